@@ -1,0 +1,75 @@
+OPERATORS := baremetal dataplane hypervisor capi-maas heat
+MODULES   := apis internal pkg $(addprefix operators/,$(OPERATORS)) e2e
+
+LAB      ?= light
+CLUSTER  ?= native
+RUN      ?= .
+OPERATOR ?= $(OPERATORS)
+MODULE   ?= $(MODULES)
+PREFIX   ?= /usr/local
+VERSION  ?= dev
+
+# Static binaries suit the images, and one setting means one build cache.
+export CGO_ENABLED ?= 0
+
+LDFLAGS  := -s -w -X github.com/rackyard/rackyard/pkg/internal/version.Version=$(VERSION)
+PACKAGES  = $(addsuffix /...,$(addprefix ./,$(MODULE)))
+COMMANDS := $(foreach o,$(OPERATORS),./operators/$o/cmd/$o-operator) ./pkg/cmd/kubectl-rackyard
+tool      = $$(go run ./internal/cmd/tool $1)
+lab       = go run ./e2e/cmd/lab $1 --lab $(LAB) --cluster $(CLUSTER)
+
+MAKEFLAGS += --no-print-directory
+.DEFAULT_GOAL := help
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9-]*\):.*/\1/p' Makefile)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^##@/ {printf "\n%s\n", substr($$0, 5)} /^[a-z0-9-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' Makefile
+
+##@ Try it
+
+demo: ## Start the lab and tell Rackyard's story in it [LAB=light|full]
+	@$(call lab,demo)
+
+lab-up: ## Start the lab; its kubeconfig is .lab/kubeconfig [LAB=light|full] [CLUSTER=native|kind]
+	@$(call lab,up)
+
+lab-down: ## Stop the lab
+	@go run ./e2e/cmd/lab down
+
+##@ Build
+
+build: ## Build the five operators and the kubectl plugin into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ $(COMMANDS)
+
+install: build ## Install the six binaries [PREFIX=/usr/local]
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install $(addprefix bin/,$(notdir $(COMMANDS))) '$(DESTDIR)$(PREFIX)/bin'
+
+dist: ## Write archives, images, manifests and the clusterctl repository into dist/ [VERSION=v0.1.0]
+	go run ./e2e/cmd/release dist
+
+push: ## Publish the images [REGISTRY=registry.example.com/rackyard]
+	go run ./e2e/cmd/release push
+
+generate: $(addprefix generate-,$(OPERATOR)) ## Write deep copies, CRDs and RBAC [OPERATOR=heat]
+
+generate-%:
+	$(call tool,controller-gen) object crd:generateEmbeddedObjectMeta=true rbac:roleName=operator \
+		paths=./apis/meta paths=./apis/$(*:capi-%=%)/... paths=./operators/$*/... \
+		output:crd:dir=deploy/crds/$* output:rbac:dir=deploy/overlays/$*/operator
+	@cd deploy/crds/$* && { \
+		printf 'apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n'; \
+		LC_ALL=C ls *_*.yaml | sed 's/^/- /'; } > kustomization.yaml
+
+##@ Check
+
+test: ## Run the tests that need only Go [MODULE=pkg] [RUN=pattern]
+	@go run ./internal/cmd/tool etcd kube-apiserver > /dev/null
+	go test -timeout 30m -run '$(RUN)' $(PACKAGES)
+
+e2e: LAB = full
+e2e: lab-up ## Run the black-box tests on the full lab [RUN=pattern] [CLUSTER=native|kind]
+	go run ./e2e/cmd/lab exec -- go test -tags e2e -v -p 1 -count 1 -timeout 3h -run '$(RUN)' ./e2e/...
+
+lint: ## Run golangci-lint, on tests too [MODULE=pkg]
+	$(call tool,golangci-lint) run $(PACKAGES)

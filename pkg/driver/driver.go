@@ -1,0 +1,140 @@
+// Package driver runs reconcilers. It owns what they would otherwise repeat:
+// fetch, pause, finalizer, status patch, events and requeue.
+//
+// A reconciler observes, decides, acts, edits obj's status in memory, and
+// returns nil, an [outcome.Outcome] or an error:
+//
+//	c := driver.New(mgr, "heat", &Reconciler{Client: mgr.GetClient()})
+//	c.Builder().Owns(&heatv1.HeatAPI{})
+//	c.WatchSecrets(func(h *heatv1.Heat) []string { return []string{h.Spec.Secret} })
+//	return c.Complete()
+//
+// It writes its own object only through [Save] and [Patch].
+package driver
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+const (
+	firstBackoff = 200 * time.Millisecond
+	maxBackoff   = time.Minute
+)
+
+// Object is a Rackyard kind.
+type Object interface {
+	client.Object
+	CommonStatus() *meta.Status
+}
+
+// Reconciler converges one object that is neither paused nor being deleted.
+type Reconciler[T Object] interface {
+	Reconcile(ctx context.Context, obj T) error
+}
+
+// Finalizer is a Reconciler with work to do on deletion. The driver stores a
+// finalizer before the first Reconcile, and removes it once Finalize is done.
+type Finalizer[T Object] interface {
+	Finalize(ctx context.Context, obj T) error
+}
+
+// Pauser is a Reconciler whose objects can be paused by more than
+// rackyard.io/paused. Its objects always carry a Paused condition.
+type Pauser[T Object] interface {
+	// PausedBy names what pauses obj, or returns "".
+	PausedBy(ctx context.Context, obj T) (string, error)
+}
+
+// Ignorer is a Reconciler that leaves some objects wholly untouched.
+type Ignorer[T Object] interface {
+	Ignores(obj T) bool
+}
+
+// Option adjusts a Controller.
+type Option func(*options)
+
+type options struct {
+	finalizer string
+	condition string
+	workers   int
+}
+
+// WithFinalizer replaces the default finalizer, rackyard.io/<controller name>.
+func WithFinalizer(name string) Option {
+	return func(o *options) { o.finalizer = name }
+}
+
+// WithCondition makes the controller one of several on its kind. It reports
+// its outcome in that condition alone, leaves Ready to the main controller,
+// and is also woken by changes of status.
+func WithCondition(conditionType string) Option {
+	return func(o *options) { o.condition = conditionType }
+}
+
+// WithWorkers replaces --concurrency for this controller.
+func WithWorkers(n int) Option {
+	return func(o *options) { o.workers = n }
+}
+
+// Controller drives one Reconciler.
+type Controller[T Object] struct {
+	options
+
+	name       string
+	mgr        manager.Manager
+	reconciler Reconciler[T]
+	builder    *builder.Builder
+	recorder   events.EventRecorder
+	written    writtenVersions
+	indexes    int
+	setupErr   error
+}
+
+// New prepares a controller. Add watches, then call Complete.
+func New[T Object](mgr manager.Manager, name string, r Reconciler[T], opts ...Option) *Controller[T] {
+	c := &Controller[T]{
+		options:    options{finalizer: "rackyard.io/" + name},
+		name:       name,
+		mgr:        mgr,
+		reconciler: r,
+		recorder:   mgr.GetEventRecorder("rackyard-" + name),
+	}
+	for _, apply := range opts {
+		apply(&c.options)
+	}
+	c.builder = builder.ControllerManagedBy(mgr).
+		Named(name).
+		For(c.newObject(), builder.WithPredicates(c.wakes())).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: c.workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstBackoff, maxBackoff),
+		})
+	return c
+}
+
+// Builder returns the underlying builder, to add watches to.
+func (c *Controller[T]) Builder() *builder.Builder { return c.builder }
+
+// Complete registers the controller, and reports any error of its set-up.
+func (c *Controller[T]) Complete() error {
+	return errors.Join(c.setupErr, c.builder.Complete(reconcile.Func(c.reconcile)))
+}
+
+func (c *Controller[T]) isMain() bool { return c.condition == "" }
+
+func (c *Controller[T]) newObject() T {
+	var kind T
+	return empty(kind)
+}

@@ -1,0 +1,159 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/peer"
+)
+
+// conflictDelay lets the cache see the write that won.
+const conflictDelay = 100 * time.Millisecond
+
+func (c *Controller[T]) reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	obj, err := c.fetch(ctx, req.NamespacedName)
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if i, ok := c.reconciler.(Ignorer[T]); ok && i.Ignores(obj) {
+		return reconcile.Result{}, nil
+	}
+
+	p := &pass{client: c.mgr.GetClient(), live: c.mgr.GetAPIReader(), obj: obj, stored: clone(obj), written: &c.written}
+	result, err := c.run(context.WithValue(ctx, passKey{}, p), p, obj)
+	switch {
+	case p.gone:
+		return reconcile.Result{}, nil
+	case apierrors.IsConflict(err):
+		return reconcile.Result{RequeueAfter: conflictDelay}, nil
+	default:
+		return result, err
+	}
+}
+
+// fetch reads from the cache, unless the cache has yet to see our last write.
+func (c *Controller[T]) fetch(ctx context.Context, key client.ObjectKey) (T, error) {
+	obj := c.newObject()
+	err := c.mgr.GetClient().Get(ctx, key, obj)
+	if err == nil && c.written.newerThan(obj) {
+		obj = c.newObject()
+		err = c.mgr.GetAPIReader().Get(ctx, key, obj)
+	}
+	if apierrors.IsNotFound(err) {
+		c.written.forget(key)
+	}
+	return obj, err
+}
+
+func (c *Controller[T]) run(ctx context.Context, p *pass, obj T) (reconcile.Result, error) {
+	pausedBy, err := c.pausedBy(ctx, obj)
+	if err == nil {
+		c.markPaused(obj, pausedBy)
+		if pausedBy != "" {
+			return reconcile.Result{}, p.finish(ctx)
+		}
+		err = c.step(ctx, obj)
+	}
+	switch {
+	case p.err != nil:
+		// What the reconciler went on to assume was never stored.
+		return reconcile.Result{}, p.err
+	case errors.Is(err, errReleased):
+		return reconcile.Result{}, nil
+	case apierrors.IsConflict(err):
+		// Losing a race says nothing about the object's health.
+		return reconcile.Result{}, errors.Join(err, p.finish(ctx))
+	}
+	return c.report(ctx, p, obj, peer.Explain(err))
+}
+
+// errReleased ends a pass over an object whose deletion no longer waits for us.
+var errReleased = errors.New("released")
+
+func (c *Controller[T]) step(ctx context.Context, obj T) error {
+	finalizer, finalizes := c.reconciler.(Finalizer[T])
+	if obj.GetDeletionTimestamp().IsZero() {
+		if finalizes {
+			if err := Patch(ctx, func() { controllerutil.AddFinalizer(obj, c.finalizer) }); err != nil {
+				return err
+			}
+		}
+		return c.reconciler.Reconcile(ctx, obj)
+	}
+
+	if !controllerutil.ContainsFinalizer(obj, c.finalizer) {
+		return errReleased
+	}
+	if finalizes {
+		if err := finalizer.Finalize(ctx, obj); outcome.Of(err).Kind != outcome.KindDone {
+			return err
+		}
+	}
+	if err := Patch(ctx, func() { controllerutil.RemoveFinalizer(obj, c.finalizer) }); err != nil {
+		return err
+	}
+	return errReleased
+}
+
+func (c *Controller[T]) report(ctx context.Context, p *pass, obj T, err error) (reconcile.Result, error) {
+	result := outcome.Of(err)
+	previous := p.stored.CommonStatus().Condition(c.summary()).DeepCopy()
+	c.markOutcome(obj, result)
+	if patchErr := p.finish(ctx); patchErr != nil {
+		if result.Kind != outcome.KindRetry {
+			err = nil
+		}
+		return reconcile.Result{}, errors.Join(err, fmt.Errorf("patching status: %w", patchErr))
+	}
+
+	if previous == nil || previous.Reason != result.Reason {
+		eventType := corev1.EventTypeNormal
+		if result.Kind == outcome.KindStall || result.Kind == outcome.KindRetry {
+			eventType = corev1.EventTypeWarning
+		}
+		c.recorder.Eventf(obj, nil, eventType, result.Reason, "Reconcile", "%s", truncate(result.Message, maxEventBytes))
+	}
+	if result.Kind == outcome.KindRetry && result.RequeueAfter == 0 {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{RequeueAfter: result.RequeueAfter}, nil
+}
+
+func (c *Controller[T]) pausedBy(ctx context.Context, obj T) (string, error) {
+	if IsPaused(obj) {
+		return "the annotation " + meta.PausedAnnotation, nil
+	}
+	if p, ok := c.reconciler.(Pauser[T]); ok {
+		return p.PausedBy(ctx, obj)
+	}
+	return "", nil
+}
+
+// IsPaused reports whether obj carries rackyard.io/paused. Work that runs
+// outside a reconciler, such as a poll, must check it too.
+func IsPaused(obj client.Object) bool {
+	value, ok := obj.GetAnnotations()[meta.PausedAnnotation]
+	return ok && !strings.EqualFold(strings.TrimSpace(value), "false")
+}
+
+// RetryRequested reports whether rackyard.io/reconcile-at changed since the
+// last pass, so that a reconciler can drop its own back-off or cached answer.
+func RetryRequested(obj Object) bool {
+	requested := requestedAt(obj)
+	return requested != "" && requested != obj.CommonStatus().LastHandledReconcileAt
+}
+
+func requestedAt(obj Object) string {
+	return truncate(obj.GetAnnotations()[meta.ReconcileAtAnnotation], maxReconcileAtBytes)
+}

@@ -1,0 +1,149 @@
+package driver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const maxRebases = 5
+
+type passKey struct{}
+
+// pass is one reconciliation of one object.
+type pass struct {
+	client  client.Client
+	live    client.Reader
+	written *writtenVersions
+
+	obj    Object // What the reconciler edits.
+	stored Object // What the API server holds, as far as we know.
+	err    error  // The first failed Save or Patch.
+	gone   bool
+}
+
+// Save stores the status of the object being reconciled, now. Use it to record
+// intent before a call that is not idempotent. It fails if anyone changed the
+// object since it was read; the reconciler must then return without acting.
+func Save(ctx context.Context) error {
+	return write(ctx, "saving status", func(p *pass) error { return p.patchStatus(ctx, p.stored) })
+}
+
+// Patch stores what mutate does to the metadata or spec of the object being
+// reconciled, and keeps its unsaved status. It fails as Save does, and writes
+// nothing if nothing changed.
+func Patch(ctx context.Context, mutate func()) error {
+	return write(ctx, "patching object", func(p *pass) error {
+		before := clone(p.obj)
+		mutate()
+		if changed, err := differs(before, p.obj); err != nil || !changed {
+			return err
+		}
+		reply := clone(p.obj)
+		if err := p.client.Patch(ctx, reply, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return err
+		}
+		p.obj.SetGeneration(reply.GetGeneration())
+		p.advance(reply)
+		return nil
+	})
+}
+
+func write(ctx context.Context, what string, do func(*pass) error) error {
+	p, ok := ctx.Value(passKey{}).(*pass)
+	if !ok {
+		return errors.New(what + ": the context is not that of a reconciliation")
+	}
+	if p.err != nil {
+		return p.err
+	}
+	if err := do(p); err != nil {
+		p.gone = apierrors.IsNotFound(err)
+		p.err = fmt.Errorf("%s: %w", what, err)
+	}
+	return p.err
+}
+
+// finish stores the status at the end of a pass. What the pass did in the
+// outside world has happened, so a conflict is merged instead of dropped.
+func (p *pass) finish(ctx context.Context) error {
+	err := p.patchStatus(ctx, p.stored)
+	for try := 0; apierrors.IsConflict(err) && try < maxRebases; try++ {
+		latest := empty(p.obj)
+		if err = p.live.Get(ctx, client.ObjectKeyFromObject(p.obj), latest); err != nil {
+			break
+		}
+		if latest.GetUID() != p.obj.GetUID() {
+			p.gone = true
+			return errors.New("the object was replaced by a namesake")
+		}
+		err = p.patchStatus(ctx, latest)
+	}
+	p.gone = apierrors.IsNotFound(err)
+	return err
+}
+
+// patchStatus applies this pass's changes to the version onto.
+func (p *pass) patchStatus(ctx context.Context, onto Object) error {
+	if changed, err := statusDiffers(p.stored, p.obj); err != nil || !changed {
+		return err
+	}
+	theirs := onto.CommonStatus().Conditions
+	from, to := clone(p.stored), clone(p.obj)
+	to.CommonStatus().Conditions = rebase(from.CommonStatus().Conditions, to.CommonStatus().Conditions, theirs)
+	from.CommonStatus().Conditions = slices.Clone(theirs)
+	from.SetResourceVersion(onto.GetResourceVersion())
+
+	if err := p.client.Status().Patch(ctx, to, client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})); err != nil {
+		return err
+	}
+	p.advance(to)
+	return nil
+}
+
+func (p *pass) advance(reply Object) {
+	p.stored = reply
+	p.obj.SetResourceVersion(reply.GetResourceVersion())
+	p.written.record(reply)
+}
+
+func differs(a, b Object) (bool, error) {
+	patch, err := client.MergeFrom(a).Data(b)
+	return string(patch) != "{}", err
+}
+
+// statusDiffers compares the stored form, in which times have whole seconds.
+func statusDiffers(a, b Object) (bool, error) {
+	statusA, errA := encodeStatus(a)
+	statusB, errB := encodeStatus(b)
+	return !bytes.Equal(statusA, statusB), errors.Join(errA, errB)
+}
+
+func encodeStatus(obj Object) ([]byte, error) {
+	whole, err := json.Marshal(obj)
+	if err != nil {
+		return nil, err
+	}
+	var parts struct {
+		Status json.RawMessage `json:"status"`
+	}
+	err = json.Unmarshal(whole, &parts)
+	return parts.Status, err
+}
+
+func clone(obj Object) Object {
+	copied, _ := obj.DeepCopyObject().(Object)
+	return copied
+}
+
+func empty[T Object](like T) T {
+	obj, _ := reflect.TypeAssert[T](reflect.New(reflect.TypeOf(like).Elem()))
+	return obj
+}

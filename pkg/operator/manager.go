@@ -1,0 +1,150 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/rackyard/rackyard/pkg/names"
+)
+
+// A lost lease ends the process, so it outlasts a restart of the API server.
+const (
+	leaseDuration = 45 * time.Second
+	renewDeadline = 35 * time.Second
+	retryPeriod   = 4 * time.Second
+
+	// passTimeout bounds the Kubernetes calls of a pass, which have no deadline of their own.
+	passTimeout = 10 * time.Minute
+)
+
+func (op Operator) newManager(cfg *rest.Config, f flags) (manager.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), op.Schemes.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	if err := op.requireCRDs(cfg, scheme); err != nil {
+		return nil, err
+	}
+
+	opts := manager.Options{
+		Scheme: scheme,
+		Cache:  op.cacheOptions(f),
+		// A cached read would hold every Secret and ConfigMap of the cluster.
+		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
+		Controller: config.Controller{MaxConcurrentReconciles: f.concurrency, ReconciliationTimeout: passTimeout},
+		Metrics: metricsserver.Options{
+			BindAddress:    f.metricsAddress,
+			SecureServing:  true,
+			FilterProvider: filters.WithAuthenticationAndAuthorization,
+		},
+		HealthProbeBindAddress: f.probeAddress,
+	}
+	if f.leaderElect {
+		if err := op.electLeader(&opts, f); err != nil {
+			return nil, err
+		}
+	}
+	if op.Configure != nil {
+		op.Configure(&opts)
+	}
+
+	mgr, err := manager.New(cfg, opts)
+	if err != nil {
+		return nil, fmt.Errorf("creating the manager: %w", err)
+	}
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("cache", synced(mgr.GetCache())))
+}
+
+func (op Operator) requireCRDs(cfg *rest.Config, scheme *runtime.Scheme) error {
+	c, err := client.New(cfg, client.Options{Scheme: scheme})
+	if err != nil {
+		return err
+	}
+	for _, kind := range op.Kinds {
+		gvk, err := apiutil.GVKForObject(kind, scheme)
+		if err != nil {
+			return err
+		}
+		if _, err := c.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version); apimeta.IsNoMatchError(err) {
+			return fmt.Errorf("no CRD for %s: run kubectl apply -k deploy/crds/%s", gvk.GroupKind(), op.Name)
+		} else if err != nil {
+			return fmt.Errorf("reaching the API server at %s: %w", cfg.Host, err)
+		}
+	}
+	return nil
+}
+
+func (op Operator) cacheOptions(f flags) cache.Options {
+	opts := cache.Options{DefaultTransform: slim, ByObject: map[client.Object]cache.ByObject{}}
+	if f.namespace != "" {
+		opts.DefaultNamespaces = map[string]cache.Config{f.namespace: {}}
+	}
+	if f.watchFilter != "" {
+		for _, kind := range op.Kinds {
+			opts.ByObject[kind] = cache.ByObject{Label: labels.SelectorFromSet(labels.Set{op.filterLabel(): f.watchFilter})}
+		}
+	}
+	return opts
+}
+
+// slim drops what the cache need not hold. In a Secret's metadata, kubectl's
+// annotation is a copy of the data.
+func slim(in any) (any, error) {
+	if obj, ok := in.(metav1.Object); ok && obj.GetManagedFields() != nil {
+		obj.SetManagedFields(nil)
+	}
+	if partial, ok := in.(*metav1.PartialObjectMetadata); ok {
+		delete(partial.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return in, nil
+}
+
+// electLeader gives each share of the objects its own Lease, in the pod's
+// namespace or that of the kubeconfig's context.
+func (op Operator) electLeader(opts *manager.Options, f flags) error {
+	namespace, _, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
+		clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}).Namespace()
+	if err != nil {
+		return fmt.Errorf("finding the namespace for the Lease: %w", err)
+	}
+	opts.LeaderElectionID = "rackyard-" + op.Name
+	if f.namespace != "" || f.watchFilter != "" {
+		opts.LeaderElectionID = names.Unique(opts.LeaderElectionID, f.namespace, f.watchFilter)
+	}
+	opts.LeaderElection = true
+	opts.LeaderElectionNamespace = namespace
+	opts.LeaderElectionReleaseOnCancel = true
+	opts.LeaseDuration, opts.RenewDeadline, opts.RetryPeriod = new(leaseDuration), new(renewDeadline), new(retryPeriod)
+	return nil
+}
+
+func synced(c cache.Cache) healthz.Checker {
+	return func(req *http.Request) error {
+		ctx, cancel := context.WithTimeout(req.Context(), time.Second)
+		defer cancel()
+		if !c.WaitForCacheSync(ctx) {
+			return errors.New("the cache has not synced")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,35 @@
+package outbound
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+// Results of calls that have no HTTP status.
+const (
+	ResultOK    = "ok"
+	ResultError = "error"
+)
+
+var (
+	calls = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "rackyard_outbound_requests_total",
+		Help: "Calls to systems outside Kubernetes, by HTTP status, ok or error.",
+	}, []string{"backend", "result"})
+
+	durations = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "rackyard_outbound_request_duration_seconds",
+		Help:    "Time until a system outside Kubernetes answered.",
+		Buckets: []float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60},
+	}, []string{"backend"})
+)
+
+// Observe counts one call. Transport does so itself; clients of other
+// protocols call it.
+func Observe(backend, result string, took time.Duration) {
+	calls.WithLabelValues(backend, result).Inc()
+	durations.WithLabelValues(backend).Observe(took.Seconds())
+}

@@ -1,0 +1,85 @@
+// Package peer copes with kinds whose CRD belongs to another operator, and so
+// may be missing or arrive later.
+package peer
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const discoveryInterval = 10 * time.Second
+
+// Source watches obj's kind from the moment that its CRD exists, without
+// holding up the controller's start. Pass it to WatchesRawSource.
+func Source(mgr manager.Manager, obj client.Object, h handler.EventHandler, predicates ...predicate.Predicate) source.Source {
+	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		gvk, err := apiutil.GVKForObject(obj, mgr.GetScheme())
+		if err != nil {
+			return err
+		}
+		go func() {
+			err := wait.PollUntilContextCancel(ctx, discoveryInterval, true, func(ctx context.Context) (bool, error) {
+				if _, err := mgr.GetRESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version); err != nil {
+					return false, nil //nolint:nilerr // Missing or unreachable: ask again.
+				}
+				kind := source.Kind(mgr.GetCache(), obj, h, predicates...)
+				if err := kind.Start(ctx, queue); err != nil {
+					return false, err
+				}
+				return true, kind.WaitForSync(ctx)
+			})
+			if err != nil && ctx.Err() == nil {
+				mgr.GetLogger().Error(err, "Cannot watch a peer's kind", "kind", gvk.Kind)
+			}
+		}()
+		return nil
+	})
+}
+
+// Explain turns the error of a read or write of an uninstalled kind into a
+// Wait that says what to install, and returns any other error unchanged. The
+// driver applies it to whatever a reconciler returns.
+func Explain(err error) error {
+	if _, decided := errors.AsType[*outcome.Outcome](err); decided {
+		return err
+	}
+	var what, group string
+	if kind, ok := errors.AsType[*apimeta.NoKindMatchError](err); ok {
+		what, group = kind.GroupKind.String(), kind.GroupKind.Group
+	} else if resource, ok := errors.AsType[*apimeta.NoResourceMatchError](err); ok {
+		what, group = resource.PartialResource.Group, resource.PartialResource.Group
+	} else {
+		return err
+	}
+	return outcome.Wait(meta.ReasonCRDMissing, "No CRD for %s: install %s", what, provider(group)).After(discoveryInterval)
+}
+
+func provider(group string) string {
+	if domain, ok := strings.CutSuffix(group, ".rackyard.io"); ok {
+		return "the " + domain + " operator (deploy/overlays/" + domain + ")"
+	}
+	switch group {
+	case "cert-manager.io":
+		return "cert-manager"
+	case "cluster.x-k8s.io":
+		return "Cluster API (clusterctl init)"
+	default:
+		return "the operator that provides " + group
+	}
+}
