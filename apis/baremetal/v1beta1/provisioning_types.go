@@ -1,0 +1,129 @@
+package v1beta1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Provisioning says how to install a server. An install cuts the power and
+// boots the installer once.
+// +kubebuilder:validation:XValidation:rule="[has(self.virtualMedia), has(self.uefiHTTP), has(self.pxe)].filter(x, x).size() == 1",message="set exactly one of virtualMedia, uefiHTTP and pxe"
+type Provisioning struct {
+	// Revision asks for an install when it is above the one recorded for this
+	// node. Editing the other fields installs nothing.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:XValidation:rule="self >= oldSelf",message="revision may only rise"
+	// +required
+	Revision int64 `json:"revision"`
+
+	// StartBefore is the time after which this revision is never started. Keep
+	// it near: it stops an old manifest from wiping the server from another cluster.
+	// +required
+	StartBefore *metav1.Time `json:"startBefore"`
+
+	// VirtualMedia boots an ISO image that the BMC mounts. It needs Redfish.
+	// +optional
+	VirtualMedia *BootImage `json:"virtualMedia,omitempty"`
+
+	// UEFIHTTP boots an image that the firmware downloads. It needs Redfish.
+	// +optional
+	UEFIHTTP *BootImage `json:"uefiHTTP,omitempty"`
+
+	// PXE boots from the network, where iPXE fetches its script from the operator.
+	// +optional
+	PXE *PXEBoot `json:"pxe,omitempty"`
+
+	// PortCheck ends the install once this TCP port accepts a connection. The
+	// installer's call-back ends it in any case.
+	// +optional
+	PortCheck *PortCheck `json:"portCheck,omitempty"`
+
+	// Timeout is how long the install may take before the node stalls.
+	// +kubebuilder:default="1h"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 45m"
+	// +optional
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// Force installs a node that is claimed.
+	// +optional
+	Force bool `json:"force,omitempty"`
+}
+
+// BootURL is where firmware or a BMC downloads a file from.
+// +kubebuilder:validation:MaxLength=2048
+// +kubebuilder:validation:Pattern=`^(https?|tftp|nfs|cifs|smb)://[A-Za-z0-9._~:/?@!&'()*+,;=%\[\]-]+$`
+// +kubebuilder:validation:XValidation:rule="!self.matches('^[a-z]+://[^/]*@')",message="must not hold a user name or password"
+type BootURL string
+
+// BootImage is a bootable image.
+type BootImage struct {
+	// URL is the image's address.
+	// +required
+	URL BootURL `json:"url"`
+}
+
+// PXEBoot is an installer for iPXE to boot.
+type PXEBoot struct {
+	// KernelURL is the kernel's address.
+	// +required
+	KernelURL BootURL `json:"kernelURL"`
+
+	// InitrdURL is the initial RAM disk's address.
+	// +optional
+	InitrdURL BootURL `json:"initrdURL,omitempty"`
+
+	// KernelArgs is the kernel's command line. The operator adds
+	// rackyard.callback=URL. Text that iPXE would interpret is refused.
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:Pattern=`^[\s!-\[\]-~]*$`
+	// +kubebuilder:validation:XValidation:rule="!self.contains('${') && !self.matches('(^|[[:space:]])([|][|]|&&|;|#)')",message="must not hold ${, or a word that starts with ||, &&, ; or #"
+	// +optional
+	KernelArgs string `json:"kernelArgs,omitempty"`
+}
+
+// PortCheck is a TCP port that the installed system opens, and the installer doesn't.
+type PortCheck struct {
+	// Host is the installed system's name or IP address.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9._:-]+$`
+	// +required
+	Host string `json:"host"`
+
+	// Port is the TCP port.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	// +kubebuilder:default=22
+	// +optional
+	Port int32 `json:"port,omitempty"`
+}
+
+// ProvisioningPhase is how far an install has come.
+// +kubebuilder:validation:Enum=Preparing;Booting;Installing;Succeeded;Failed
+type ProvisioningPhase string
+
+// The phases of an install.
+const (
+	ProvisioningPreparing  ProvisioningPhase = "Preparing"
+	ProvisioningBooting    ProvisioningPhase = "Booting"
+	ProvisioningInstalling ProvisioningPhase = "Installing"
+	ProvisioningSucceeded  ProvisioningPhase = "Succeeded"
+	ProvisioningFailed     ProvisioningPhase = "Failed"
+)
+
+// ProvisioningStatus is the progress of an install.
+type ProvisioningStatus struct {
+	// Revision is the highest revision that was started.
+	// +optional
+	Revision int64 `json:"revision,omitempty"`
+
+	// Phase is how far the install has come.
+	// +optional
+	Phase ProvisioningPhase `json:"phase,omitempty"`
+
+	// StartTime is when the install started.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// CompletionTime is when it succeeded or failed.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+}

@@ -1,0 +1,577 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.21.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: baremetalnodes.baremetal.rackyard.io
+spec:
+  group: baremetal.rackyard.io
+  names:
+    categories:
+    - rackyard
+    kind: BareMetalNode
+    listKind: BareMetalNodeList
+    plural: baremetalnodes
+    shortNames:
+    - bmn
+    singular: baremetalnode
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.powerState
+      name: Power
+      type: string
+    - jsonPath: .status.health
+      name: Health
+      type: string
+    - jsonPath: .status.hardware.model
+      name: Model
+      type: string
+    - jsonPath: .status.hardware.serialNumber
+      name: Serial
+      priority: 1
+      type: string
+    - jsonPath: .status.systemType
+      name: Type
+      priority: 1
+      type: string
+    - jsonPath: .status.claims[0]
+      name: Claim
+      type: string
+    - jsonPath: .status.fence.actionName
+      name: Fence
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          BareMetalNode is one system behind a BMC. Deleting it changes nothing on the
+          server, and waits while the node is fenced.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: BareMetalNodeSpec names a server and says what to do with
+              it.
+            properties:
+              endpointRef:
+                description: EndpointRef names the server's BMC.
+                properties:
+                  kind:
+                    default: RedfishEndpoint
+                    description: Kind is the endpoint's kind.
+                    enum:
+                    - RedfishEndpoint
+                    - IPMIEndpoint
+                    type: string
+                  name:
+                    description: Name is the endpoint's name.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: endpointRef is immutable
+                  rule: self == oldSelf
+              power:
+                description: |-
+                  Power keeps a managed server Running or Stopped. Stopped asks the operating
+                  system to shut down and never cuts the power. When it is unset the server is
+                  left as found. It has no effect while the node is fenced or claimed.
+                enum:
+                - Running
+                - Stopped
+                type: string
+              provisioning:
+                description: Provisioning says how to install the server when state
+                  is Provisioned.
+                properties:
+                  force:
+                    description: Force installs a node that is claimed.
+                    type: boolean
+                  portCheck:
+                    description: |-
+                      PortCheck ends the install once this TCP port accepts a connection. The
+                      installer's call-back ends it in any case.
+                    properties:
+                      host:
+                        description: Host is the installed system's name or IP address.
+                        maxLength: 253
+                        pattern: ^[A-Za-z0-9._:-]+$
+                        type: string
+                      port:
+                        default: 22
+                        description: Port is the TCP port.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    required:
+                    - host
+                    type: object
+                  pxe:
+                    description: PXE boots from the network, where iPXE fetches its
+                      script from the operator.
+                    properties:
+                      initrdURL:
+                        description: InitrdURL is the initial RAM disk's address.
+                        maxLength: 2048
+                        pattern: ^(https?|tftp|nfs|cifs|smb)://[A-Za-z0-9._~:/?@!&'()*+,;=%\[\]-]+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not hold a user name or password
+                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                      kernelArgs:
+                        description: |-
+                          KernelArgs is the kernel's command line. The operator adds
+                          rackyard.callback=URL. Text that iPXE would interpret is refused.
+                        maxLength: 2048
+                        pattern: ^[\s!-\[\]-~]*$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must not hold ${, or a word that starts with ||,
+                            &&, ; or #'
+                          rule: '!self.contains(''${'') && !self.matches(''(^|[[:space:]])([|][|]|&&|;|#)'')'
+                      kernelURL:
+                        description: KernelURL is the kernel's address.
+                        maxLength: 2048
+                        pattern: ^(https?|tftp|nfs|cifs|smb)://[A-Za-z0-9._~:/?@!&'()*+,;=%\[\]-]+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not hold a user name or password
+                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                    required:
+                    - kernelURL
+                    type: object
+                  revision:
+                    description: |-
+                      Revision asks for an install when it is above the one recorded for this
+                      node. Editing the other fields installs nothing.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: revision may only rise
+                      rule: self >= oldSelf
+                  startBefore:
+                    description: |-
+                      StartBefore is the time after which this revision is never started. Keep
+                      it near: it stops an old manifest from wiping the server from another cluster.
+                    format: date-time
+                    type: string
+                  timeout:
+                    default: 1h
+                    description: Timeout is how long the install may take before the
+                      node stalls.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration such as 45m
+                      rule: duration(self) > duration('0s')
+                  uefiHTTP:
+                    description: UEFIHTTP boots an image that the firmware downloads.
+                      It needs Redfish.
+                    properties:
+                      url:
+                        description: URL is the image's address.
+                        maxLength: 2048
+                        pattern: ^(https?|tftp|nfs|cifs|smb)://[A-Za-z0-9._~:/?@!&'()*+,;=%\[\]-]+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not hold a user name or password
+                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                    required:
+                    - url
+                    type: object
+                  virtualMedia:
+                    description: VirtualMedia boots an ISO image that the BMC mounts.
+                      It needs Redfish.
+                    properties:
+                      url:
+                        description: URL is the image's address.
+                        maxLength: 2048
+                        pattern: ^(https?|tftp|nfs|cifs|smb)://[A-Za-z0-9._~:/?@!&'()*+,;=%\[\]-]+$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must not hold a user name or password
+                          rule: '!self.matches(''^[a-z]+://[^/]*@'')'
+                    required:
+                    - url
+                    type: object
+                required:
+                - revision
+                - startBefore
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of virtualMedia, uefiHTTP and pxe
+                  rule: '[has(self.virtualMedia), has(self.uefiHTTP), has(self.pxe)].filter(x,
+                    x).size() == 1'
+              state:
+                default: NotManaged
+                description: |-
+                  State is NotManaged to only read the BMC, Inspected to also accept power
+                  changes, or Provisioned to also install the server.
+                enum:
+                - NotManaged
+                - Inspected
+                - Provisioned
+                type: string
+              systemPath:
+                description: |-
+                  SystemPath is the server's Redfish path, such as /redfish/v1/Systems/1. It
+                  may be left out when the endpoint has only one system.
+                maxLength: 512
+                pattern: ^/\S+$
+                type: string
+            required:
+            - endpointRef
+            type: object
+            x-kubernetes-validations:
+            - message: systemPath is immutable
+              rule: has(self.systemPath) == has(oldSelf.systemPath) && (!has(self.systemPath)
+                || self.systemPath == oldSelf.systemPath)
+            - message: systemPath is only for a RedfishEndpoint
+              rule: '!has(self.systemPath) || self.endpointRef.kind == ''RedfishEndpoint'''
+            - message: state Provisioned needs provisioning
+              rule: self.state != 'Provisioned' || has(self.provisioning)
+          status:
+            default:
+              observedGeneration: -1
+            description: |-
+              BareMetalNodeStatus is what the BMC last showed of a server. Its other
+              conditions are Reachable and Controllable.
+            properties:
+              claims:
+                description: Claims names the BareMetalNodeClaims on this node, in
+                  order of name.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: |-
+                  conditions holds Ready, Reconciling and Stalled, which follow kstatus,
+                  and the kind's own conditions.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              criticalEvents:
+                description: CriticalEvents are the latest critical entries of the
+                  event log, newest first.
+                items:
+                  description: LogEntry is an entry of a BMC's event log.
+                  properties:
+                    message:
+                      description: Message is the BMC's description of the event.
+                      maxLength: 256
+                      type: string
+                    time:
+                      description: Time is when the event happened, by the BMC's clock.
+                      format: date-time
+                      type: string
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
+              fence:
+                description: |-
+                  Fence is set while the node is fenced. Only a Fence action that succeeded
+                  proves that the server is off.
+                properties:
+                  actionName:
+                    description: ActionName names the latest Fence action, which may
+                      have been deleted since.
+                    maxLength: 253
+                    type: string
+                  requestTime:
+                    description: RequestTime is when that action was created.
+                    format: date-time
+                    type: string
+                type: object
+              hardware:
+                description: Hardware is the inventory. A part that can't be read
+                  keeps its last value.
+                properties:
+                  cpuCount:
+                    description: CPUCount is the number of processor packages.
+                    format: int32
+                    type: integer
+                  cpuModel:
+                    description: CPUModel is the model of the processors.
+                    maxLength: 256
+                    type: string
+                  disks:
+                    description: Disks are the drives that are present, ordered by
+                      name.
+                    items:
+                      description: Disk is a drive of a server.
+                      properties:
+                        capacityBytes:
+                          description: CapacityBytes is the drive's size.
+                          format: int64
+                          type: integer
+                        health:
+                          description: Health is the BMC's verdict on the drive.
+                          enum:
+                          - OK
+                          - Warning
+                          - Critical
+                          - Unknown
+                          type: string
+                        mediaType:
+                          description: MediaType is HDD or SSD, as the BMC reports
+                            it.
+                          maxLength: 256
+                          type: string
+                        model:
+                          description: Model is the drive's model.
+                          maxLength: 256
+                          type: string
+                        name:
+                          description: Name is the BMC's identifier for the drive.
+                          maxLength: 256
+                          type: string
+                        serialNumber:
+                          description: SerialNumber is the drive's serial number.
+                          maxLength: 256
+                          type: string
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  firmware:
+                    description: Firmware holds the firmware versions.
+                    properties:
+                      bios:
+                        description: BIOS is the version of the system firmware.
+                        maxLength: 256
+                        type: string
+                      bmc:
+                        description: BMC is the version of the BMC's firmware.
+                        maxLength: 256
+                        type: string
+                    type: object
+                  manufacturer:
+                    description: Manufacturer is the maker of the system.
+                    maxLength: 256
+                    type: string
+                  memoryMiB:
+                    description: MemoryMiB is the size of the system memory.
+                    format: int64
+                    type: integer
+                  model:
+                    description: Model is the maker's name for the product.
+                    maxLength: 256
+                    type: string
+                  nics:
+                    description: NICs are the network interfaces that have a valid
+                      address, ordered by name.
+                    items:
+                      description: NIC is a network interface of a server.
+                      properties:
+                        internal:
+                          description: Internal marks the link between the server
+                            and its own BMC.
+                          type: boolean
+                        mac:
+                          description: MAC is the interface's address, in lower case
+                            with colons.
+                          maxLength: 17
+                          pattern: ^[0-9a-fA-F]{2}([:-][0-9a-fA-F]{2}){5}$
+                          type: string
+                        name:
+                          description: Name is the BMC's identifier for the interface.
+                          maxLength: 256
+                          type: string
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  serialNumber:
+                    description: SerialNumber may be shared by the systems of one
+                      enclosure.
+                    maxLength: 256
+                    type: string
+                  uuid:
+                    description: UUID is the system's UUID as the BMC spells it.
+                    maxLength: 256
+                    type: string
+                type: object
+              health:
+                description: Health is the BMC's summary of the system and its parts.
+                enum:
+                - OK
+                - Warning
+                - Critical
+                - Unknown
+                type: string
+              hostName:
+                description: HostName is the operating system's host name, if the
+                  BMC reports one.
+                maxLength: 256
+                type: string
+              lastHandledReconcileAt:
+                description: |-
+                  lastHandledReconcileAt is the value of the rackyard.io/reconcile-at
+                  annotation that was last acted on.
+                maxLength: 256
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation of the spec that the status describes,
+                  or -1 before the first reconciliation.
+                format: int64
+                type: integer
+              powerState:
+                description: PowerState is Unknown while the BMC can't be read.
+                enum:
+                - "On"
+                - "Off"
+                - PoweringOn
+                - PoweringOff
+                - Unknown
+                type: string
+              provisioning:
+                description: Provisioning is the latest install.
+                properties:
+                  completionTime:
+                    description: CompletionTime is when it succeeded or failed.
+                    format: date-time
+                    type: string
+                  phase:
+                    description: Phase is how far the install has come.
+                    enum:
+                    - Preparing
+                    - Booting
+                    - Installing
+                    - Succeeded
+                    - Failed
+                    type: string
+                  revision:
+                    description: Revision is the highest revision that was started.
+                    format: int64
+                    type: integer
+                  startTime:
+                    description: StartTime is when the install started.
+                    format: date-time
+                    type: string
+                type: object
+              state:
+                description: State is the state that the node has reached.
+                enum:
+                - NotManaged
+                - Inspecting
+                - Inspected
+                - Provisioning
+                - Provisioned
+                type: string
+              systemType:
+                description: SystemType tells a server from a GPU baseboard or a virtual
+                  system.
+                enum:
+                - Host
+                - Baseboard
+                - Virtual
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
