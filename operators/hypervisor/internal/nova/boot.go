@@ -1,0 +1,132 @@
+package nova
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"strings"
+)
+
+// BootRequest describes a server to create in the client's project.
+type BootRequest struct {
+	Name, FlavorID, ImageID string
+	// Host is the service to boot on. The scheduler still validates it, so it must be enabled.
+	Host string
+	// NetworkIDs may be empty, for a server without a network.
+	NetworkIDs []string
+	// VolumeGiB, if set, boots from a new volume that is deleted with the server.
+	VolumeGiB  int
+	VolumeType string
+}
+
+type wireBoot struct {
+	Name     string        `json:"name"`
+	Flavor   string        `json:"flavorRef"`
+	Image    string        `json:"imageRef,omitempty"`
+	Host     string        `json:"host,omitempty"`
+	Networks any           `json:"networks"` // "none", or a list.
+	Devices  []blockDevice `json:"block_device_mapping_v2,omitempty"`
+}
+
+type blockDevice struct {
+	BootIndex           int    `json:"boot_index"`
+	Image               string `json:"uuid"`
+	Source              string `json:"source_type"`
+	Destination         string `json:"destination_type"`
+	SizeGiB             int    `json:"volume_size"`
+	Type                string `json:"volume_type,omitempty"`
+	DeleteOnTermination bool   `json:"delete_on_termination"`
+}
+
+func (r BootRequest) wire() wireBoot {
+	boot := wireBoot{Name: r.Name, Flavor: r.FlavorID, Image: r.ImageID, Host: r.Host, Networks: "none"}
+	if len(r.NetworkIDs) > 0 {
+		var networks []map[string]string
+		for _, id := range r.NetworkIDs {
+			networks = append(networks, map[string]string{"uuid": id})
+		}
+		boot.Networks = networks
+	}
+	if r.VolumeGiB > 0 {
+		boot.Image = ""
+		boot.Devices = []blockDevice{{
+			Image: r.ImageID, Source: "image", Destination: "volume",
+			SizeGiB: r.VolumeGiB, Type: r.VolumeType, DeleteOnTermination: true,
+		}}
+	}
+	return boot
+}
+
+// BootServer creates a server and returns its ID. It is not idempotent: look for the name first.
+func (c *Client) BootServer(ctx context.Context, request BootRequest) (string, error) {
+	body := map[string]wireBoot{"server": request.wire()}
+	created, err := exchange[struct{ ID string }](ctx, c.compute, "booting server "+request.Name, http.MethodPost, "servers", body, "server")
+	return created.ID, err
+}
+
+// DeleteServer starts to delete a server. One that is already gone is no error.
+func (c *Client) DeleteServer(ctx context.Context, id string) error {
+	return ignore(ErrNotFound, c.compute.call(ctx, "deleting server "+id, http.MethodDelete, at("servers", id), nil, nil))
+}
+
+// ConsoleOutput returns the last lines of a server's console.
+func (c *Client) ConsoleOutput(ctx context.Context, id string, lines int) (string, error) {
+	body := map[string]map[string]int{"os-getConsoleOutput": {"length": lines}}
+	return exchange[string](ctx, c.compute, "reading the console of server "+id, http.MethodPost, at("servers", id, "action"), body, "output")
+}
+
+// FindFlavor returns the flavor with that ID, or else with that name.
+func (c *Client) FindFlavor(ctx context.Context, nameOrID string) (Flavor, error) {
+	flavors, err := c.Flavors(ctx)
+	if err != nil {
+		return Flavor{}, err
+	}
+	nameOrID = strings.TrimSpace(nameOrID)
+	var named []Flavor
+	for _, flavor := range flavors {
+		if flavor.ID == nameOrID {
+			return flavor, nil
+		}
+		if flavor.Name == nameOrID {
+			named = append(named, flavor)
+		}
+	}
+	return only("finding flavor "+nameOrID, named)
+}
+
+var uuidPattern = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+// FindImage returns the ID of the active image with that name. An ID is returned as it is, without Glance.
+func (c *Client) FindImage(ctx context.Context, nameOrID string) (string, error) {
+	nameOrID = strings.TrimSpace(nameOrID)
+	if uuidPattern.MatchString(nameOrID) {
+		return strings.ToLower(nameOrID), nil
+	}
+	op := "finding image " + nameOrID
+	if c.image.ServiceClient == nil {
+		return "", failure(op, ErrNoEndpoint, "the catalog has no image endpoint; give the image's ID")
+	}
+	path := "v2/images"
+	if strings.HasSuffix(c.image.Endpoint, "/v2/") {
+		path = "images"
+	}
+	q := query{"name": nameOrID, "status": "active", "limit": "2"}
+	images, err := get[[]struct{ ID string }](ctx, c.image, op, q.on(path), "images")
+	if err != nil {
+		return "", err
+	}
+	image, err := only(op, images)
+	return image.ID, err
+}
+
+func only[T any](op string, matches []T) (T, error) {
+	var none T
+	switch len(matches) {
+	case 0:
+		return none, failure(op, ErrNotFound, "nothing has that name or ID")
+	case 1:
+		return matches[0], nil
+	default:
+		return none, failure(op, ErrRejected, "the name is ambiguous; give the ID")
+	}
+}

@@ -1,0 +1,208 @@
+// Package nova is the operator's client for Nova and Placement.
+//
+// gophercloud supplies login, token renewal and microversion headers. Results are decoded into
+// small types of this package, because a fleet's worth of them stays in memory. Listings are
+// complete or fail: no method returns part of one.
+package nova
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/gophercloud/gophercloud/v2/openstack/utils"
+
+	"github.com/rackyard/rackyard/pkg/outbound"
+)
+
+// versionRange is the span of microversions that this package understands.
+type versionRange struct{ major, oldest, newest int }
+
+var (
+	computeVersions   = versionRange{major: 2, oldest: 93, newest: 100}
+	placementVersions = versionRange{major: 1, oldest: 39, newest: 39}
+)
+
+const (
+	defaultTimeout  = time.Minute
+	maxAnswerBytes  = 64 << 20 // Placement's listings come in one piece.
+	idleConnections = 8
+	idleTimeout     = 4 * time.Second // Below Apache's keep-alive, so that no write meets a closing connection.
+)
+
+// Client talks to one region. It is safe for concurrent use, and renews its token by itself.
+type Client struct {
+	compute, placement service
+	image              service // Its ServiceClient is nil if the catalog has no Glance.
+	region, projectID  string
+	connections        *http.Transport
+}
+
+// Connect logs in, negotiates microversions and checks for admin rights. It changes nothing in the cloud.
+func Connect(ctx context.Context, config Config) (*Client, error) {
+	settings, err := config.parse()
+	if err != nil {
+		return nil, err
+	}
+	provider, err := openstack.NewClient(settings.auth.IdentityEndpoint)
+	if err != nil {
+		return nil, invalid("auth_url: %v", err)
+	}
+	provider.UserAgent.Prepend("rackyard-hypervisor-operator")
+	c := &Client{connections: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings.tls,
+		MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: idleTimeout,
+	}}
+	provider.HTTPClient.Transport = &outbound.Transport{
+		Backend: "nova", Base: c.connections, FollowRedirects: true,
+		Timeout: cmp.Or(config.Timeout, defaultTimeout), MaxBodyBytes: maxAnswerBytes,
+	}
+	if err := c.open(ctx, provider, settings); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Client) open(ctx context.Context, provider *gophercloud.ProviderClient, settings settings) error {
+	if err := openstack.AuthenticateV3(ctx, provider, &settings.auth, gophercloud.EndpointOpts{}); err != nil {
+		return classifyLogin(err)
+	}
+	if err := c.locateServices(provider, settings.endpoint); err != nil {
+		return err
+	}
+	if err := c.compute.negotiate(ctx, computeVersions); err != nil {
+		return err
+	}
+	if err := c.placement.negotiate(ctx, placementVersions); err != nil {
+		return err
+	}
+	return c.checkAdmin(ctx)
+}
+
+// Region is the region in use, even if the configuration left it out.
+func (c *Client) Region() string { return c.region }
+
+// ProjectID is the project that owns the servers that this client boots.
+func (c *Client) ProjectID() string { return c.projectID }
+
+// ComputeVersion is the negotiated Nova microversion, such as "2.93".
+func (c *Client) ComputeVersion() string { return c.compute.Microversion }
+
+// PlacementVersion is the negotiated Placement microversion.
+func (c *Client) PlacementVersion() string { return c.placement.Microversion }
+
+// Close drops idle connections. Calls that are under way finish.
+func (c *Client) Close() { c.connections.CloseIdleConnections() }
+
+func (c *Client) locateServices(provider *gophercloud.ProviderClient, where gophercloud.EndpointOpts) error {
+	const op = "reading the service catalog"
+	token, ok := provider.GetAuthResult().(tokens.CreateResult)
+	if !ok {
+		return failure(op, ErrUnavailable, "Keystone returned no token")
+	}
+	catalog, catalogErr := token.ExtractServiceCatalog()
+	project, projectErr := token.ExtractProject()
+	if err := errors.Join(catalogErr, projectErr); err != nil {
+		return classify(op, err)
+	}
+	if project == nil {
+		return failure(op, ErrForbidden, "the token is not scoped to a project")
+	}
+	c.projectID = project.ID
+
+	if c.region = where.Region; c.region == "" {
+		regions := slices.Sorted(maps.Keys(endpoints(catalog, "compute", where.Availability)))
+		if len(regions) > 1 {
+			return invalid("the cloud has several regions (%s); set region_name", strings.Join(regions, ", "))
+		}
+		c.region = strings.Join(regions, "")
+	}
+	for _, wanted := range []struct {
+		kind string
+		into *service
+	}{{"compute", &c.compute}, {"placement", &c.placement}, {"image", &c.image}} {
+		address, found := endpoints(catalog, wanted.kind, where.Availability)[c.region]
+		if found {
+			wanted.into.ServiceClient = &gophercloud.ServiceClient{
+				ProviderClient: provider, Type: wanted.kind, Endpoint: gophercloud.NormalizeURL(address),
+			}
+		} else if wanted.into != &c.image {
+			return failure(op, ErrNoEndpoint, "it has no %s %s endpoint in region %q", where.Availability, wanted.kind, c.region)
+		}
+	}
+	return nil
+}
+
+// endpoints maps each region to the service's URL there.
+func endpoints(catalog *tokens.ServiceCatalog, kind string, availability gophercloud.Availability) map[string]string {
+	found := map[string]string{}
+	for _, entry := range catalog.Entries {
+		for _, endpoint := range entry.Endpoints {
+			if entry.Type == kind && endpoint.Interface == string(availability) {
+				found[cmp.Or(endpoint.RegionID, endpoint.Region)] = endpoint.URL
+			}
+		}
+	}
+	return found
+}
+
+// negotiate settles on the newest microversion that both sides know.
+func (s service) negotiate(ctx context.Context, known versionRange) error {
+	op := "negotiating the " + s.Type + " API version"
+	root, err := utils.BaseVersionedEndpoint(s.Endpoint) // Older catalogs append the project ID.
+	if err != nil {
+		return failure(op, ErrNoEndpoint, "the catalog's URL is invalid: %v", err)
+	}
+	var document struct {
+		Version  offeredVersion
+		Versions []offeredVersion
+	}
+	options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusMultipleChoices}}
+	if _, err := s.Get(ctx, root, &document, options); err != nil {
+		return classify(op, err)
+	}
+	var newest string
+	for _, offered := range append(document.Versions, document.Version) {
+		if minor, ok := known.agree(offered); ok {
+			s.Microversion = fmt.Sprintf("%d.%d", known.major, minor)
+			return nil
+		}
+		newest = cmp.Or(offered.MaxVersion, offered.Version, newest)
+	}
+	return failure(op, ErrUnsupportedVersion, "the cloud offers up to %s, but one of %d.%d (Zed) to %[2]d.%[4]d is needed",
+		cmp.Or(newest, "no microversion"), known.major, known.oldest, known.newest)
+}
+
+type offeredVersion struct {
+	MinVersion string `json:"min_version"`
+	MaxVersion string `json:"max_version"`
+	Version    string `json:"version"` // Nova's name for the maximum.
+}
+
+func (r versionRange) agree(offered offeredVersion) (minor int, ok bool) {
+	_, lowest, lowErr := utils.ParseMicroversion(offered.MinVersion)
+	major, highest, highErr := utils.ParseMicroversion(cmp.Or(offered.MaxVersion, offered.Version))
+	minor = min(highest, r.newest)
+	return minor, lowErr == nil && highErr == nil && major == r.major && minor >= max(lowest, r.oldest)
+}
+
+// checkAdmin makes one admin-only read of each service, filtered so that it returns next to nothing.
+// It matters because Nova silently ignores some filters for other users.
+func (c *Client) checkAdmin(ctx context.Context) error {
+	const nobody = "rackyard-access-check"
+	if _, err := c.Services(ctx, nobody); err != nil {
+		return err
+	}
+	_, err := c.Providers(ctx, ProviderFilter{Name: nobody})
+	return err
+}

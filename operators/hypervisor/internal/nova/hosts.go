@@ -1,0 +1,141 @@
+package nova
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// Service is a nova-compute service.
+type Service struct {
+	// ID is empty while the service's cell is down. Only Host is known then.
+	ID   string
+	Host string
+	Zone string
+	// Enabled says that the scheduler may place servers here.
+	Enabled        bool
+	DisabledReason string
+	// Up says that heartbeats arrive and the service is not forced down.
+	Up         bool
+	ForcedDown bool
+	// UpdatedAt is the last heartbeat, or the last change through the API.
+	UpdatedAt time.Time
+}
+
+type wireService struct {
+	ID, Host, Zone, Status, State string
+	DisabledReason                string    `json:"disabled_reason"`
+	ForcedDown                    bool      `json:"forced_down"`
+	UpdatedAt                     timestamp `json:"updated_at"`
+}
+
+func (w wireService) service() Service {
+	return Service{
+		ID: w.ID, Host: w.Host, Zone: w.Zone,
+		Enabled: w.Status == "enabled", DisabledReason: w.DisabledReason,
+		Up: w.State == "up", ForcedDown: w.ForcedDown, UpdatedAt: w.UpdatedAt.Time,
+	}
+}
+
+// Services lists the compute services of exactly that host, or all of them if host is empty.
+func (c *Client) Services(ctx context.Context, host string) ([]Service, error) {
+	q := query{"binary": "nova-compute", "host": host}
+	return list(ctx, c.compute, "listing compute services", "os-services", q, "services", wireService.service)
+}
+
+// Service reads the compute service of one host. It returns ErrNotFound if Nova lists none.
+func (c *Client) Service(ctx context.Context, host string) (Service, error) {
+	op := "reading the compute service of " + host
+	if host == "" {
+		return Service{}, failure(op, ErrRejected, "the host is empty")
+	}
+	services, err := c.Services(ctx, host)
+	switch {
+	case err != nil:
+		return Service{}, err
+	case len(services) == 0:
+		return Service{}, failure(op, ErrNotFound, "Nova lists none")
+	case len(services) > 1:
+		return Service{}, failure(op, ErrConflict, "Nova lists %d, in different cells", len(services))
+	case services[0].ID == "":
+		return Service{}, failure(op, ErrUnavailable, "its cell is down")
+	}
+	return services[0], nil
+}
+
+type serviceUpdate struct {
+	Status         string `json:"status,omitempty"`
+	DisabledReason string `json:"disabled_reason,omitempty"`
+	ForcedDown     *bool  `json:"forced_down,omitempty"`
+}
+
+// DisableService keeps the scheduler off a host. The reason may have up to 255 characters.
+func (c *Client) DisableService(ctx context.Context, id, reason string) error {
+	return c.updateService(ctx, "disabling", id, serviceUpdate{Status: "disabled", DisabledReason: reason})
+}
+
+// EnableService returns a host to the scheduler.
+func (c *Client) EnableService(ctx context.Context, id string) error {
+	return c.updateService(ctx, "enabling", id, serviceUpdate{Status: "enabled"})
+}
+
+// SetForcedDown sets or clears forced_down. Clearing is ErrRejected while evacuations from the
+// host are still MigrationDone, which lasts until its nova-compute has restarted.
+func (c *Client) SetForcedDown(ctx context.Context, id string, down bool) error {
+	return c.updateService(ctx, "setting forced_down on", id, serviceUpdate{ForcedDown: &down})
+}
+
+func (c *Client) updateService(ctx context.Context, verb, id string, update serviceUpdate) error {
+	return c.compute.call(ctx, verb+" compute service "+id, http.MethodPut, at("os-services", id), update, nil)
+}
+
+// DeleteService removes a service, with its provider and aggregate memberships. It is ErrConflict
+// while the host has servers or migrations. A service that is already gone is no error.
+func (c *Client) DeleteService(ctx context.Context, id string) error {
+	return ignore(ErrNotFound, c.compute.call(ctx, "deleting compute service "+id, http.MethodDelete, at("os-services", id), nil, nil))
+}
+
+// Hypervisor is a compute node.
+type Hypervisor struct {
+	// ID is also the UUID of the node's resource provider.
+	ID string
+	// Hostname is the node's name, often an FQDN.
+	Hostname string
+	// Host is the service's name, which servers, migrations and aggregates use.
+	Host      string
+	ServiceID string
+	HostIP    string
+	// Type is the driver's name for itself, such as "QEMU" or "ironic".
+	Type    string
+	Version int
+	Enabled bool
+	Up      bool
+}
+
+type wireHypervisor struct {
+	ID, Status, State string
+	Hostname          string `json:"hypervisor_hostname"`
+	Type              string `json:"hypervisor_type"`
+	Version           int    `json:"hypervisor_version"`
+	HostIP            string `json:"host_ip"`
+	Service           struct{ ID, Host string }
+}
+
+func (w wireHypervisor) hypervisor() Hypervisor {
+	return Hypervisor{
+		ID: w.ID, Hostname: w.Hostname, Host: w.Service.Host, ServiceID: w.Service.ID, HostIP: w.HostIP,
+		Type: w.Type, Version: w.Version, Enabled: w.Status == "enabled", Up: w.State == "up",
+	}
+}
+
+// Hypervisors lists every compute node that is mapped to a cell. There is no search by name,
+// because Nova's matches substrings.
+func (c *Client) Hypervisors(ctx context.Context) ([]Hypervisor, error) {
+	return list(ctx, c.compute, "listing hypervisors", "os-hypervisors/detail", query{}, "hypervisors", wireHypervisor.hypervisor)
+}
+
+// Hypervisor reads one compute node.
+func (c *Client) Hypervisor(ctx context.Context, id string) (Hypervisor, error) {
+	wire, err := get[wireHypervisor](ctx, c.compute, "reading hypervisor "+id, at("os-hypervisors", id), "hypervisor")
+	return wire.hypervisor(), err
+}

@@ -1,0 +1,170 @@
+package nova
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+)
+
+// The values of Migration.Type.
+const (
+	TypeLive       = "live-migration"
+	TypeCold       = "migration"
+	TypeResize     = "resize"
+	TypeEvacuation = "evacuation"
+)
+
+// The values of Migration.Status that the operator tells apart.
+const (
+	MigrationAccepted  = "accepted"
+	MigrationQueued    = "queued"
+	MigrationPreparing = "preparing"
+	MigrationRunning   = "running"
+	// MigrationFinished is not the end: the cold migration or resize awaits confirmation.
+	MigrationFinished = "finished"
+	// MigrationDone is an evacuation whose source has not yet restarted and cleaned up.
+	MigrationDone      = "done"
+	MigrationCompleted = "completed"
+	MigrationConfirmed = "confirmed"
+	MigrationReverted  = "reverted"
+	MigrationCancelled = "cancelled" //nolint:misspell // Nova's spelling.
+	MigrationFailed    = "failed"
+	MigrationError     = "error"
+)
+
+// Migration is Nova's record of one move.
+type Migration struct {
+	ID                           int
+	UUID, ServerID, Type, Status string
+	// Source and Destination are service names. Destination is empty until the move is scheduled.
+	Source, Destination string
+	// UserID and ProjectID say who asked for the move.
+	UserID, ProjectID string
+	Created, Updated  time.Time
+}
+
+// Succeeded reports whether the server has moved for good.
+func (m Migration) Succeeded() bool {
+	return m.Status == MigrationCompleted || m.Status == MigrationConfirmed || m.Status == MigrationDone
+}
+
+// Failed reports whether the move ended without moving the server.
+func (m Migration) Failed() bool {
+	return m.Status == MigrationError || m.Status == MigrationFailed || m.Status == MigrationCancelled || m.Status == MigrationReverted
+}
+
+// InProgress reports whether the move has yet to end. An unknown status counts as in progress.
+func (m Migration) InProgress() bool { return !m.Succeeded() && !m.Failed() }
+
+type wireMigration struct {
+	ID           int
+	UUID, Status string
+	ServerID     string    `json:"instance_uuid"`
+	Type         string    `json:"migration_type"`
+	Source       string    `json:"source_compute"`
+	Destination  string    `json:"dest_compute"`
+	UserID       string    `json:"user_id"`
+	ProjectID    string    `json:"project_id"`
+	Created      timestamp `json:"created_at"`
+	Updated      timestamp `json:"updated_at"`
+}
+
+func (w wireMigration) migration() Migration {
+	return Migration{
+		ID: w.ID, UUID: w.UUID, ServerID: w.ServerID, Type: w.Type, Status: w.Status,
+		Source: w.Source, Destination: w.Destination, UserID: w.UserID, ProjectID: w.ProjectID,
+		Created: w.Created.Time, Updated: cmp.Or(w.Updated.Time, w.Created.Time),
+	}
+}
+
+// MigrationFilter narrows a listing. The zero value selects Nova's whole history.
+type MigrationFilter struct {
+	// Host matches the source or the destination.
+	Host                           string
+	Source, ServerID, Type, Status string
+	// ChangedSince misses a record that has never been updated.
+	ChangedSince time.Time
+}
+
+// Migrations lists moves, newest first. Those of deleted servers are not listed.
+func (c *Client) Migrations(ctx context.Context, filter MigrationFilter) ([]Migration, error) {
+	q := query{
+		"host": filter.Host, "source_compute": filter.Source, "instance_uuid": filter.ServerID,
+		"migration_type": filter.Type, "status": filter.Status, "changes-since": since(filter.ChangedSince),
+	}
+	return list(ctx, c.compute, "listing migrations", "os-migrations", q, "migrations", wireMigration.migration)
+}
+
+// The values of Action.Name for moves.
+const (
+	ActionLiveMigration = "live-migration"
+	ActionMigrate       = "migrate"
+	ActionResize        = "resize"
+	ActionEvacuate      = "evacuate"
+)
+
+// Action is one request in a server's history. Nova records it before it answers the request,
+// so unlike a Migration it shows at once whether a call with an unknown outcome arrived.
+type Action struct {
+	RequestID, Name   string
+	UserID, ProjectID string
+	Started           time.Time
+	// Message is "Error" once a step has failed.
+	Message string
+	// Events is filled only by Client.Action.
+	Events []Event
+}
+
+// Event is one step of an action.
+type Event struct {
+	Name string `json:"event"`
+	// Result is "Success", "Error", or empty while the step runs.
+	Result string `json:"result"`
+	// Details explains an error, such as "No valid host was found."
+	Details string `json:"details"`
+}
+
+// Failure returns why the action failed, or "" if no step has.
+func (a Action) Failure() string {
+	var step string
+	for _, event := range slices.Backward(a.Events) { // Oldest first: the first failure is the cause.
+		if event.Result != "Error" {
+			continue
+		}
+		if event.Details != "" {
+			return oneLine(event.Details)
+		}
+		step = cmp.Or(step, event.Name+" failed")
+	}
+	return cmp.Or(step, a.Message)
+}
+
+type wireAction struct {
+	Action, Message string
+	RequestID       string    `json:"request_id"`
+	UserID          string    `json:"user_id"`
+	ProjectID       string    `json:"project_id"`
+	Started         timestamp `json:"start_time"`
+	Events          []Event
+}
+
+func (w wireAction) action() Action {
+	return Action{
+		RequestID: w.RequestID, Name: w.Action, UserID: w.UserID, ProjectID: w.ProjectID,
+		Started: w.Started.Time, Message: w.Message, Events: w.Events,
+	}
+}
+
+// Actions lists a server's history, newest first and without events. changedSince may be zero.
+func (c *Client) Actions(ctx context.Context, serverID string, changedSince time.Time) ([]Action, error) {
+	path, q := at("servers", serverID, "os-instance-actions"), query{"changes-since": since(changedSince)}
+	return list(ctx, c.compute, "listing the actions of server "+serverID, path, q, "instanceActions", wireAction.action)
+}
+
+// Action reads one action with its events.
+func (c *Client) Action(ctx context.Context, serverID, requestID string) (Action, error) {
+	path := at("servers", serverID, "os-instance-actions", requestID)
+	wire, err := get[wireAction](ctx, c.compute, "reading an action of server "+serverID, path, "instanceAction")
+	return wire.action(), err
+}

@@ -1,0 +1,205 @@
+package nova
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"strconv"
+	"time"
+	"unique"
+)
+
+// The values of Server.Status that the operator tells apart.
+const (
+	StatusActive       = "ACTIVE"
+	StatusBuild        = "BUILD"
+	StatusDeleted      = "DELETED"
+	StatusError        = "ERROR"
+	StatusMigrating    = "MIGRATING"
+	StatusPaused       = "PAUSED"
+	StatusRebuild      = "REBUILD"
+	StatusRescue       = "RESCUE"
+	StatusResize       = "RESIZE"
+	StatusShelved      = "SHELVED"
+	StatusShutoff      = "SHUTOFF"
+	StatusSoftDeleted  = "SOFT_DELETED"
+	StatusSuspended    = "SUSPENDED"
+	StatusVerifyResize = "VERIFY_RESIZE"
+	// StatusUnknown is all that Nova says about a server whose cell is down.
+	StatusUnknown = "UNKNOWN"
+)
+
+// TaskDeleting is the Server.TaskState of a server that is being deleted.
+const TaskDeleting = "deleting"
+
+// Server is a virtual machine.
+type Server struct {
+	ID        string
+	Name      string
+	ProjectID string
+	Status    string
+	// VMState is the stable state behind Status, such as "active", "paused" or "stopped".
+	VMState string
+	// TaskState is empty unless Nova is working on the server.
+	TaskState string
+	// Host is the service's name, and Node the hypervisor's.
+	Host, Node string
+	// Zone is where the server is now.
+	Zone string
+	// PinnedZone is the zone that the server may not leave. It is nil before microversion 2.96,
+	// which does not tell, and points to "" if the server is not pinned.
+	PinnedZone *string
+	// VolumeBacked says that the root disk is a volume, and so survives the loss of the host.
+	VolumeBacked bool
+	Locked       bool
+	// Flavor is the copy that Nova took at boot. It has no ID.
+	Flavor Flavor
+	// Fault explains StatusError.
+	Fault            string
+	Created, Updated time.Time
+}
+
+type wireServer struct {
+	ID, Name, Status string
+	ProjectID        string          `json:"tenant_id"`
+	VMState          string          `json:"OS-EXT-STS:vm_state"`
+	TaskState        string          `json:"OS-EXT-STS:task_state"`
+	Host             string          `json:"OS-EXT-SRV-ATTR:host"`
+	Node             string          `json:"OS-EXT-SRV-ATTR:hypervisor_hostname"`
+	Zone             string          `json:"OS-EXT-AZ:availability_zone"`
+	PinnedZone       json.RawMessage `json:"pinned_availability_zone"`
+	Image            json.RawMessage
+	Locked           bool
+	Flavor           wireFlavor
+	Fault            struct{ Message string }
+	Created, Updated timestamp
+}
+
+func (w wireServer) server() Server {
+	server := Server{
+		ID: w.ID, Name: w.Name, ProjectID: shared(w.ProjectID),
+		Status: shared(w.Status), VMState: shared(w.VMState), TaskState: w.TaskState,
+		Host: shared(w.Host), Node: shared(w.Node), Zone: shared(w.Zone),
+		VolumeBacked: bytes.Equal(w.Image, []byte(`""`)), Locked: w.Locked,
+		Flavor: w.Flavor.flavor(), Fault: oneLine(w.Fault.Message),
+		Created: w.Created.Time, Updated: w.Updated.Time,
+	}
+	if zone := ""; w.PinnedZone != nil && json.Unmarshal(w.PinnedZone, &zone) == nil {
+		server.PinnedZone = &zone
+	}
+	return server
+}
+
+// shared lets the many servers that repeat a string hold one copy of it.
+func shared(text string) string { return unique.Make(text).Value() }
+
+// ServerFilter narrows a listing. The zero value selects the servers of all projects.
+type ServerFilter struct {
+	// Host is a service's exact name.
+	Host string
+	// Name is a regular expression, in the dialect of Nova's database.
+	Name      string
+	ProjectID string
+	// ChangedSince also brings up deleted servers, with StatusDeleted.
+	ChangedSince time.Time
+}
+
+// Servers lists servers of all projects.
+func (c *Client) Servers(ctx context.Context, filter ServerFilter) ([]Server, error) {
+	q := query{
+		"all_tenants": "true", "host": filter.Host, "name": filter.Name,
+		"project_id": filter.ProjectID, "changes-since": since(filter.ChangedSince),
+	}
+	return list(ctx, c.compute, "listing servers", "servers/detail", q, "servers", wireServer.server)
+}
+
+// Server reads one server.
+func (c *Client) Server(ctx context.Context, id string) (Server, error) {
+	wire, err := get[wireServer](ctx, c.compute, "reading server "+id, at("servers", id), "server")
+	return wire.server(), err
+}
+
+// Flavor is the size of a server.
+type Flavor struct {
+	ID, Name                       string
+	VCPUs, MemoryMiB               int
+	DiskGiB, EphemeralGiB, SwapMiB int
+	ExtraSpecs                     map[string]string
+}
+
+// wireFlavor covers both a flavor resource and the differently named copy within a server.
+type wireFlavor struct {
+	ID, Name                          string
+	OriginalName                      string `json:"original_name"`
+	VCPUs, RAM, Disk, Ephemeral, Swap int
+	ExtEphemeral                      int               `json:"OS-FLV-EXT-DATA:ephemeral"`
+	ExtraSpecs                        map[string]string `json:"extra_specs"`
+}
+
+func (w wireFlavor) flavor() Flavor {
+	flavor := Flavor{
+		ID: w.ID, Name: shared(cmp.Or(w.Name, w.OriginalName)), VCPUs: w.VCPUs, MemoryMiB: w.RAM,
+		DiskGiB: w.Disk, EphemeralGiB: cmp.Or(w.Ephemeral, w.ExtEphemeral), SwapMiB: w.Swap,
+	}
+	if len(w.ExtraSpecs) > 0 {
+		flavor.ExtraSpecs = w.ExtraSpecs
+	}
+	return flavor
+}
+
+// Flavors lists public and private flavors, with their extra specs.
+func (c *Client) Flavors(ctx context.Context) ([]Flavor, error) {
+	return list(ctx, c.compute, "listing flavors", "flavors/detail", query{"is_public": "None"}, "flavors", wireFlavor.flavor)
+}
+
+// The values of ServerGroup.Policy.
+const (
+	PolicyAffinity         = "affinity"
+	PolicyAntiAffinity     = "anti-affinity"
+	PolicySoftAffinity     = "soft-affinity"
+	PolicySoftAntiAffinity = "soft-anti-affinity"
+)
+
+// ServerGroup is a set of servers with a placement policy.
+type ServerGroup struct {
+	ID, Name, Policy string
+	// MaxPerHost is how many members PolicyAntiAffinity allows on one host. It is at least 1.
+	MaxPerHost int
+	Members    []string
+}
+
+type wireServerGroup struct {
+	ID, Name, Policy string
+	Members          []string
+	Rules            struct {
+		MaxPerHost json.Number `json:"max_server_per_host"`
+	}
+}
+
+// ServerGroups lists the groups of all projects.
+func (c *Client) ServerGroups(ctx context.Context) ([]ServerGroup, error) {
+	const op = "listing server groups"
+	var groups []ServerGroup
+	seen := map[string]bool{}
+	// Nova caps this listing like any other but gives no next link, so only an empty page ends it.
+	for offset := 0; ; {
+		q := query{"all_projects": "true", "offset": strconv.Itoa(offset)}
+		page, err := get[[]wireServerGroup](ctx, c.compute, op, q.on("os-server-groups"), "server_groups")
+		if err != nil {
+			return nil, err
+		}
+		if len(page) == 0 {
+			return groups, nil
+		}
+		for _, w := range page {
+			if seen[w.ID] {
+				return nil, failure(op, ErrUnavailable, "the groups changed between two pages")
+			}
+			seen[w.ID] = true
+			limit, _ := strconv.Atoi(w.Rules.MaxPerHost.String()) // Absent means 1.
+			groups = append(groups, ServerGroup{ID: w.ID, Name: w.Name, Policy: w.Policy, MaxPerHost: max(limit, 1), Members: w.Members})
+		}
+		offset += len(page)
+	}
+}
