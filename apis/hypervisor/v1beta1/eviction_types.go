@@ -1,0 +1,247 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+// EvictionSpec says which host to drain, and at what cost to its tenants.
+// +kubebuilder:validation:XValidation:rule="!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be turned on afterwards; delete the Eviction to stop it"
+type EvictionSpec struct {
+	// Hypervisor is the name of a Hypervisor, or its host's short or fully qualified name in Nova.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="hypervisor is immutable"
+	Hypervisor string `json:"hypervisor"`
+
+	// Reason says why the host is drained. Nova shows it on the disabled service.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Reason string `json:"reason,omitempty"`
+
+	// DryRun only reports the plan and its blockers. Turning it off starts the drain.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// AllowDowntime consents to stopping, moving and starting a running server
+	// that cannot be live-migrated.
+	// +optional
+	AllowDowntime bool `json:"allowDowntime,omitempty"`
+
+	// PreferredDestinations are Nova host names that get the servers wherever they fit.
+	// +optional
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=255
+	PreferredDestinations []string `json:"preferredDestinations,omitempty"`
+
+	// MaxAttempts is how often each way of moving a server is tried.
+	// +optional
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=10
+	MaxAttempts int32 `json:"maxAttempts,omitempty"`
+
+	// StallTimeout is how long a move may stay at one step. A live migration is then aborted.
+	// +optional
+	// +kubebuilder:default="30m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 30m"
+	StallTimeout *metav1.Duration `json:"stallTimeout,omitempty"`
+
+	// StartBefore is the time after which the drain never starts.
+	// +optional
+	StartBefore *metav1.Time `json:"startBefore,omitempty"`
+}
+
+// EvictionPhase sums up an Eviction.
+// +kubebuilder:validation:Enum=Pending;Planned;Running;Blocked;Succeeded;Failed
+type EvictionPhase string
+
+const (
+	// EvictionPending means that nothing has changed yet.
+	EvictionPending EvictionPhase = "Pending"
+	// EvictionPlanned means that a dry run has reported its plan.
+	EvictionPlanned EvictionPhase = "Planned"
+	// EvictionRunning means that the service is disabled and servers are moving.
+	EvictionRunning EvictionPhase = "Running"
+	// EvictionBlocked means that all that is left needs a person. The drain goes on once that is resolved.
+	EvictionBlocked EvictionPhase = "Blocked"
+	// EvictionSucceeded means that the host is disabled and proven empty.
+	EvictionSucceeded EvictionPhase = "Succeeded"
+	// EvictionFailed means that the Eviction has ended, and that the host must not be taken for empty.
+	EvictionFailed EvictionPhase = "Failed"
+)
+
+// MoveMethod is a way to move a server.
+// +kubebuilder:validation:Enum=Live;Cold;StopAndMove
+type MoveMethod string
+
+const (
+	// MoveLive migrates a running or paused server without downtime.
+	MoveLive MoveMethod = "Live"
+	// MoveCold migrates a server that is shut off.
+	MoveCold MoveMethod = "Cold"
+	// MoveStopAndMove has Nova shut a running server down, move it and start it again.
+	MoveStopAndMove MoveMethod = "StopAndMove"
+)
+
+// ServerOutcome is where one server stands in a drain.
+// +kubebuilder:validation:Enum=Pending;Waiting;Moving;Moved;Gone;Blocked;Failed
+type ServerOutcome string
+
+const (
+	// ServerPending means that the server awaits its turn.
+	ServerPending ServerOutcome = "Pending"
+	// ServerWaiting means that the server is busy with something else.
+	ServerWaiting ServerOutcome = "Waiting"
+	// ServerMoving means that a move was requested and has not ended.
+	ServerMoving ServerOutcome = "Moving"
+	// ServerMoved means that the server is on another host.
+	ServerMoved ServerOutcome = "Moved"
+	// ServerGone means that the server was deleted or shelved.
+	ServerGone ServerOutcome = "Gone"
+	// ServerBlocked means that the server cannot be moved as it is.
+	ServerBlocked ServerOutcome = "Blocked"
+	// ServerFailed means that every attempt failed.
+	ServerFailed ServerOutcome = "Failed"
+)
+
+// ServerMove is the plan and the outcome for one server.
+type ServerMove struct {
+	// ID is the server's UUID.
+	ID string `json:"id"`
+
+	// Name is the server's display name.
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Outcome is where the server stands.
+	Outcome ServerOutcome `json:"outcome"`
+
+	// Reason is the cause of an outcome other than Moved, in one word.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// Message explains the reason and gives the remedy.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// Method is how the server moves.
+	// +optional
+	Method MoveMethod `json:"method,omitempty"`
+
+	// Destination is the host that is planned for the server, or that it moved to.
+	// It is empty while the choice is left to Nova's scheduler.
+	// +optional
+	Destination string `json:"destination,omitempty"`
+
+	// Attempts is how often this method was tried.
+	// +optional
+	Attempts int32 `json:"attempts,omitempty"`
+
+	// FailedDestinations are the hosts to which a move failed. An empty name stands for the scheduler's choice.
+	// +optional
+	FailedDestinations []string `json:"failedDestinations,omitempty"`
+
+	// Attempt is the move under way. It is recorded before Nova is asked.
+	// +optional
+	Attempt *MoveAttempt `json:"attempt,omitempty"`
+}
+
+// MoveAttempt follows one request to Nova.
+type MoveAttempt struct {
+	// AfterMigration is the ID of the server's newest migration record before the request.
+	// +optional
+	AfterMigration int64 `json:"afterMigration,omitempty"`
+
+	// Step is the status of Nova's migration record, once there is one.
+	// +optional
+	Step string `json:"step,omitempty"`
+
+	// LastProgressTime is when the move, or the queue that it stands in, last advanced.
+	LastProgressTime metav1.Time `json:"lastProgressTime"`
+}
+
+// EvictionStatus is the plan and the progress of a drain.
+type EvictionStatus struct {
+	meta.Status `json:",inline"`
+
+	// Phase sums up the Eviction.
+	// +optional
+	Phase EvictionPhase `json:"phase,omitempty"`
+
+	// Fleet is the Fleet that the host belongs to.
+	// +optional
+	Fleet string `json:"fleet,omitempty"`
+
+	// Host is the name of the host's nova-compute service.
+	// +optional
+	Host string `json:"host,omitempty"`
+
+	// HypervisorID is the UUID of Nova's hypervisor.
+	// +optional
+	HypervisorID string `json:"hypervisorId,omitempty"`
+
+	// Progress is the number of servers that have left and the number in all, as in 3/10.
+	// +optional
+	Progress string `json:"progress,omitempty"`
+
+	// Blockers is the number of servers that are blocked or have failed.
+	// +optional
+	Blockers int32 `json:"blockers,omitempty"`
+
+	// Servers has the plan and the outcome for each server.
+	// +optional
+	// +listType=map
+	// +listMapKey=id
+	// +kubebuilder:validation:MaxItems=4096
+	Servers []ServerMove `json:"servers,omitempty"`
+
+	// StartTime is when the Eviction got the host.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// CompletionTime is when the Eviction succeeded or failed.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+}
+
+// Eviction drains one host, and keeps it out of service for as long as the
+// Eviction exists. Deleting it aborts queued moves, and enables the service
+// again if the Eviction disabled it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=rackyard,shortName=evi
+// +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:printcolumn:name="Hypervisor",type=string,JSONPath=`.spec.hypervisor`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Progress",type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name="Blockers",type=integer,JSONPath=`.status.blockers`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Eviction struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec EvictionSpec `json:"spec"`
+	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status EvictionStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (e *Eviction) CommonStatus() *meta.Status { return &e.Status.Status }
+
+// EvictionList is a list of Evictions.
+//
+// +kubebuilder:object:root=true
+type EvictionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Eviction `json:"items"`
+}
+
+func init() { register(&Eviction{}, &EvictionList{}) }

@@ -1,0 +1,41 @@
+package v1beta1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// FailoverMode says who decides that a host is dead.
+// +kubebuilder:validation:Enum=Manual;Automatic;External
+type FailoverMode string
+
+const (
+	// FailoverManual leaves it to a person to create a Failover.
+	FailoverManual FailoverMode = "Manual"
+	// FailoverAutomatic creates a Failover when two signals agree that a host is dead.
+	FailoverAutomatic FailoverMode = "Automatic"
+	// FailoverExternal leaves fencing to the instance-HA service, and refuses Failovers.
+	FailoverExternal FailoverMode = "External"
+)
+
+// FailoverPolicy says who recovers the servers of a dead host.
+type FailoverPolicy struct {
+	// Mode says who decides that a host is dead.
+	// +optional
+	// +kubebuilder:default=Manual
+	Mode FailoverMode `json:"mode,omitempty"`
+
+	// GracePeriod is how long a host must be seen dead, without a gap, before an automatic failover.
+	// +optional
+	// +kubebuilder:default="2m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 2m"
+	GracePeriod *metav1.Duration `json:"gracePeriod,omitempty"`
+
+	// MaxDownHosts is the most hosts that may be down at once. Above it,
+	// automatic failover stops until a person acknowledges the outage.
+	// +optional
+	// +kubebuilder:default=2
+	// +kubebuilder:validation:Minimum=1
+	MaxDownHosts int32 `json:"maxDownHosts,omitempty"`
+
+	// AllowDataLoss lets automatic failovers rebuild servers with local disks from their images.
+	// +optional
+	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
+}

@@ -1,0 +1,247 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+// FleetLabel names the Fleet that made a Hypervisor.
+const FleetLabel = "hypervisor.rackyard.io/fleet"
+
+// Reasons for a Fleet's conditions.
+const (
+	// ReasonInvalidCloudConfig means that the Secret holds no usable clouds.yaml entry.
+	ReasonInvalidCloudConfig = "InvalidCloudConfig"
+	// ReasonAuthenticationFailed means that Keystone refused the credentials.
+	ReasonAuthenticationFailed = "AuthenticationFailed"
+	// ReasonNotAdmin means that the credentials are valid but may not manage compute hosts.
+	ReasonNotAdmin = "NotAdmin"
+	// ReasonEndpointMissing means that the catalog lacks Nova or Placement in this region.
+	ReasonEndpointMissing = "EndpointMissing"
+	// ReasonCertificateUntrusted means that an endpoint's certificate failed verification.
+	ReasonCertificateUntrusted = "CertificateUntrusted"
+	// ReasonCloudUnreachable means that the cloud gave no usable answer.
+	ReasonCloudUnreachable = "CloudUnreachable"
+	// ReasonUnsupportedCloud means that Nova or Placement is older than OpenStack Zed.
+	ReasonUnsupportedCloud = "UnsupportedCloud"
+	// ReasonConnecting means that the first reading of the cloud is under way.
+	ReasonConnecting = "Connecting"
+	// ReasonHostsHeld means that a deleted Fleet waits for its hosts to be released.
+	ReasonHostsHeld = "HostsHeld"
+	// ReasonFleetNotReady means that an object's Fleet is missing or cannot reach its cloud.
+	ReasonFleetNotReady = "FleetNotReady"
+)
+
+// FleetSpec says how to reach one cloud region, and what may happen to its hosts.
+// +kubebuilder:validation:XValidation:rule="!has(self.instanceHA) || self.failover.mode == 'External'",message="instanceHA needs failover.mode External, so that two systems never both fence"
+type FleetSpec struct {
+	// CredentialsRef names a Secret with the key `clouds.yaml`, which holds an
+	// administrator's password or application credential. The optional key
+	// `ca.crt` holds the certificate authority of the cloud's endpoints.
+	CredentialsRef meta.LocalObjectReference `json:"credentialsRef"`
+
+	// Cloud is the entry of clouds.yaml to use. It may be left out if there is only one.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Cloud string `json:"cloud,omitempty"`
+
+	// Region overrides the `region_name` of clouds.yaml.
+	// +optional
+	// +kubebuilder:validation:MaxLength=255
+	Region string `json:"region,omitempty"`
+
+	// Discover makes a Hypervisor for every Nova compute host that has none.
+	// Such hosts are adopted as they are: nothing in the cloud changes.
+	// +optional
+	Discover bool `json:"discover,omitempty"`
+
+	// Interval is the time between two readings of the cloud.
+	// +optional
+	// +kubebuilder:default="30s"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('100ms')",message="must be a duration of at least 100ms, such as 30s"
+	Interval *metav1.Duration `json:"interval,omitempty"`
+
+	// Limits bound how much happens at once.
+	// +optional
+	// +kubebuilder:default={}
+	Limits FleetLimits `json:"limits,omitzero"`
+
+	// Nodes makes a Hypervisor for each selected Kubernetes Node.
+	// +optional
+	Nodes *NodeIntegration `json:"nodes,omitempty"`
+
+	// SmokeTest describes the server that proves a new or patched host.
+	// Without it, hosts enter service untested.
+	// +optional
+	SmokeTest *SmokeTest `json:"smokeTest,omitempty"`
+
+	// Failover says who recovers the servers of a dead host.
+	// +optional
+	// +kubebuilder:default={}
+	Failover FailoverPolicy `json:"failover,omitzero"`
+
+	// InstanceHA is the outside service that recovers dead hosts in failover mode External.
+	// +optional
+	InstanceHA *InstanceHA `json:"instanceHA,omitempty"`
+}
+
+// FleetLimits bound how much happens at once in a Fleet.
+type FleetLimits struct {
+	// MaxUnavailable is how many hosts evictions, rollouts and decommissions may
+	// hold at once: a number, or a percentage of the hosts, rounded up.
+	// A drained host counts until it is returned to service.
+	// +optional
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of hosts, or a percentage such as 10%"
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+
+	// MaxFailovers is how many hosts failovers may hold at once, on top of maxUnavailable.
+	// +optional
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=1
+	MaxFailovers int32 `json:"maxFailovers,omitempty"`
+
+	// MovesPerSource is how many migrations may be leaving one host, queued ones
+	// included. Keep it above Nova's max_concurrent_live_migrations, so that Nova is never idle.
+	// +optional
+	// +kubebuilder:default=8
+	// +kubebuilder:validation:Minimum=1
+	MovesPerSource int32 `json:"movesPerSource,omitempty"`
+
+	// MovesPerDestination is how many migrations may be bound for one host.
+	// +optional
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=1
+	MovesPerDestination int32 `json:"movesPerDestination,omitempty"`
+
+	// MovesPerFleet is how many migrations may be under way in the region, whoever started them.
+	// +optional
+	// +kubebuilder:default=30
+	// +kubebuilder:validation:Minimum=1
+	MovesPerFleet int32 `json:"movesPerFleet,omitempty"`
+}
+
+// FleetStatus is what was last read from the cloud, and who holds its hosts.
+type FleetStatus struct {
+	meta.Status `json:",inline"`
+
+	// Hosts is the number of Nova compute hosts.
+	// +optional
+	Hosts int32 `json:"hosts"`
+
+	// HostsUp is the number of hosts whose nova-compute reports in.
+	// +optional
+	HostsUp int32 `json:"hostsUp"`
+
+	// HostsEnabled is the number of hosts that accept new servers.
+	// +optional
+	HostsEnabled int32 `json:"hostsEnabled"`
+
+	// Ledger records who holds which host. If it is lost, it is rebuilt from the
+	// reasons for which Nova's services are disabled; no host is granted until then.
+	// +optional
+	Ledger *Ledger `json:"ledger,omitempty"`
+}
+
+// Ledger records who holds which host. It changes only by compare-and-swap.
+type Ledger struct {
+	// Holds has one entry for each held host.
+	// +optional
+	// +listType=map
+	// +listMapKey=host
+	// +kubebuilder:validation:MaxItems=5000
+	Holds []Hold `json:"holds,omitempty"`
+}
+
+// Hold gives one holder the sole right to disrupt a host. It never expires.
+type Hold struct {
+	// Host is the name of the Nova compute service.
+	// +kubebuilder:validation:MaxLength=255
+	Host string `json:"host"`
+
+	// Holder has the host.
+	Holder Holder `json:"holder"`
+
+	// Since is when the holder took the host.
+	Since metav1.Time `json:"since"`
+
+	// Eviction names the holder's unfinished child Eviction. The holder keeps the host until it ends.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Eviction string `json:"eviction,omitempty"`
+
+	// RebootDeadline is the end of a planned reboot. No failover takes the host before then.
+	// +optional
+	RebootDeadline *metav1.Time `json:"rebootDeadline,omitempty"`
+
+	// TakenFrom is the previous holder, if a failover or a decommission took the host over.
+	// +optional
+	TakenFrom *Holder `json:"takenFrom,omitempty"`
+}
+
+// HolderKind is the sort of work for which a host is held.
+// +kubebuilder:validation:Enum=Eviction;HypervisorRollout;Failover;Decommission;Onboarding
+type HolderKind string
+
+// The sorts of work for which a host is held.
+const (
+	HolderEviction     HolderKind = "Eviction"
+	HolderRollout      HolderKind = "HypervisorRollout"
+	HolderFailover     HolderKind = "Failover"
+	HolderDecommission HolderKind = "Decommission"
+	HolderOnboarding   HolderKind = "Onboarding"
+)
+
+// Holder identifies who holds a host.
+type Holder struct {
+	// Kind is the sort of work.
+	Kind HolderKind `json:"kind"`
+
+	// Name is that of the Eviction, HypervisorRollout or Failover.
+	// For Decommission and Onboarding it is that of the Hypervisor.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+}
+
+// String returns the holder as kind/name.
+func (h Holder) String() string { return string(h.Kind) + "/" + h.Name }
+
+// Fleet is one region of an OpenStack cloud.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=rackyard
+// +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:printcolumn:name="Hosts",type=integer,JSONPath=`.status.hosts`
+// +kubebuilder:printcolumn:name="Up",type=integer,JSONPath=`.status.hostsUp`
+// +kubebuilder:printcolumn:name="Enabled",type=integer,JSONPath=`.status.hostsEnabled`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Fleet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec FleetSpec `json:"spec"`
+	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status FleetStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (f *Fleet) CommonStatus() *meta.Status { return &f.Status.Status }
+
+// FleetList is a list of Fleets.
+//
+// +kubebuilder:object:root=true
+type FleetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Fleet `json:"items"`
+}
+
+func init() { register(&Fleet{}, &FleetList{}) }

@@ -1,0 +1,337 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.21.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: evictions.hypervisor.rackyard.io
+spec:
+  group: hypervisor.rackyard.io
+  names:
+    categories:
+    - rackyard
+    kind: Eviction
+    listKind: EvictionList
+    plural: evictions
+    shortNames:
+    - evi
+    singular: eviction
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.hypervisor
+      name: Hypervisor
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Progress
+      type: string
+    - jsonPath: .status.blockers
+      name: Blockers
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Eviction drains one host, and keeps it out of service for as long as the
+          Eviction exists. Deleting it aborts queued moves, and enables the service
+          again if the Eviction disabled it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: EvictionSpec says which host to drain, and at what cost to
+              its tenants.
+            properties:
+              allowDowntime:
+                description: |-
+                  AllowDowntime consents to stopping, moving and starting a running server
+                  that cannot be live-migrated.
+                type: boolean
+              dryRun:
+                description: DryRun only reports the plan and its blockers. Turning
+                  it off starts the drain.
+                type: boolean
+              hypervisor:
+                description: Hypervisor is the name of a Hypervisor, or its host's
+                  short or fully qualified name in Nova.
+                maxLength: 255
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: hypervisor is immutable
+                  rule: self == oldSelf
+              maxAttempts:
+                default: 3
+                description: MaxAttempts is how often each way of moving a server
+                  is tried.
+                format: int32
+                maximum: 10
+                minimum: 1
+                type: integer
+              preferredDestinations:
+                description: PreferredDestinations are Nova host names that get the
+                  servers wherever they fit.
+                items:
+                  maxLength: 255
+                  type: string
+                maxItems: 5000
+                type: array
+              reason:
+                description: Reason says why the host is drained. Nova shows it on
+                  the disabled service.
+                maxLength: 1024
+                type: string
+              stallTimeout:
+                default: 30m
+                description: StallTimeout is how long a move may stay at one step.
+                  A live migration is then aborted.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a positive duration, such as 30m
+                  rule: duration(self) > duration('0s')
+              startBefore:
+                description: StartBefore is the time after which the drain never starts.
+                format: date-time
+                type: string
+            required:
+            - hypervisor
+            type: object
+            x-kubernetes-validations:
+            - message: dryRun cannot be turned on afterwards; delete the Eviction
+                to stop it
+              rule: '!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) &&
+                oldSelf.dryRun)'
+          status:
+            default:
+              observedGeneration: -1
+            description: EvictionStatus is the plan and the progress of a drain.
+            properties:
+              blockers:
+                description: Blockers is the number of servers that are blocked or
+                  have failed.
+                format: int32
+                type: integer
+              completionTime:
+                description: CompletionTime is when the Eviction succeeded or failed.
+                format: date-time
+                type: string
+              conditions:
+                description: |-
+                  conditions holds Ready, Reconciling and Stalled, which follow kstatus,
+                  and the kind's own conditions.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              fleet:
+                description: Fleet is the Fleet that the host belongs to.
+                type: string
+              host:
+                description: Host is the name of the host's nova-compute service.
+                type: string
+              hypervisorId:
+                description: HypervisorID is the UUID of Nova's hypervisor.
+                type: string
+              lastHandledReconcileAt:
+                description: |-
+                  lastHandledReconcileAt is the value of the rackyard.io/reconcile-at
+                  annotation that was last acted on.
+                maxLength: 256
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation of the spec that the status describes,
+                  or -1 before the first reconciliation.
+                format: int64
+                type: integer
+              phase:
+                description: Phase sums up the Eviction.
+                enum:
+                - Pending
+                - Planned
+                - Running
+                - Blocked
+                - Succeeded
+                - Failed
+                type: string
+              progress:
+                description: Progress is the number of servers that have left and
+                  the number in all, as in 3/10.
+                type: string
+              servers:
+                description: Servers has the plan and the outcome for each server.
+                items:
+                  description: ServerMove is the plan and the outcome for one server.
+                  properties:
+                    attempt:
+                      description: Attempt is the move under way. It is recorded before
+                        Nova is asked.
+                      properties:
+                        afterMigration:
+                          description: AfterMigration is the ID of the server's newest
+                            migration record before the request.
+                          format: int64
+                          type: integer
+                        lastProgressTime:
+                          description: LastProgressTime is when the move, or the queue
+                            that it stands in, last advanced.
+                          format: date-time
+                          type: string
+                        step:
+                          description: Step is the status of Nova's migration record,
+                            once there is one.
+                          type: string
+                      required:
+                      - lastProgressTime
+                      type: object
+                    attempts:
+                      description: Attempts is how often this method was tried.
+                      format: int32
+                      type: integer
+                    destination:
+                      description: |-
+                        Destination is the host that is planned for the server, or that it moved to.
+                        It is empty while the choice is left to Nova's scheduler.
+                      type: string
+                    failedDestinations:
+                      description: FailedDestinations are the hosts to which a move
+                        failed. An empty name stands for the scheduler's choice.
+                      items:
+                        type: string
+                      type: array
+                    id:
+                      description: ID is the server's UUID.
+                      type: string
+                    message:
+                      description: Message explains the reason and gives the remedy.
+                      type: string
+                    method:
+                      description: Method is how the server moves.
+                      enum:
+                      - Live
+                      - Cold
+                      - StopAndMove
+                      type: string
+                    name:
+                      description: Name is the server's display name.
+                      type: string
+                    outcome:
+                      description: Outcome is where the server stands.
+                      enum:
+                      - Pending
+                      - Waiting
+                      - Moving
+                      - Moved
+                      - Gone
+                      - Blocked
+                      - Failed
+                      type: string
+                    reason:
+                      description: Reason is the cause of an outcome other than Moved,
+                        in one word.
+                      type: string
+                  required:
+                  - id
+                  - outcome
+                  type: object
+                maxItems: 4096
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
+              startTime:
+                description: StartTime is when the Eviction got the host.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
