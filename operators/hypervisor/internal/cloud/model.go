@@ -1,0 +1,136 @@
+package cloud
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/plan"
+)
+
+// Model describes the cloud to the planner. Hosts that are held, disabled or down are unavailable.
+// The caller owns the three slices.
+func (c *Cloud) Model() plan.Cloud {
+	held := map[string]bool{}
+	if ledger := c.Fleet.Status.Ledger; ledger != nil {
+		for _, hold := range ledger.Holds {
+			held[hold.Host] = true
+		}
+	}
+	model := plan.Cloud{Servers: make([]plan.Server, 0, len(c.Servers)), Groups: ModelGroups(c.Groups)}
+	for name, host := range c.Hosts {
+		model.Hosts = append(model.Hosts, plan.Host{
+			Name: name, Zone: host.Zone, Free: host.Free, Traits: host.Traits,
+			Available: host.Enabled && host.Up && !held[name],
+		})
+		for _, server := range host.Servers {
+			model.Servers = append(model.Servers, ModelServer(server, host.Zone))
+		}
+	}
+	return model
+}
+
+// ModelGroups describes server groups to the planner.
+func ModelGroups(groups []nova.ServerGroup) []plan.Group {
+	model := make([]plan.Group, len(groups))
+	for i, g := range groups {
+		model[i] = plan.Group{ID: g.ID, Name: g.Name, Policy: plan.Policy(g.Policy), MaxPerHost: g.MaxPerHost, Members: g.Members}
+	}
+	return model
+}
+
+// ModelServer describes a server to the planner, reading its flavor as Nova's scheduler does.
+// Where Nova does not tell whether the server is pinned to a zone, it is kept in that of its host.
+func ModelServer(server *nova.Server, hostZone string) plan.Server {
+	const mibPerGiB = 1024
+	flavor := server.Flavor
+	model := plan.Server{ID: server.ID, Host: server.Host, Zone: hostZone, Needs: plan.Resources{
+		VCPU:      int64(flavor.VCPUs),
+		MemoryMiB: int64(flavor.MemoryMiB),
+		DiskGiB:   int64(flavor.EphemeralGiB + (flavor.SwapMiB+mibPerGiB-1)/mibPerGiB),
+	}}
+	if !server.VolumeBacked {
+		model.Needs.DiskGiB += int64(flavor.DiskGiB)
+	}
+	if server.PinnedZone != nil {
+		model.Zone = *server.PinnedZone
+	}
+	if flavor.ExtraSpecs["hw:cpu_policy"] == "dedicated" {
+		model.Needs = model.Needs.With("PCPU", model.Needs.VCPU).With(nova.ClassVCPU, 0)
+	}
+	for key, value := range flavor.ExtraSpecs {
+		applyExtraSpec(&model, key, value)
+	}
+	return model
+}
+
+func applyExtraSpec(server *plan.Server, key, value string) {
+	scope, name, _ := strings.Cut(key, ":")
+	switch {
+	case scope == "trait" && value == "required":
+		server.RequiredTraits = append(server.RequiredTraits, name)
+	case scope == "trait" && value == "forbidden":
+		server.ForbiddenTraits = append(server.ForbiddenTraits, name)
+	case scope == "resources":
+		if amount, err := strconv.ParseInt(value, 10, 64); err == nil {
+			server.Needs = server.Needs.With(name, amount)
+		}
+	}
+}
+
+// WithFreshCapacity returns a copy whose hosts have their present service state and free
+// resources. It costs two calls, whatever the size of the cloud.
+func (c *Cloud) WithFreshCapacity(ctx context.Context) (*Cloud, error) {
+	services, err := c.Nova.Services(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	providers, err := readProviders(ctx, c.Nova)
+	if err != nil {
+		return nil, err
+	}
+	capacities := capacityByRoot(providers)
+
+	fresh := *c.Snapshot
+	fresh.Hosts = maps.Clone(c.Hosts)
+	for _, service := range services {
+		if old := fresh.Hosts[service.Host]; old != nil {
+			host := *old
+			host.Service, host.Free, host.Traits = service, capacities[host.HypervisorID].free, capacities[host.HypervisorID].traits
+			fresh.Hosts[service.Host] = &host
+		}
+	}
+	fresh.indexNames()
+	return &Cloud{Fleet: c.Fleet, Nova: c.Nova, Snapshot: &fresh}, nil
+}
+
+// readProviders gets the capacity, usage and traits of every provider that has any memory free.
+func readProviders(ctx context.Context, client *nova.Client) (map[string]nova.ProviderSummary, error) {
+	return client.AllocationCandidates(ctx, nova.CandidateQuery{Resources: nova.Resources{nova.ClassMemory: 1}})
+}
+
+type capacity struct {
+	free   plan.Resources
+	traits []string
+}
+
+// capacityByRoot sums up each provider tree, since devices such as GPUs are providers of their own.
+func capacityByRoot(providers map[string]nova.ProviderSummary) map[string]capacity {
+	trees := make(map[string]capacity, len(providers))
+	for uuid, provider := range providers {
+		root := uuid
+		if provider.RootUUID != "" {
+			root = provider.RootUUID
+		}
+		tree := trees[root]
+		for class, state := range provider.Resources {
+			tree.free = tree.free.With(class, tree.free.Amount(class)+state.Capacity-state.Used)
+		}
+		tree.traits = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tree.traits, provider.Traits))))
+		trees[root] = tree
+	}
+	return trees
+}

@@ -1,0 +1,212 @@
+// Package cloud keeps one connection to each Fleet's cloud, and one bulk poll of it that all reconcilers share.
+package cloud
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// recheck is for the changes of a Fleet that no reading announces, such as the end of a pause.
+const recheck = 10 * time.Second
+
+// ErrConnecting means that a Fleet's first reading has not ended.
+var ErrConnecting = errors.New("the first reading of the cloud is under way")
+
+// Cloud is a Fleet with a working connection and its latest snapshot.
+type Cloud struct {
+	*Snapshot
+
+	Fleet *hypervisorv1.Fleet
+	Nova  *nova.Client
+}
+
+// Registry holds the clouds of all Fleets.
+type Registry struct {
+	cache   client.Reader
+	pollers sync.WaitGroup
+
+	mu          sync.Mutex
+	stopped     bool
+	fleets      map[client.ObjectKey]*entry
+	subscribers []func(context.Context, Change)
+}
+
+type entry struct {
+	state
+
+	poller *poller
+}
+
+// state is the result of the latest reading. The client outlives a failure.
+type state struct {
+	client   *nova.Client
+	snapshot *Snapshot
+	err      error
+}
+
+// NewRegistry returns a registry whose polls end with the manager.
+func NewRegistry(mgr manager.Manager) (*Registry, error) {
+	r := &Registry{cache: mgr.GetClient(), fleets: map[client.ObjectKey]*entry{}}
+	return r, mgr.Add(manager.RunnableFunc(r.stopWith))
+}
+
+func (r *Registry) stopWith(ctx context.Context) error {
+	<-ctx.Done()
+	r.mu.Lock()
+	r.stopped = true
+	for _, e := range r.fleets {
+		e.stopPolling()
+	}
+	r.mu.Unlock()
+	r.pollers.Wait()
+	return nil
+}
+
+func (e *entry) stopPolling() {
+	if e.poller != nil {
+		e.poller.stop()
+		e.poller = nil
+	}
+}
+
+// Get returns a Fleet's cloud, or a Wait that says why it cannot be used. Pausing a Fleet thus stops all work in it.
+func (r *Registry) Get(ctx context.Context, namespace, name string) (*Cloud, error) {
+	notReady := func(format string, args ...any) error {
+		return outcome.Wait(hypervisorv1.ReasonFleetNotReady, format, args...).After(recheck)
+	}
+	key, fleet := client.ObjectKey{Namespace: namespace, Name: name}, &hypervisorv1.Fleet{}
+	if err := r.cache.Get(ctx, key, fleet); apierrors.IsNotFound(err) {
+		return nil, notReady("Fleet %q does not exist in namespace %q: create it", name, namespace)
+	} else if err != nil {
+		return nil, err
+	}
+	if driver.IsPaused(fleet) {
+		return nil, notReady("Fleet %q is paused", name)
+	}
+	s := r.state(key)
+	if s.err != nil {
+		return nil, notReady("Fleet %q cannot use its cloud: see kubectl describe fleet %[1]s", name)
+	}
+	return &Cloud{Snapshot: s.snapshot, Fleet: fleet, Nova: s.client}, nil
+}
+
+// LastClient returns the connection that a Fleet last had, or nil. It lets a
+// finalizer clean up although the Secret was deleted first.
+func (r *Registry) LastClient(namespace, name string) *nova.Client {
+	return r.state(client.ObjectKey{Namespace: namespace, Name: name}).client
+}
+
+// Starting reports whether a Fleet exists whose first reading has not ended. A reconciler that
+// ignores its settled objects meanwhile keeps a restart from making all of them unready.
+func (r *Registry) Starting(namespace, name string) bool {
+	key, fleet := client.ObjectKey{Namespace: namespace, Name: name}, &hypervisorv1.Fleet{}
+	// A synced cache never blocks.
+	return errors.Is(r.state(key).err, ErrConnecting) && r.cache.Get(context.Background(), key, fleet) == nil && !driver.IsPaused(fleet)
+}
+
+// Refresh asks for a new reading soon. Call it after a write that others should see.
+func (r *Registry) Refresh(fleet *hypervisorv1.Fleet) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.fleets[client.ObjectKeyFromObject(fleet)]; e != nil && e.poller != nil {
+		select {
+		case e.poller.refresh <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Track makes sure that a Fleet is polled with this configuration, and returns
+// the result of the latest reading. It is for the Fleet's reconciler alone.
+func (r *Registry) Track(ctx context.Context, fleet *hypervisorv1.Fleet, config nova.Config) (*Cloud, error) {
+	key := client.ObjectKeyFromObject(fleet)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e := r.entry(key)
+	if !r.stopped && (e.poller == nil || e.poller.uid != fleet.UID || !reflect.DeepEqual(e.poller.config, config)) {
+		e.stopPolling()
+		e.snapshot, e.err = nil, ErrConnecting
+		ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+		p := &poller{registry: r, key: key, uid: fleet.UID, config: config, refresh: make(chan struct{}, 1), stop: stop}
+		e.poller = p
+		r.pollers.Go(func() { p.run(ctx) })
+	}
+	if e.err != nil {
+		return nil, e.err
+	}
+	return &Cloud{Snapshot: e.snapshot, Fleet: fleet, Nova: e.client}, nil
+}
+
+// Suspend stops polling a Fleet whose credentials are gone. It is for the Fleet's reconciler alone.
+func (r *Registry) Suspend(ctx context.Context, fleet *hypervisorv1.Fleet, cause error) {
+	key := client.ObjectKeyFromObject(fleet)
+	r.mu.Lock()
+	e := r.entry(key)
+	announce := e.poller != nil || errors.Is(e.err, ErrConnecting)
+	e.stopPolling()
+	e.snapshot, e.err = nil, cause
+	r.mu.Unlock()
+	if announce {
+		r.announce(ctx, Change{Fleet: key, All: true})
+	}
+}
+
+func (r *Registry) entry(key client.ObjectKey) *entry {
+	if r.fleets[key] == nil {
+		r.fleets[key] = &entry{state: state{err: ErrConnecting}}
+	}
+	return r.fleets[key]
+}
+
+func (r *Registry) state(key client.ObjectKey) state {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.fleets[key]; e != nil {
+		return e.state
+	}
+	return state{err: ErrConnecting}
+}
+
+func (r *Registry) publish(ctx context.Context, p *poller, next state) {
+	r.mu.Lock()
+	e := r.fleets[p.key]
+	if e == nil || e.poller != p {
+		r.mu.Unlock()
+		return
+	}
+	previous := e.state
+	if next.client == nil {
+		next.client = previous.client
+	}
+	e.state = next
+	r.mu.Unlock()
+
+	change := Change{Fleet: p.key}
+	if previous.snapshot != nil && next.snapshot != nil {
+		change.Hosts = changedHosts(previous.snapshot, next.snapshot)
+	} else {
+		change.All = previous.snapshot != nil || next.snapshot != nil || errors.Is(previous.err, ErrConnecting)
+	}
+	r.announce(ctx, change)
+}
+
+func (r *Registry) forget(p *poller) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e := r.fleets[p.key]; e != nil && e.poller == p {
+		e.stopPolling()
+		delete(r.fleets, p.key)
+	}
+}

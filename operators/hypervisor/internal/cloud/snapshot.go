@@ -1,0 +1,188 @@
+package cloud
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/plan"
+)
+
+// Snapshot is one complete reading of a cloud. It is shared, so nobody may change it.
+// It is up to one interval old: read Nova itself before doing anything that needs the truth.
+type Snapshot struct {
+	// Time is when the reading began. It reflects every write that was answered before then.
+	Time time.Time
+	// UnbrokenSince is the Time of the first reading since one failed, or since the operator started.
+	UnbrokenSince time.Time
+	// Hosts are keyed by the name of their compute service.
+	Hosts      map[string]*Host
+	Servers    map[string]*nova.Server
+	Aggregates []nova.Aggregate
+	Groups     []nova.ServerGroup
+
+	// exact and loose find hosts by a name in lower case.
+	exact, loose map[string][]*Host
+}
+
+// Host is a compute service with its one hypervisor.
+type Host struct {
+	nova.Service
+
+	// HypervisorID is also the UUID of the resource provider.
+	HypervisorID string
+	// Hostname is the hypervisor's name, usually fully qualified.
+	Hostname string
+	// Aggregates holds sorted names.
+	Aggregates []string
+	// Traits are sorted. They are nil for a host without any free memory, which the bulk reading leaves out.
+	Traits  []string
+	Free    plan.Resources
+	Servers []*nova.Server
+}
+
+// reading is what Nova and Placement answered.
+type reading struct {
+	services    []nova.Service
+	hypervisors []nova.Hypervisor
+	aggregates  []nova.Aggregate
+	groups      []nova.ServerGroup
+	servers     map[string]*nova.Server
+	providers   map[string]nova.ProviderSummary
+}
+
+func (r reading) snapshot() *Snapshot {
+	s := &Snapshot{Hosts: r.hosts(), Servers: r.servers, Aggregates: r.aggregates, Groups: r.groups}
+	for _, server := range r.servers {
+		if host := s.Hosts[server.Host]; host != nil {
+			host.Servers = append(host.Servers, server)
+		}
+	}
+	for _, aggregate := range r.aggregates {
+		for _, name := range aggregate.Hosts {
+			if host := s.Hosts[name]; host != nil {
+				host.Aggregates = append(host.Aggregates, aggregate.Name)
+			}
+		}
+	}
+	capacities := capacityByRoot(r.providers)
+	for _, host := range s.Hosts {
+		host.Free, host.Traits = capacities[host.HypervisorID].free, capacities[host.HypervisorID].traits
+		slices.Sort(host.Aggregates)
+		slices.SortFunc(host.Servers, func(a, b *nova.Server) int { return cmp.Compare(a.ID, b.ID) })
+	}
+	s.indexNames()
+	return s
+}
+
+// hosts leaves out services that are not yet mapped to a cell, and Ironic's, whose servers cannot move.
+func (r reading) hosts() map[string]*Host {
+	nodes := map[string][]nova.Hypervisor{}
+	for _, node := range r.hypervisors {
+		nodes[node.ServiceID] = append(nodes[node.ServiceID], node)
+	}
+	hosts := make(map[string]*Host, len(r.services))
+	for _, service := range r.services {
+		if own := nodes[service.ID]; len(own) == 1 && own[0].Type != "ironic" {
+			hosts[service.Host] = &Host{Service: service, HypervisorID: own[0].ID, Hostname: own[0].Hostname}
+		}
+	}
+	return hosts
+}
+
+// Names returns the hosts' names in order.
+func (s *Snapshot) Names() []string { return slices.Sorted(maps.Keys(s.Hosts)) }
+
+// The errors of Resolve.
+var (
+	ErrNoSuchHost = errors.New("no such compute host")
+	ErrAmbiguous  = errors.New("ambiguous name")
+)
+
+// Resolve finds a host by its short or fully qualified name, in any letter case. It never matches part of a name.
+func (s *Snapshot) Resolve(name string) (*Host, error) {
+	if host := s.Hosts[name]; host != nil {
+		return host, nil
+	}
+	key := NormalName(name)
+	found := s.exact[key]
+	if len(found) == 0 {
+		found = s.loose[key]
+	}
+	if len(found) == 0 {
+		// Nova may know no domain for the host at all.
+		found = slices.DeleteFunc(slices.Clone(s.exact[ShortName(key)]), func(h *Host) bool {
+			return strings.Contains(h.Host+h.Hostname, ".")
+		})
+	}
+	switch len(found) {
+	case 0:
+		return nil, fmt.Errorf("%w: %q", ErrNoSuchHost, name)
+	case 1:
+		return found[0], nil
+	}
+	var candidates []string
+	for _, host := range found {
+		candidates = append(candidates, host.Hostname)
+	}
+	slices.Sort(candidates)
+	return nil, fmt.Errorf("%w: %q fits %s", ErrAmbiguous, name, strings.Join(candidates, " and "))
+}
+
+func (s *Snapshot) indexNames() {
+	s.exact, s.loose = map[string][]*Host{}, map[string][]*Host{}
+	add := func(index map[string][]*Host, key string, host *Host) {
+		if !slices.Contains(index[key], host) {
+			index[key] = append(index[key], host)
+		}
+	}
+	for _, host := range s.Hosts {
+		for _, name := range []string{NormalName(host.Host), NormalName(host.Hostname)} {
+			add(s.exact, name, host)
+			add(s.loose, ShortName(name), host)
+		}
+	}
+}
+
+// NormalName is the form in which host names are compared.
+func NormalName(name string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), ".")
+}
+
+// ShortName drops the domain.
+func ShortName(name string) string {
+	short, _, _ := strings.Cut(name, ".")
+	return short
+}
+
+// changedHosts names the hosts that came, went or differ in more than their heartbeat.
+func changedHosts(before, after *Snapshot) map[string]bool {
+	changed := map[string]bool{}
+	for name := range before.Hosts {
+		if after.Hosts[name] == nil {
+			changed[name] = true
+		}
+	}
+	for name, host := range after.Hosts {
+		if old := before.Hosts[name]; old == nil || !sameHost(old, host) {
+			changed[name] = true
+		}
+	}
+	return changed
+}
+
+func sameHost(a, b *Host) bool {
+	service := a.Service
+	service.UpdatedAt = b.UpdatedAt
+	return service == b.Service && a.HypervisorID == b.HypervisorID && a.Hostname == b.Hostname &&
+		slices.Equal(a.Aggregates, b.Aggregates) && slices.Equal(a.Traits, b.Traits) &&
+		a.Free.VCPU == b.Free.VCPU && a.Free.MemoryMiB == b.Free.MemoryMiB && a.Free.DiskGiB == b.Free.DiskGiB &&
+		slices.EqualFunc(a.Servers, b.Servers, func(x, y *nova.Server) bool {
+			return x.ID == y.ID && x.Status == y.Status && x.TaskState == y.TaskState
+		})
+}

@@ -1,0 +1,181 @@
+package hold
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// Request asks for a host.
+type Request struct {
+	// Host is the name of the compute service.
+	Host   string
+	Holder hypervisorv1.Holder
+	// From is a holder that may be relieved of the host. Its place in the budget, and its right
+	// to enable the service, pass to the new holder. Optional.
+	From *hypervisorv1.Holder
+	// Admit may refuse a new hold in view of all present ones, within the same compare-and-swap. Optional.
+	Admit func(holds []hypervisorv1.Hold) error
+}
+
+// Of returns the hold on a host, or nil.
+func Of(fleet *hypervisorv1.Fleet, host string) *hypervisorv1.Hold {
+	holds := All(fleet)
+	if i := slices.IndexFunc(holds, func(h hypervisorv1.Hold) bool { return h.Host == host }); i >= 0 {
+		return &holds[i]
+	}
+	return nil
+}
+
+// All returns a Fleet's holds.
+func All(fleet *hypervisorv1.Fleet) []hypervisorv1.Hold {
+	if fleet.Status.Ledger == nil {
+		return nil
+	}
+	return fleet.Status.Ledger.Holds
+}
+
+// By reports whether a hold, which may be nil, is that holder's.
+func By(hold *hypervisorv1.Hold, holder hypervisorv1.Holder) bool {
+	return hold != nil && same(hold.Holder, holder)
+}
+
+// grant decides a request, and enters it in the Fleet's ledger.
+func grant(fleet *hypervisorv1.Fleet, req Request, now time.Time) error {
+	current := Of(fleet, req.Host)
+	if By(current, req.Holder) {
+		return nil
+	}
+	if err := admit(fleet, current, req, now); err != nil {
+		return err
+	}
+	granted := hypervisorv1.Hold{Host: req.Host, Holder: req.Holder, Since: metav1.NewTime(now)}
+	if current != nil {
+		granted.TakenFrom = new(current.Holder)
+		*current = granted
+		return nil
+	}
+	ledger := fleet.Status.Ledger
+	ledger.Holds = append(ledger.Holds, granted)
+	slices.SortFunc(ledger.Holds, func(a, b hypervisorv1.Hold) int { return strings.Compare(a.Host, b.Host) })
+	return nil
+}
+
+func admit(fleet *hypervisorv1.Fleet, current *hypervisorv1.Hold, req Request, now time.Time) error {
+	if !fleet.DeletionTimestamp.IsZero() {
+		return outcome.Wait(hypervisorv1.ReasonFleetNotReady, "Fleet %q is being deleted", fleet.Name)
+	}
+	if current != nil {
+		if err := mayTakeOver(current, req, now); err != nil {
+			return err
+		}
+	}
+	if current == nil || budgetOf(current.Holder) != budgetOf(req.Holder) {
+		if err := withinBudget(fleet, req.Holder); err != nil {
+			return err
+		}
+	}
+	if req.Admit != nil {
+		return req.Admit(All(fleet))
+	}
+	return nil
+}
+
+func mayTakeOver(current *hypervisorv1.Hold, req Request, now time.Time) error {
+	switch {
+	case req.From != nil && By(current, *req.From):
+		return nil
+	case req.Holder.Kind != hypervisorv1.HolderFailover || current.Holder.Kind == hypervisorv1.HolderFailover:
+		return heldBy(current)
+	case current.RebootDeadline != nil && now.Before(current.RebootDeadline.Time):
+		return outcome.Wait(hypervisorv1.ReasonHostHeld, "%s is rebooting host %s, and has until %s",
+			current.Holder, current.Host, current.RebootDeadline.UTC().Format(time.RFC3339))
+	default:
+		return nil
+	}
+}
+
+func heldBy(current *hypervisorv1.Hold) error {
+	return outcome.Wait(hypervisorv1.ReasonHostHeld, "Host %s is held by %s: wait for that, or delete it", current.Host, current.Holder)
+}
+
+// A budget is named after its field in spec.limits.
+type budget string
+
+const (
+	// A host that is being onboarded was never in service, so holding it costs nothing.
+	unlimited      budget = ""
+	maxUnavailable budget = "maxUnavailable"
+	maxFailovers   budget = "maxFailovers"
+)
+
+func budgetOf(holder hypervisorv1.Holder) budget {
+	switch holder.Kind {
+	case hypervisorv1.HolderOnboarding:
+		return unlimited
+	case hypervisorv1.HolderFailover:
+		return maxFailovers
+	default:
+		return maxUnavailable
+	}
+}
+
+func withinBudget(fleet *hypervisorv1.Fleet, holder hypervisorv1.Holder) error {
+	const named = 5
+	limit, kind := int(fleet.Spec.Limits.MaxFailovers), budgetOf(holder)
+	switch kind {
+	case unlimited:
+		return nil
+	case maxUnavailable:
+		var err error
+		if limit, err = intstr.GetScaledValueFromIntOrPercent(fleet.Spec.Limits.MaxUnavailable, int(fleet.Status.Hosts), true); err != nil {
+			return err
+		}
+	}
+	var holders []string
+	for _, h := range All(fleet) {
+		if budgetOf(h.Holder) == kind {
+			holders = append(holders, h.Host+" by "+h.Holder.String())
+		}
+	}
+	if len(holders) < limit {
+		return nil
+	}
+	held := ""
+	if len(holders) > 0 {
+		held = ", and hosts are held (" + strings.Join(holders[:min(len(holders), named)], ", ") + ")"
+	}
+	return outcome.Wait(hypervisorv1.ReasonBudgetExhausted,
+		"Fleet %q has limits.%s %d%s: return a host to service, or raise the limit", fleet.Name, kind, limit, held)
+}
+
+// owned returns the holder's hold, or a Wait if it has lost the host.
+func owned(fleet *hypervisorv1.Fleet, host string, holder hypervisorv1.Holder) (*hypervisorv1.Hold, error) {
+	switch current := Of(fleet, host); {
+	case current == nil:
+		return nil, outcome.Wait(hypervisorv1.ReasonHostHeld, "%s does not hold host %s", holder, host)
+	case !By(current, holder):
+		return nil, heldBy(current)
+	default:
+		return current, nil
+	}
+}
+
+func release(fleet *hypervisorv1.Fleet, host string, holder hypervisorv1.Holder) error {
+	current := Of(fleet, host)
+	if !By(current, holder) {
+		return nil
+	}
+	if current.Eviction != "" {
+		return outcome.Wait(hypervisorv1.ReasonHostHeld, "Waiting for Eviction %q to end before host %s is released", current.Eviction, host)
+	}
+	ledger := fleet.Status.Ledger
+	ledger.Holds = slices.DeleteFunc(ledger.Holds, func(h hypervisorv1.Hold) bool { return h.Host == host })
+	return nil
+}

@@ -1,0 +1,171 @@
+// Package plan works out where a host's servers can go. It is pure, and it only
+// advises: Placement knows nothing of NUMA or CPU models, so Nova's scheduler
+// still validates every move.
+package plan
+
+import (
+	"maps"
+	"slices"
+)
+
+const (
+	classVCPU   = "VCPU"
+	classMemory = "MEMORY_MB"
+	classDisk   = "DISK_GB"
+)
+
+// Resources are amounts of Placement's resource classes.
+type Resources struct {
+	VCPU      int64
+	MemoryMiB int64
+	DiskGiB   int64
+	// Other holds the rarer classes, such as PCPU and VGPU. It is never changed in place.
+	Other map[string]int64
+}
+
+// Amount returns the amount of one resource class.
+func (r Resources) Amount(class string) int64 {
+	switch class {
+	case classVCPU:
+		return r.VCPU
+	case classMemory:
+		return r.MemoryMiB
+	case classDisk:
+		return r.DiskGiB
+	default:
+		return r.Other[class]
+	}
+}
+
+// With returns r with one resource class set to amount.
+func (r Resources) With(class string, amount int64) Resources {
+	switch class {
+	case classVCPU:
+		r.VCPU = amount
+	case classMemory:
+		r.MemoryMiB = amount
+	case classDisk:
+		r.DiskGiB = amount
+	default:
+		other := map[string]int64{}
+		maps.Copy(other, r.Other)
+		other[class] = amount
+		r.Other = other
+	}
+	return r
+}
+
+func (r *Resources) covers(needs *Resources) bool {
+	if !enough(r.MemoryMiB, needs.MemoryMiB) || !enough(r.VCPU, needs.VCPU) || !enough(r.DiskGiB, needs.DiskGiB) {
+		return false
+	}
+	if len(needs.Other) == 0 {
+		return true
+	}
+	for class, amount := range needs.Other {
+		if !enough(r.Other[class], amount) {
+			return false
+		}
+	}
+	return true
+}
+
+// enough allows for an overcommitted class, whose free amount is negative, when none of it is needed.
+func enough(free, needed int64) bool { return needed == 0 || free >= needed }
+
+func (r Resources) plus(sign int64, delta Resources) Resources {
+	r.VCPU += sign * delta.VCPU
+	r.MemoryMiB += sign * delta.MemoryMiB
+	r.DiskGiB += sign * delta.DiskGiB
+	for class, amount := range delta.Other {
+		r = r.With(class, r.Other[class]+sign*amount)
+	}
+	return r
+}
+
+// Host is a compute host.
+type Host struct {
+	Name string
+	Zone string
+	// Available is whether the host may receive servers.
+	Available bool
+	Free      Resources
+	Traits    []string
+}
+
+// Server is a server and what it asks of a host.
+type Server struct {
+	ID    string
+	Host  string
+	Needs Resources
+	// Zone is the availability zone that the server must stay in, or empty for any.
+	Zone            string
+	RequiredTraits  []string
+	ForbiddenTraits []string
+}
+
+func (s *Server) acceptsTraits(traits []string) bool {
+	for _, trait := range s.RequiredTraits {
+		if !slices.Contains(traits, trait) {
+			return false
+		}
+	}
+	for _, trait := range s.ForbiddenTraits {
+		if slices.Contains(traits, trait) {
+			return false
+		}
+	}
+	return true
+}
+
+// Policy is a server group's policy, in Nova's words.
+type Policy string
+
+// The policies of server groups.
+const (
+	Affinity         Policy = "affinity"
+	AntiAffinity     Policy = "anti-affinity"
+	SoftAffinity     Policy = "soft-affinity"
+	SoftAntiAffinity Policy = "soft-anti-affinity"
+)
+
+// Group is a server group.
+type Group struct {
+	ID     string
+	Name   string
+	Policy Policy
+	// MaxPerHost is how many members of an anti-affinity group may share a host. Zero means one.
+	MaxPerHost int
+	Members    []string
+}
+
+// Cloud is all that the planner knows. The planner never changes it.
+type Cloud struct {
+	Hosts   []Host
+	Servers []Server
+	Groups  []Group
+}
+
+// Options steer a drain.
+type Options struct {
+	// Preferred hosts get the servers wherever they fit.
+	Preferred []string
+	// Avoid lists, by server ID, hosts to which that server must not go.
+	Avoid map[string][]string
+	// Stay holds the IDs of servers that are left out of the plan.
+	Stay map[string]bool
+}
+
+// Move is the plan for one server: a destination, or a blocker.
+type Move struct {
+	Server      string
+	Destination string
+	Blocker     *Blocker
+}
+
+// Blocker says why a server has no destination.
+type Blocker struct {
+	// HardAffinity is set if the server's group ties it to its host, so that no capacity would help.
+	HardAffinity bool
+	Message      string
+}

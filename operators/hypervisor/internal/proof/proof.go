@@ -1,0 +1,118 @@
+// Package proof decides whether a host is empty, from what Nova and Placement say at this moment.
+package proof
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const askAgain = 2 * time.Second
+
+// Evidence is everything that speaks against a host being empty, and staying so.
+type Evidence struct {
+	// Enabled is set if the scheduler may put a server there.
+	Enabled bool
+	Servers []nova.Server
+	// Migrations are the unfinished ones, in or out.
+	Migrations []nova.Migration
+	// Allocations are Placement's consumers, but for those that a finished evacuation left behind.
+	Allocations []string
+}
+
+// Require returns nil only if a host is disabled and empty, and else a Wait that says what remains.
+// Call it right before a patch, a reboot or a decommission.
+func Require(ctx context.Context, client *nova.Client, host, hypervisorID string) error {
+	evidence, err := Gather(ctx, client, host, hypervisorID)
+	if err != nil || evidence.Empty() {
+		return err
+	}
+	return outcome.Wait(hypervisorv1.ReasonNotEmpty, "Host %s is not proven empty: %s", host, evidence).After(askAgain)
+}
+
+// Gather reads the evidence. The order follows an arriving server, which is first a migration and
+// then a server, and an allocation all along, so that it cannot slip between two readings.
+func Gather(ctx context.Context, client *nova.Client, host, hypervisorID string) (Evidence, error) {
+	// This also fails for an unknown host or a cell that is down, whose listings would be empty.
+	before, err := client.Service(ctx, host)
+	if err != nil {
+		return Evidence{}, err
+	}
+	migrations, err := client.Migrations(ctx, nova.MigrationFilter{Host: host})
+	if err != nil {
+		return Evidence{}, err
+	}
+	servers, err := client.Servers(ctx, nova.ServerFilter{Host: host})
+	if err != nil {
+		return Evidence{}, err
+	}
+	allocations, err := client.Allocations(ctx, hypervisorID)
+	if err != nil {
+		return Evidence{}, err
+	}
+	after, err := client.Service(ctx, host)
+	if err != nil {
+		return Evidence{}, err
+	}
+
+	evidence := Evidence{Enabled: before.Enabled || after.Enabled, Servers: servers}
+	for _, migration := range migrations {
+		if migration.InProgress() {
+			evidence.Migrations = append(evidence.Migrations, migration)
+		}
+	}
+	evidence.Allocations = slices.DeleteFunc(slices.Sorted(maps.Keys(allocations)), func(consumer string) bool {
+		return evacuated(consumer, host, migrations)
+	})
+	return evidence, nil
+}
+
+// evacuated reports whether a server's latest move that involved the host was a finished evacuation from it.
+func evacuated(serverID, host string, migrations []nova.Migration) bool {
+	var latest nova.Migration
+	for _, migration := range migrations {
+		if migration.ServerID == serverID && migration.ID > latest.ID {
+			latest = migration
+		}
+	}
+	return latest.Type == nova.TypeEvacuation && latest.Source == host && latest.Succeeded()
+}
+
+// Empty reports whether the host is proven empty.
+func (e Evidence) Empty() bool {
+	return !e.Enabled && len(e.Servers)+len(e.Migrations)+len(e.Allocations) == 0
+}
+
+// String names what remains.
+func (e Evidence) String() string {
+	var parts []string
+	if e.Enabled {
+		parts = append(parts, "its service is enabled")
+	}
+	if len(e.Servers) > 0 {
+		parts = append(parts, fmt.Sprintf("server %s (%s) is on it%s", e.Servers[0].ID, e.Servers[0].Name, more(len(e.Servers))))
+	}
+	if len(e.Migrations) > 0 {
+		m := e.Migrations[0]
+		parts = append(parts, fmt.Sprintf("%s %d of server %s from %s is %s%s", m.Type, m.ID, m.ServerID, m.Source, m.Status, more(len(e.Migrations))))
+	}
+	// Servers and migrations have allocations of their own, which would only repeat the above.
+	if len(e.Allocations) > 0 && len(e.Servers)+len(e.Migrations) == 0 {
+		parts = append(parts, fmt.Sprintf("consumer %s has an allocation in Placement%s", e.Allocations[0], more(len(e.Allocations))))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func more(count int) string {
+	if count == 1 {
+		return ""
+	}
+	return fmt.Sprintf(", and %d more", count-1)
+}
