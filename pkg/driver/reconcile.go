@@ -71,12 +71,18 @@ func (c *Controller[T]) run(ctx context.Context, p *pass, obj T) (reconcile.Resu
 		return reconcile.Result{}, p.err
 	case errors.Is(err, errReleased):
 		return reconcile.Result{}, nil
+	case errors.Is(err, ErrNoNews):
+		return reconcile.Result{}, p.finish(ctx)
 	case apierrors.IsConflict(err):
 		// Losing a race says nothing about the object's health.
 		return reconcile.Result{}, errors.Join(err, p.finish(ctx))
 	}
 	return c.report(ctx, p, obj, peer.Explain(err))
 }
+
+// ErrNoNews ends a pass and leaves Ready as it was, for a reconciler that has
+// yet to hear from the outside. Something else must wake the object again.
+var ErrNoNews = errors.New("nothing new to report")
 
 // errReleased ends a pass over an object whose deletion no longer waits for us.
 var errReleased = errors.New("released")

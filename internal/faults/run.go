@@ -1,0 +1,147 @@
+package faults
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/rackyard/rackyard/internal/testenv"
+)
+
+// quietPeriod is how long Quiet watches for writes.
+const quietPeriod = time.Second
+
+// Run is one run of a scenario, under at most one fault.
+type Run struct {
+	t       *testing.T
+	fault   Fault
+	crashes chan struct{}
+	stop    func()
+
+	mu          sync.Mutex
+	writes      Writes
+	struck      bool
+	dead        bool
+	outageUntil time.Time
+	cutWatches  []func()
+	secrets     []string
+	published   []string // Logs, and writes of anything but Secrets.
+}
+
+// Undisturbed returns a Run with no fault, for Quiet and Secret outside a sweep.
+func Undisturbed(t *testing.T) *Run { return newRun(t, Fault{}) }
+
+func newRun(t *testing.T, f Fault) *Run {
+	r := &Run{t: t, fault: f, crashes: make(chan struct{}, 1), stop: func() {}, struck: f.effect == staleCache}
+	t.Cleanup(r.checkSecrets)
+	return r
+}
+
+// Start runs the operator, and a new one after a crash. Each gets its own call
+// of setup, which must share no memory between them.
+func (r *Run) Start(env *testenv.Env, namespace string, setup func(context.Context, manager.Manager) error, opts ...testenv.ManagerOption) {
+	opts = append(opts, func(cfg *rest.Config, _ *manager.Options) { cfg.Wrap(r.kubernetes) })
+	operator := env.StartManager(r.t, namespace, setup, opts...)
+	retire := func() {
+		operator.Stop()
+		r.publish(operator.Log())
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.dead = false
+	}
+
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		defer func() { retire() }()
+		for {
+			select {
+			case <-r.crashes:
+				retire()
+				operator = env.StartManager(r.t, namespace, setup, opts...)
+			case <-stopping:
+				return
+			}
+		}
+	}()
+	r.stop = sync.OnceFunc(func() { close(stopping); <-stopped })
+	r.t.Cleanup(r.stop)
+}
+
+// Stop ends the operator. Start may be called again.
+func (r *Run) Stop() { r.stop() }
+
+// Writes returns the operator's writes so far.
+func (r *Run) Writes() Writes {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.writes
+}
+
+// Quiet has each object reconciled again, and requires that nothing is written.
+func (r *Run) Quiet(c client.Client, objects ...client.Object) {
+	r.t.Helper()
+	// Work that follows Ready, such as a sibling's status, settles first.
+	settled := Writes{Kubernetes: -1}
+	require.Eventually(r.t, func() bool {
+		previous := settled
+		settled = r.Writes()
+		return previous == settled
+	}, testenv.Timeout, quietPeriod, "the operator never stops writing")
+
+	for _, obj := range objects {
+		testenv.Update(r.t, c, obj, func() {
+			obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{"test.rackyard.io/nudge": obj.GetResourceVersion()}))
+		})
+	}
+	time.Sleep(quietPeriod)
+	assert.Equal(r.t, settled, r.Writes(), "the operator wrote while at rest")
+}
+
+// Secret requires, when the run ends, that these values are in no log, metric,
+// event or object other than a Secret.
+func (r *Run) Secret(values ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.secrets = append(r.secrets, values...)
+}
+
+func (r *Run) publish(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.published = append(r.published, text)
+}
+
+func (r *Run) checkSecrets() {
+	// Gauges of stopped managers may fail to gather; the rest is still returned.
+	families, _ := metrics.Registry.Gather()
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			for _, label := range metric.GetLabel() {
+				r.publish(label.GetValue())
+			}
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, secret := range r.secrets {
+		for _, text := range r.published {
+			assert.NotContains(r.t, text, secret, "a secret leaked")
+		}
+	}
+}
+
+func (r *Run) hasStruck() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.struck
+}

@@ -1,0 +1,155 @@
+package driver_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/peer"
+	"github.com/rackyard/rackyard/pkg/secrets"
+)
+
+func TestOutcomesBecomeConditionsAndEvents(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		result                            error
+		holds, reason, message, eventType string
+	}{
+		"nil":           {nil, "Ready", "Succeeded", "Up to date", "Normal"},
+		"done":          {outcome.Done("Empty", "no servers"), "Ready", "Empty", "no servers", "Normal"},
+		"wait":          {outcome.Wait("Moving", "%d left", 2), "Reconciling", "Moving", "2 left", "Normal"},
+		"wrapped stall": {fmt.Errorf("c1: %w", outcome.Stall("Ambiguous", "two hosts")), "Stalled", "Ambiguous", "c1: two hosts", "Warning"},
+		"error":         {errors.New("100% broken"), "Reconciling", "Retrying", "100% broken", "Warning"},
+		"long error":    {errors.New(strings.Repeat("é", 40000)), "Reconciling", "Retrying", strings.Repeat("é", 2046) + "…", "Warning"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, w := env.Client(t), newWidget(t)
+			env.StartManager(t, w.Namespace, setup(reconcileFunc(func(context.Context, *Widget) error { return tc.result })))
+
+			assert.Equal(t, tc.message, testenv.AwaitReason(t, c, w, tc.reason))
+			assert.Equal(t, w.Generation, w.Status.ObservedGeneration)
+			for _, condition := range w.Status.Conditions {
+				assert.Equal(t, condition.Type == tc.holds, condition.Status == metav1.ConditionTrue, condition.Type)
+			}
+			assert.NotNil(t, w.Status.Condition(tc.holds))
+			require.Eventually(t, func() bool {
+				var events eventsv1.EventList
+				return c.List(t.Context(), &events, client.InNamespace(w.Namespace)) == nil &&
+					slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool { return e.Reason == tc.reason && e.Type == tc.eventType })
+			}, testenv.Timeout, testenv.Tick)
+		})
+	}
+}
+
+func TestPauseStopsWorkAndDeletion(t *testing.T) {
+	t.Parallel()
+	c, w := env.Client(t), newWidget(t)
+	var finalized atomic.Bool
+	env.StartManager(t, w.Namespace, setup(finalizing{succeed, func(context.Context, *Widget) error {
+		finalized.Store(true)
+		return nil
+	}}))
+	testenv.AwaitReady(t, c, w)
+
+	annotate(t, w, meta.PausedAnnotation, "")
+	require.NoError(t, c.Delete(t.Context(), w))
+	testenv.Await(t, c, w, "be paused while deleting", func() bool {
+		paused := w.Status.Condition(meta.PausedCondition)
+		return paused != nil && paused.ObservedGeneration == w.Generation && w.DeletionTimestamp != nil
+	})
+	assert.False(t, finalized.Load())
+
+	annotate(t, w, meta.PausedAnnotation, " False ")
+	testenv.AwaitGone(t, c, w)
+	assert.True(t, finalized.Load())
+}
+
+func TestDeletionSaysWhatItWaitsForAndReconcileAtRetries(t *testing.T) {
+	t.Parallel()
+	c, w := env.Client(t), newWidget(t)
+	var released atomic.Bool
+	env.StartManager(t, w.Namespace, setup(finalizing{
+		reconcileFunc: func(_ context.Context, w *Widget) error {
+			assert.Contains(t, w.Finalizers, "rackyard.io/widget", "the finalizer is stored before any work")
+			return nil
+		},
+		finalize: func(context.Context, *Widget) error {
+			if released.Load() {
+				return nil
+			}
+			return outcome.Stall("Fenced", "unfence it")
+		},
+	}))
+	testenv.AwaitReady(t, c, w)
+	require.NoError(t, c.Delete(t.Context(), w))
+	testenv.AwaitReason(t, c, w, "Fenced")
+
+	annotate(t, w, meta.ReconcileAtAnnotation, "first")
+	testenv.Await(t, c, w, "echo the request", func() bool { return w.Status.LastHandledReconcileAt == "first" })
+	released.Store(true)
+	annotate(t, w, meta.ReconcileAtAnnotation, "second")
+	testenv.AwaitGone(t, c, w)
+}
+
+func TestSecretIsAwaitedAndFollowed(t *testing.T) {
+	t.Parallel()
+	c, w := env.Client(t), newWidget(t)
+	testenv.Update(t, c, w, func() { w.Spec.Secret = "login" })
+	env.StartManager(t, w.Namespace, setup(reconcileFunc(func(ctx context.Context, w *Widget) error {
+		secret, err := secrets.Get(ctx, c, w.Namespace, w.Spec.Secret)
+		if err == nil {
+			w.Status.Note, err = secrets.Value(secret, "username")
+		}
+		return err
+	})))
+	assert.Contains(t, testenv.AwaitReason(t, c, w, meta.ReasonSecretMissing), `"login"`)
+
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "login"}}
+	require.NoError(t, c.Create(t.Context(), secret))
+	assert.Contains(t, testenv.AwaitReason(t, c, w, meta.ReasonSecretInvalid), `"username"`)
+
+	testenv.Update(t, c, secret, func() { secret.StringData = map[string]string{"username": " root\r\n"} })
+	testenv.AwaitReady(t, c, w)
+	assert.Equal(t, "root", w.Status.Note)
+	assert.Nil(t, w.Status.Condition(meta.StalledCondition))
+}
+
+func TestPeerCRDMayArriveLater(t *testing.T) {
+	t.Parallel()
+	c, w := env.Client(t), newWidget(t)
+	gadget := func() *metav1.PartialObjectMetadata {
+		return &metav1.PartialObjectMetadata{
+			TypeMeta:   metav1.TypeMeta{APIVersion: groupVersion.String(), Kind: "Gadget"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "g"},
+		}
+	}
+	env.StartManager(t, w.Namespace, func(_ context.Context, mgr manager.Manager) error {
+		controller := driver.New(mgr, "widget", reconcileFunc(func(ctx context.Context, _ *Widget) error {
+			g := gadget()
+			return client.IgnoreNotFound(mgr.GetClient().Get(ctx, client.ObjectKeyFromObject(g), g))
+		}))
+		controller.Builder().WatchesRawSource(peer.Source(mgr, gadget(), &handler.EnqueueRequestForObject{}))
+		return controller.Complete()
+	})
+	assert.Contains(t, testenv.AwaitReason(t, c, w, meta.ReasonCRDMissing), "install the test operator")
+
+	env.InstallCRDs(t, testdata("late"))
+	testenv.AwaitReady(t, c, w)
+}
