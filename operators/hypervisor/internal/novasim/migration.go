@@ -1,0 +1,279 @@
+package novasim
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	kindLive       = "live-migration"
+	kindCold       = "migration"
+	kindEvacuation = "evacuation"
+)
+
+// MigrationState is one migration record.
+type MigrationState struct {
+	ID     int    `json:"id"`
+	Server string `json:"server"`
+	// Type is live-migration, migration or evacuation.
+	Type   string `json:"type"`
+	Status string `json:"status"`
+	Source string `json:"source"`
+	Dest   string `json:"dest"`
+}
+
+type migration struct {
+	id           int
+	uuid         string
+	kind, status string
+	server       *server
+	action       *action
+	source, dest *host
+	// requested is the destination that the caller asked for, if any.
+	requested *host
+	// vmState is the state in which the server ends up.
+	vmState          string
+	arrived          bool
+	created, updated time.Time
+}
+
+// Migrations lists all migration records, oldest first.
+func (c *Cloud) Migrations() []MigrationState {
+	defer c.enter()()
+	return each(c.migrations, func(m *migration) MigrationState {
+		state := MigrationState{ID: m.id, Server: m.server.id, Type: m.kind, Status: m.status, Source: m.source.name}
+		if m.dest != nil {
+			state.Dest = m.dest.name
+		}
+		return state
+	})
+}
+
+// LiveMigrate starts a live migration as another administrator would. dest may be empty.
+func (c *Cloud) LiveMigrate(id, dest string) {
+	defer c.enter()()
+	c.liveMigrate(c.newMigration(kindLive, c.mustServer(id), c.hostsByName[dest], c.accounts[Admin]))
+}
+
+// ColdMigrate starts a cold migration that nobody confirms, like a tenant's resize. dest may be empty.
+func (c *Cloud) ColdMigrate(id, dest string) {
+	defer c.enter()()
+	c.coldMigrate(c.newMigration(kindCold, c.mustServer(id), c.hostsByName[dest], c.accounts[Member]))
+}
+
+func (c *Cloud) newMigration(kind string, s *server, requested *host, by *account) *migration {
+	actionName := map[string]string{kindLive: kindLive, kindCold: "migrate", kindEvacuation: "evacuate"}[kind]
+	s.move = &migration{
+		uuid: newUUID(), kind: kind, server: s, action: c.startAction(s, actionName, by),
+		source: s.host, requested: requested, vmState: s.vmState,
+	}
+	return s.move
+}
+
+// record makes a migration visible in the API.
+func (c *Cloud) record(m *migration, status string) {
+	c.migrations = append(c.migrations, m)
+	m.id, m.created = len(c.migrations), c.now
+	m.source.moves = append(m.source.moves, m)
+	c.setStatus(m, status)
+}
+
+// step continues a migration later, unless something else has happened to it by then.
+func (c *Cloud) step(m *migration, delay time.Duration, next func(*migration)) {
+	status := m.status
+	c.after(delay, func() {
+		if m.status == status {
+			next(m)
+		}
+	})
+}
+
+func (c *Cloud) setStatus(m *migration, status string) {
+	m.status, m.updated = status, c.now
+	if m.underWay() || status == "finished" {
+		return
+	}
+	if m.server.move == m {
+		m.server.move = nil
+	}
+	if status == "done" {
+		return // The source completes an evacuation when it restarts.
+	}
+	for _, h := range []*host{m.source, m.dest} {
+		if h != nil {
+			h.moves = slices.DeleteFunc(h.moves, func(other *migration) bool { return other == m })
+		}
+	}
+	c.admitQueued(m.source)
+}
+
+func (m *migration) underWay() bool {
+	return slices.Contains([]string{"accepted", "queued", "preparing", "running", "pre-migrating", "migrating"}, m.status)
+}
+
+// claim schedules a migration and books its destination. It fails the migration if there is none.
+func (c *Cloud) claim(m *migration) bool {
+	s := m.server
+	dest := c.schedule(s, m.requested)
+	switch {
+	case dest == nil:
+		c.fail(m, "error", noValidHost)
+		return false
+	case !c.reachable(dest):
+		c.fail(m, "error", "MessagingTimeout")
+		return false
+	case s.group.races(s, dest):
+		c.incidents = append(c.incidents, Incident{Kind: GroupRace, Host: dest.name, Server: s.id})
+		c.fail(m, "failed", "GroupAffinityViolation")
+		s.vmState, s.fault = vmError, "Anti-affinity instance group policy was violated"
+		return false
+	}
+	m.dest = dest
+	dest.moves = append(dest.moves, m)
+	if m.kind != kindEvacuation {
+		c.release(s.id, m.source)
+		c.allocate(m.uuid, m.source, s.needs())
+	}
+	c.allocate(s.id, dest, s.needs())
+	return true
+}
+
+// fail ends a migration with its server still on the source. Only a failed evacuation shows on the server.
+func (c *Cloud) fail(m *migration, status, exception string) {
+	s := m.server
+	c.releaseAll(m.uuid)
+	if s.move == m {
+		if m.dest != nil {
+			c.release(s.id, m.dest)
+			c.allocate(s.id, m.source, s.needs())
+		}
+		s.taskState, s.updated = "", c.now
+		if m.kind == kindEvacuation {
+			s.vmState, s.fault = vmError, explain(exception)
+		}
+	}
+	c.finishAction(m.action, exception)
+	c.setStatus(m, status)
+}
+
+// failsOnTheWay uses up one of the failures that the server's MoveBehavior asks for.
+func (c *Cloud) failsOnTheWay(m *migration) bool {
+	if m.server.behavior.Fail == 0 {
+		return false
+	}
+	m.server.behavior.Fail--
+	c.fail(m, "error", "MigrationError")
+	return true
+}
+
+func (c *Cloud) arrive(m *migration, vmState string) {
+	m.arrived = true
+	if m.kind != kindEvacuation {
+		delete(m.source.guests, m.server.id)
+	}
+	c.place(m.server, m.dest)
+	c.setState(m.server, vmState, "")
+	c.finishAction(m.action, "")
+}
+
+func (c *Cloud) liveMigrate(m *migration) {
+	m.server.taskState, m.server.updated = taskMigrating, c.now
+	c.step(m, c.opts.Timings.Schedule, func(m *migration) {
+		c.record(m, "accepted")
+		c.step(m, c.opts.Timings.Schedule, c.queueLive)
+	})
+}
+
+func (c *Cloud) queueLive(m *migration) {
+	switch {
+	case m.server.move != m || !c.up(m.source) || !c.reachable(m.source):
+		c.fail(m, "error", "ComputeServiceUnavailable")
+	case c.claim(m):
+		c.setStatus(m, "queued")
+		c.admitQueued(m.source)
+	}
+}
+
+// admitQueued starts a host's queued live migrations as far as its limit allows.
+func (c *Cloud) admitQueued(h *host) {
+	free := c.opts.ConcurrentLiveMigrations
+	for _, m := range h.moves {
+		if m.source == h && m.status == "running" {
+			free--
+		}
+	}
+	for _, m := range h.moves {
+		if m.source == h && m.status == "queued" && free > 0 && h.computing {
+			free--
+			c.setStatus(m, "running")
+			c.step(m, c.opts.Timings.LiveMigration, c.finishLive)
+		}
+	}
+}
+
+func (c *Cloud) finishLive(m *migration) {
+	if !m.server.behavior.Stall {
+		c.completeLive(m)
+	}
+}
+
+func (c *Cloud) completeLive(m *migration) {
+	if m.arrived || m.server.move != m || !m.source.computing || c.failsOnTheWay(m) {
+		return
+	}
+	c.arrive(m, m.vmState)
+	c.step(m, c.opts.Timings.Settle, func(m *migration) {
+		c.releaseAll(m.uuid)
+		c.setStatus(m, "completed")
+	})
+}
+
+func (c *Cloud) coldMigrate(m *migration) {
+	m.server.taskState, m.server.updated = taskResizing, c.now
+	c.step(m, c.opts.Timings.Schedule, func(m *migration) {
+		c.record(m, "pre-migrating")
+		if m.server.move == m && c.claim(m) {
+			c.setStatus(m, "migrating")
+			c.step(m, c.opts.Timings.ColdMigration, c.finishCold)
+		}
+	})
+}
+
+func (c *Cloud) finishCold(m *migration) {
+	if m.server.move == m && m.source.computing && !c.failsOnTheWay(m) {
+		c.arrive(m, vmResized)
+		c.setStatus(m, "finished")
+	}
+}
+
+func (c *Cloud) confirmCold(m *migration) {
+	m.status, m.updated = "confirming", c.now
+	c.step(m, c.opts.Timings.ServerAction, func(m *migration) {
+		c.releaseAll(m.uuid)
+		c.setState(m.server, m.vmState, "")
+		c.setStatus(m, "confirmed")
+	})
+}
+
+func (c *Cloud) evacuate(m *migration) {
+	m.server.taskState, m.server.updated = taskRebuilding, c.now
+	c.record(m, "accepted")
+	c.step(m, c.opts.Timings.Schedule, func(m *migration) {
+		if c.claim(m) {
+			c.setStatus(m, "pre-migrating")
+			c.step(m, c.opts.Timings.Evacuation, c.finishEvacuation)
+		}
+	})
+}
+
+func (c *Cloud) finishEvacuation(m *migration) {
+	if c.failsOnTheWay(m) {
+		return
+	}
+	if s := m.server; m.source.guests[s.id] != nil {
+		c.incidents = append(c.incidents, Incident{Kind: RanTwice, Host: m.source.name, Server: s.id})
+	}
+	m.server.fault = ""
+	c.arrive(m, m.vmState)
+	c.setStatus(m, "done")
+}
