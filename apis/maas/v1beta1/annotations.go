@@ -1,0 +1,31 @@
+package v1beta1
+
+// What must outlive a status, which clusterctl move and restores drop, is kept in annotations.
+const (
+	// TokenAnnotation, on a MaasMachine, is its proof of ownership. MAAS shows it on the server as
+	// the agent name and as the workload annotation rackyard-token.
+	TokenAnnotation = "maas.rackyard.io/token"
+
+	// FailuresAnnotation, on a MaasMachine, lists its failed deployments as JSON.
+	FailuresAnnotation = "maas.rackyard.io/failures"
+
+	// CredentialsAnnotation, on a MaasMachine, repeats its MaasCluster's credentialsRef, so that the
+	// server can be released after the MaasCluster has gone.
+	CredentialsAnnotation = "maas.rackyard.io/credentials"
+
+	// RecordOwnerAnnotation, on a MaasCluster, holds that object's own name if the provider keeps
+	// the DNS record of spec.controlPlaneEndpoint.host. Set it to hand an existing record over.
+	RecordOwnerAnnotation = "maas.rackyard.io/record-owner"
+)
+
+// Finalizers.
+const (
+	// ClusterFinalizer holds a MaasCluster until its machines and its DNS record are gone.
+	ClusterFinalizer = "maascluster.infrastructure.cluster.x-k8s.io"
+
+	// MachineFinalizer holds a MaasMachine until MAAS has its server back.
+	MachineFinalizer = "maasmachine.infrastructure.cluster.x-k8s.io"
+
+	// CredentialsFinalizer holds a Secret while a MaasCluster or a MaasMachine needs it.
+	CredentialsFinalizer = "maas.rackyard.io/credentials"
+)

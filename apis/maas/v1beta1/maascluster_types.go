@@ -1,0 +1,145 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+// MaasClusterSpec says which MAAS a cluster uses, and how its API server is reached.
+type MaasClusterSpec struct {
+	// CredentialsRef names a Secret with the keys MAAS_ENDPOINT and MAAS_API_KEY, and optionally
+	// ca.crt. Without it, the provider's default Secret is used.
+	// +optional
+	CredentialsRef *meta.LocalObjectReference `json:"credentialsRef,omitempty"`
+
+	// DNSDomain is the MAAS domain in which a name is kept for the control plane, unless an
+	// endpoint is supplied. Writing to MAAS DNS needs an administrator's key.
+	// +optional
+	// +kubebuilder:validation:MaxLength=189
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9.])?$`
+	DNSDomain string `json:"dnsDomain,omitempty"`
+
+	// ControlPlaneEndpoint is where the Kubernetes API is served. Set it to a load balancer or a
+	// virtual IP of your own, or leave it to the provider to fill from dnsDomain.
+	// +optional
+	ControlPlaneEndpoint APIEndpoint `json:"controlPlaneEndpoint,omitzero"`
+
+	// APIServerSubnet selects the address of each control-plane server that goes into DNS, by
+	// CIDR. The default is the address of the boot interface, IPv4 first.
+	// +optional
+	// +kubebuilder:validation:MaxLength=43
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9A-Fa-f:.]+/[0-9]{1,3}$')",message="must be a CIDR, such as 192.0.2.0/24"
+	APIServerSubnet string `json:"apiServerSubnet,omitempty"`
+
+	// APIServerInterfaceName selects that address by interface, such as bond0. With
+	// apiServerSubnet, both must match.
+	// +optional
+	// +kubebuilder:validation:MaxLength=255
+	APIServerInterfaceName string `json:"apiServerInterfaceName,omitempty"`
+
+	// FailureDomains are the MAAS zones over which the control plane is spread. If it is empty,
+	// every zone is offered to workers, and MAAS places control-plane machines in any zone.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=256
+	FailureDomains []string `json:"failureDomains,omitempty"`
+
+	// LXDConfig is accepted only while it is disabled.
+	// +optional
+	LXDConfig *LXD `json:"lxdConfig,omitempty"`
+}
+
+// LXD lets manifests that carry disabled LXD settings apply, and refuses the others by name.
+// +kubebuilder:pruning:PreserveUnknownFields
+type LXD struct {
+	// Enabled must be false.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="!self",message="LXD hosts and virtual machines are not supported, because MAAS is removing VM hosts; use bare-metal machines"
+	Enabled bool `json:"enabled,omitempty"`
+}
+
+// Network describes what the provider keeps in MAAS DNS.
+type Network struct {
+	// DNSName is the control plane's name. It is empty for a supplied endpoint.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	DNSName string `json:"dnsName,omitempty"`
+
+	// Addresses are those that the name resolves to.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=45
+	Addresses []string `json:"addresses,omitempty"`
+}
+
+// MaasClusterStatus is the observed state of a MaasCluster.
+type MaasClusterStatus struct {
+	meta.Status `json:",inline"`
+
+	// Initialization tells Cluster API that machines can be made.
+	// +optional
+	Initialization Initialization `json:"initialization,omitzero"`
+
+	// Network describes the control plane's DNS record.
+	// +optional
+	Network Network `json:"network,omitzero"`
+
+	// FailureDomains are the zones that Machines can name.
+	// +optional
+	FailureDomains FailureDomains `json:"failureDomains,omitempty"`
+}
+
+// MaasCluster is the MAAS side of a Cluster. Deleting it removes the DNS record that it keeps,
+// once the cluster's machines are gone.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=rackyard;cluster-api
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1beta1"
+// +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels['cluster\.x-k8s\.io/cluster-name']`
+// +kubebuilder:printcolumn:name="Endpoint",type=string,JSONPath=`.spec.controlPlaneEndpoint.host`
+// +kubebuilder:printcolumn:name="API",type=string,JSONPath=`.status.conditions[?(@.type=="APIServerAvailable")].status`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type MaasCluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the desired state.
+	// +optional
+	// +kubebuilder:default={}
+	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') in ['', self.?controlPlaneEndpoint.?host.orValue('')]",message="controlPlaneEndpoint.host cannot change, since the cluster's certificates and kubeconfigs name it"
+	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || self.?dnsDomain.orValue('') == oldSelf.?dnsDomain.orValue('')",message="dnsDomain cannot change once controlPlaneEndpoint.host is set"
+	Spec MaasClusterSpec `json:"spec"`
+
+	// Status is the observed state.
+	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status MaasClusterStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (c *MaasCluster) CommonStatus() *meta.Status { return &c.Status.Status }
+
+// GetConditions returns the conditions, for Cluster API's helpers.
+func (c *MaasCluster) GetConditions() []metav1.Condition { return c.Status.Conditions }
+
+// SetConditions replaces the conditions, for Cluster API's helpers.
+func (c *MaasCluster) SetConditions(conditions []metav1.Condition) { c.Status.Conditions = conditions }
+
+// MaasClusterList is a list of MaasClusters.
+//
+// +kubebuilder:object:root=true
+type MaasClusterList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []MaasCluster `json:"items"`
+}

@@ -1,0 +1,218 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+// EraseMode is how MAAS wipes a server's disks.
+// +kubebuilder:validation:Enum=None;Quick;Secure;Full
+type EraseMode string
+
+// The erase modes.
+const (
+	// EraseNone leaves the disks as they are, unless MAAS is set to erase on every release.
+	EraseNone EraseMode = "None"
+	// EraseQuick overwrites the start and the end of each disk. The data can be recovered.
+	EraseQuick EraseMode = "Quick"
+	// EraseSecure uses each disk's secure erase, or overwrites a disk that has none.
+	EraseSecure EraseMode = "Secure"
+	// EraseFull overwrites each disk.
+	EraseFull EraseMode = "Full"
+)
+
+// MaasMachineSpec says which server to take from MAAS, and what to install on it. The fields
+// that select a server are read only when one is allocated.
+type MaasMachineSpec struct {
+	// Image is the exact name of a MAAS image, such as custom/kube-134, kube-134 or ubuntu/noble.
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:Pattern=`^[^\s/]+(/[^\s/]+)?$`
+	Image string `json:"image"`
+
+	// Kernel is the kernel to install, such as hwe-24.04. MAAS chooses by default.
+	// +optional
+	// +kubebuilder:validation:MaxLength=255
+	Kernel string `json:"kernel,omitempty"`
+
+	// DeployInMemory runs the image from memory instead of installing it. A reboot loses
+	// everything on such a server.
+	// +optional
+	DeployInMemory bool `json:"deployInMemory,omitempty"`
+
+	// MinCPU is the least number of CPU cores.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MinCPU int32 `json:"minCPU,omitempty"`
+
+	// MinMemory is the least memory, in MiB.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MinMemory int32 `json:"minMemory,omitempty"`
+
+	// MinDiskSize is the least size of the root disk, in GB.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MinDiskSize int32 `json:"minDiskSize,omitempty"`
+
+	// Architecture is the CPU architecture, such as amd64 or arm64/generic.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Architecture string `json:"architecture,omitempty"`
+
+	// Tags are MAAS tags that the server must all have.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	Tags []string `json:"tags,omitempty"`
+
+	// ExcludedTags are MAAS tags that the server must not have.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=256
+	ExcludedTags []string `json:"excludedTags,omitempty"`
+
+	// ResourcePool is the MAAS resource pool to take the server from.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	ResourcePool string `json:"resourcePool,omitempty"`
+
+	// FailureDomain is the MAAS zone to take the server from, unless the Machine names one.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	FailureDomain string `json:"failureDomain,omitempty"`
+
+	// Hostname asks for one server, by its host name or its fully qualified name in MAAS.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Hostname string `json:"hostname,omitempty"`
+
+	// SystemID asks for one server, by its MAAS system ID.
+	// +optional
+	// +kubebuilder:validation:MaxLength=41
+	SystemID string `json:"systemID,omitempty"`
+
+	// MaxDeployAttempts is how many deployments may fail before the MaasMachine stalls. Each
+	// attempt prefers a server that has not failed yet. The default is 3.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=20
+	MaxDeployAttempts int32 `json:"maxDeployAttempts,omitempty"`
+
+	// EraseOnRelease is how the disks are wiped when the server goes back to MAAS. The default
+	// is None.
+	// +optional
+	EraseOnRelease EraseMode `json:"eraseOnRelease,omitempty"`
+
+	// ProviderID is set by the provider to maas:///<zone>/<system ID> when the server is
+	// deployed. From then on the MaasMachine never allocates or deploys again.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^maas://.*/[A-Za-z0-9-]+$`
+	ProviderID string `json:"providerID,omitempty"`
+
+	// LXD is accepted only while it is disabled.
+	// +optional
+	LXD *LXD `json:"lxd,omitempty"`
+}
+
+// MaasMachineStatus is the observed state of a MaasMachine.
+type MaasMachineStatus struct {
+	meta.Status `json:",inline"`
+
+	// Initialization tells Cluster API that the server has been deployed.
+	// +optional
+	Initialization Initialization `json:"initialization,omitzero"`
+
+	// SystemID is the server's ID in MAAS.
+	// +optional
+	// +kubebuilder:validation:MaxLength=41
+	SystemID string `json:"systemID,omitempty"`
+
+	// Hostname is the server's name in MAAS.
+	// +optional
+	// +kubebuilder:validation:MaxLength=255
+	Hostname string `json:"hostname,omitempty"`
+
+	// Owner is the MAAS user to whom the server is allocated.
+	// +optional
+	// +kubebuilder:validation:MaxLength=255
+	Owner string `json:"owner,omitempty"`
+
+	// MachineState is the server's status in MAAS, such as Deploying or Rescue mode.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	MachineState string `json:"machineState,omitempty"`
+
+	// PowerState is MAAS's last reading: on, off, unknown or error.
+	// +optional
+	// +kubebuilder:validation:MaxLength=16
+	PowerState string `json:"powerState,omitempty"`
+
+	// FailureDomain is the server's zone.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	FailureDomain string `json:"failureDomain,omitempty"`
+
+	// Addresses are the server's names and IP addresses.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Addresses []MachineAddress `json:"addresses,omitempty"`
+
+	// UnansweredAllocationTime is when a request for a server timed out. MAAS may still carry it
+	// out, so for a while the provider neither repeats it nor lets a deletion finish.
+	// +optional
+	UnansweredAllocationTime *metav1.Time `json:"unansweredAllocationTime,omitempty"`
+}
+
+// MaasMachine is one server, held for a Machine. Deleting it releases the server.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=rackyard;cluster-api
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1beta1"
+// +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.metadata.labels['cluster\.x-k8s\.io/cluster-name']`
+// +kubebuilder:printcolumn:name="Host",type=string,JSONPath=`.status.hostname`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.machineState`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="ProviderID",type=string,priority=1,JSONPath=`.spec.providerID`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type MaasMachine struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the desired state.
+	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.providerID) || self.?providerID == oldSelf.?providerID",message="providerID cannot change once it is set"
+	// +kubebuilder:validation:XValidation:rule="self.image == oldSelf.image && self.?kernel.orValue('') == oldSelf.?kernel.orValue('') && self.?deployInMemory.orValue(false) == oldSelf.?deployInMemory.orValue(false)",message="image, kernel and deployInMemory cannot change; replace the Machine instead"
+	Spec MaasMachineSpec `json:"spec"`
+
+	// Status is the observed state.
+	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status MaasMachineStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (m *MaasMachine) CommonStatus() *meta.Status { return &m.Status.Status }
+
+// GetConditions returns the conditions, for Cluster API's helpers.
+func (m *MaasMachine) GetConditions() []metav1.Condition { return m.Status.Conditions }
+
+// SetConditions replaces the conditions, for Cluster API's helpers.
+func (m *MaasMachine) SetConditions(conditions []metav1.Condition) { m.Status.Conditions = conditions }
+
+// MaasMachineList is a list of MaasMachines.
+//
+// +kubebuilder:object:root=true
+type MaasMachineList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []MaasMachine `json:"items"`
+}
