@@ -1,0 +1,98 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+// OpenStackDataPlaneServiceSpec says what to run: a playbook, a role or a play.
+// +kubebuilder:validation:XValidation:rule="!has(self.playbook) || !has(self.play)",message="set only one of playbook and play"
+type OpenStackDataPlaneServiceSpec struct {
+	// playbook names a playbook in the image or a mount: a collection's, such as
+	// osp.edpm.ovn, or a path.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_./-]+$`
+	Playbook string `json:"playbook,omitempty"`
+
+	// play is the text of a playbook.
+	// +optional
+	// +kubebuilder:validation:MaxLength=262144
+	Play string `json:"play,omitempty"`
+
+	// role is the name of an Ansible role, or one play, as a map, that imports roles.
+	// It is used when there is neither a playbook nor a play.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Role *runtime.RawExtension `json:"role,omitempty"`
+
+	// dataSources are mounted at /var/lib/openstack/configs/<edpmServiceType>/<key>.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	DataSources []DataSource `json:"dataSources,omitempty"`
+
+	// edpmServiceType becomes the variable edpm_service_type. The default is the
+	// Service's name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][A-Za-z0-9_.-]*$`
+	EDPMServiceType string `json:"edpmServiceType,omitempty"`
+
+	// label is the value of the label dataplane.rackyard.io/service on the service's
+	// Jobs and pods. The default is the Service's name.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Label string `json:"label,omitempty"`
+
+	// openStackAnsibleEERunnerImage is the image to run in. The default is the
+	// operator's --runner-image.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	OpenStackAnsibleEERunnerImage string `json:"openStackAnsibleEERunnerImage,omitempty"`
+}
+
+// OpenStackDataPlaneServiceStatus says whether a Service can run.
+type OpenStackDataPlaneServiceStatus struct {
+	meta.Status `json:",inline"`
+}
+
+// OpenStackDataPlaneService is one step of configuring a host. It is Ready when
+// it is well formed and its data sources exist.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=rackyard,shortName=osdps
+// +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:printcolumn:name="Playbook",type=string,JSONPath=`.spec.playbook`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type OpenStackDataPlaneService struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec OpenStackDataPlaneServiceSpec `json:"spec"`
+
+	// +kubebuilder:default={"observedGeneration":-1}
+	// +optional
+	Status OpenStackDataPlaneServiceStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (in *OpenStackDataPlaneService) CommonStatus() *meta.Status { return &in.Status.Status }
+
+// OpenStackDataPlaneServiceList is a list of OpenStackDataPlaneService objects.
+//
+// +kubebuilder:object:root=true
+type OpenStackDataPlaneServiceList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []OpenStackDataPlaneService `json:"items"`
+}

@@ -1,0 +1,91 @@
+package v1beta1
+
+// ChangePolicy is what happens to a deployed host whose inputs change.
+// +kubebuilder:validation:Enum=MarkStale;Apply
+type ChangePolicy string
+
+// The policies for changed inputs.
+const (
+	OnChangeMarkStale ChangePolicy = "MarkStale"
+	OnChangeApply     ChangePolicy = "Apply"
+)
+
+// DeployStrategy says which Deployments the operator starts by itself. A field
+// that is not set is inherited: by a Node from its Role, and by both from their
+// DataPlane. rollout, checkSchedule and historyLimit have no effect on a Node
+// that has a Role.
+type DeployStrategy struct {
+	// deploy, true by default, deploys new hosts. A host that bears the marker of
+	// an earlier deployment is adopted instead.
+	// +optional
+	Deploy *bool `json:"deploy,omitempty"`
+
+	// onChange is MarkStale (the default) to only report changed inputs, or Apply
+	// to deploy them. Apply needs deploy.
+	// +optional
+	OnChange ChangePolicy `json:"onChange,omitempty"`
+
+	AnsibleFilters `json:",inline"`
+
+	// rollout sets the batches, also for Deployments that set none themselves.
+	// +optional
+	Rollout Rollout `json:"rollout,omitzero"`
+
+	// checkSchedule runs deployed hosts in check mode, to find drift. It is a cron
+	// expression such as "0 3 * * *", in UTC unless it starts with CRON_TZ=.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	CheckSchedule string `json:"checkSchedule,omitempty"`
+
+	// historyLimit is how many finished automatic Deployments to keep, and how many
+	// checks. The default is 5.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	HistoryLimit int32 `json:"historyLimit,omitempty"`
+}
+
+// AnsibleFilters narrows a run to some tasks or hosts.
+type AnsibleFilters struct {
+	// ansibleTags runs only the tasks with one of these comma-separated tags.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_.:/,\s-]*$`
+	AnsibleTags string `json:"ansibleTags,omitempty"`
+
+	// ansibleSkipTags skips the tasks with one of these comma-separated tags.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_.:/,\s-]*$`
+	AnsibleSkipTags string `json:"ansibleSkipTags,omitempty"`
+
+	// ansibleLimit keeps the hosts that match: names of hosts, Nodes or Roles,
+	// separated by commas, with the wildcards * and ?, and the prefixes ! and &.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_.:,*?!&\s-]*$`
+	AnsibleLimit string `json:"ansibleLimit,omitempty"`
+}
+
+// Rollout divides a run into batches. Each batch runs all its services before
+// the next one starts.
+type Rollout struct {
+	// canary is how many hosts must succeed before any other is touched. A failure
+	// among them ends the run. The default is 1.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=500
+	Canary *int32 `json:"canary,omitempty"`
+
+	// batchSize is how many hosts run together after the canary. The default is 10.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=500
+	BatchSize int32 `json:"batchSize,omitempty"`
+
+	// maxFailures is how many hosts may fail before no further batch starts. The
+	// default is 0.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MaxFailures *int32 `json:"maxFailures,omitempty"`
+}

@@ -1,0 +1,235 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.21.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: openstackdataplaneservices.dataplane.rackyard.io
+spec:
+  group: dataplane.rackyard.io
+  names:
+    categories:
+    - rackyard
+    kind: OpenStackDataPlaneService
+    listKind: OpenStackDataPlaneServiceList
+    plural: openstackdataplaneservices
+    shortNames:
+    - osdps
+    singular: openstackdataplaneservice
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.playbook
+      name: Playbook
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          OpenStackDataPlaneService is one step of configuring a host. It is Ready when
+          it is well formed and its data sources exist.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: 'OpenStackDataPlaneServiceSpec says what to run: a playbook,
+              a role or a play.'
+            properties:
+              dataSources:
+                description: dataSources are mounted at /var/lib/openstack/configs/<edpmServiceType>/<key>.
+                items:
+                  description: DataSource is a ConfigMap or a Secret.
+                  properties:
+                    configMapRef:
+                      description: configMapRef names a ConfigMap.
+                      properties:
+                        name:
+                          description: name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        optional:
+                          description: optional allows the object to be absent.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                    secretRef:
+                      description: secretRef names a Secret.
+                      properties:
+                        name:
+                          description: name is the object's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        optional:
+                          description: optional allows the object to be absent.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of configMapRef and secretRef
+                    rule: has(self.configMapRef) != has(self.secretRef)
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+              edpmServiceType:
+                description: |-
+                  edpmServiceType becomes the variable edpm_service_type. The default is the
+                  Service's name.
+                maxLength: 253
+                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                type: string
+              label:
+                description: |-
+                  label is the value of the label dataplane.rackyard.io/service on the service's
+                  Jobs and pods. The default is the Service's name.
+                maxLength: 253
+                type: string
+              openStackAnsibleEERunnerImage:
+                description: |-
+                  openStackAnsibleEERunnerImage is the image to run in. The default is the
+                  operator's --runner-image.
+                maxLength: 512
+                type: string
+              play:
+                description: play is the text of a playbook.
+                maxLength: 262144
+                type: string
+              playbook:
+                description: |-
+                  playbook names a playbook in the image or a mount: a collection's, such as
+                  osp.edpm.ovn, or a path.
+                maxLength: 512
+                pattern: ^[A-Za-z0-9_./-]+$
+                type: string
+              role:
+                description: |-
+                  role is the name of an Ansible role, or one play, as a map, that imports roles.
+                  It is used when there is neither a playbook nor a play.
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-validations:
+            - message: set only one of playbook and play
+              rule: '!has(self.playbook) || !has(self.play)'
+          status:
+            default:
+              observedGeneration: -1
+            description: OpenStackDataPlaneServiceStatus says whether a Service can
+              run.
+            properties:
+              conditions:
+                description: |-
+                  conditions holds Ready, Reconciling and Stalled, which follow kstatus,
+                  and the kind's own conditions.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastHandledReconcileAt:
+                description: |-
+                  lastHandledReconcileAt is the value of the rackyard.io/reconcile-at
+                  annotation that was last acted on.
+                maxLength: 256
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation of the spec that the status describes,
+                  or -1 before the first reconciliation.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
