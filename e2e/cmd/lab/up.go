@@ -1,0 +1,224 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rackyard/rackyard/e2e/internal/component/kind"
+	"github.com/rackyard/rackyard/e2e/internal/debian"
+	"github.com/rackyard/rackyard/e2e/internal/demo"
+	"github.com/rackyard/rackyard/e2e/internal/lab"
+)
+
+// These subcommands are the parts of up and demo that run inside the lab.
+const (
+	startCommand = "start-components"
+	tellCommand  = "tell"
+)
+
+// choice is the lab that the user asked for. What is empty follows a running lab.
+type choice struct {
+	profile lab.Profile
+	cluster lab.Cluster
+}
+
+func (c *choice) register(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar((*string)(&c.profile), "lab", "", "light or full (default: that which is running, else light)")
+	cmd.Flags().StringVar((*string)(&c.cluster), "cluster", "", "native or kind (default: that which is running, else native)")
+	return cmd
+}
+
+// resolve fills in the defaults. The settings of running are empty if no lab runs.
+func (c choice) resolve(running lab.Settings) (choice, error) {
+	c.profile = cmp.Or(tidy(c.profile), running.Profile, lab.Light)
+	c.cluster = cmp.Or(tidy(c.cluster), running.Cluster, lab.Native)
+	switch {
+	case c.profile != lab.Light && c.profile != lab.Full:
+		return c, fmt.Errorf("LAB must be light or full, not %q", c.profile)
+	case c.cluster != lab.Native && c.cluster != lab.Kind:
+		return c, fmt.Errorf("CLUSTER must be native or kind, not %q", c.cluster)
+	case c.cluster == lab.Kind && c.profile == lab.Light:
+		return c, errors.New("CLUSTER=kind needs LAB=full")
+	case running.Profile != "" && c != choice{running.Profile, running.Cluster}:
+		return c, fmt.Errorf("a lab with LAB=%s CLUSTER=%s is running; ask for that one, or stop it with `make lab-down`", running.Profile, running.Cluster)
+	}
+	return c, nil
+}
+
+func tidy[T ~string](value T) T { return T(strings.ToLower(strings.TrimSpace(string(value)))) }
+
+func upCommand() *cobra.Command {
+	var c choice
+	return c.register(&cobra.Command{
+		Use:   "up [COMPONENT...]",
+		Short: "Start the lab, or rebuild and update components of a running one",
+		RunE: withLab(func(ctx context.Context, l *lab.Lab, names []string) error {
+			return session(ctx, l, c, func() error {
+				if err := up(ctx, l, names); err != nil || len(names) > 0 {
+					return err
+				}
+				fmt.Printf("\nThe kubeconfig is %s. `. %s` sets it, and puts kubectl on the PATH.\n", demo.Relative(l.Kubeconfig()), demo.Relative(l.Path("env")))
+				return nil
+			})
+		}),
+	})
+}
+
+func demoCommand() *cobra.Command {
+	var c choice
+	return c.register(&cobra.Command{
+		Use:   "demo [STEP...]",
+		Short: "Start the lab and tell the story, or tell some steps in a running lab as it is",
+		RunE: withLab(func(ctx context.Context, l *lab.Lab, steps []string) error {
+			return session(ctx, l, c, func() error {
+				if _, err := demo.Select(story, l.Profile, steps); err != nil {
+					return err
+				}
+				if len(steps) == 0 || !l.Running(ctx) {
+					if err := up(ctx, l, nil); err != nil {
+						return err
+					}
+				}
+				return inside(ctx, l, tellCommand, steps)
+			})
+		}),
+	})
+}
+
+func downCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "down",
+		Short: "Stop the lab and remove its state, but for the logs",
+		Args:  cobra.NoArgs,
+		RunE: withLab(func(ctx context.Context, l *lab.Lab, _ []string) error {
+			if err := down(ctx, l); err != nil {
+				return err
+			}
+			fmt.Println("The lab is down.")
+			return nil
+		}),
+	}
+}
+
+// session runs work with a lab of the chosen kind. If it has to create that lab, an interrupt removes it again.
+func session(ctx context.Context, l *lab.Lab, c choice, work func() error) error {
+	if l.Profile != "" && l.Running(ctx) {
+		if _, err := c.resolve(l.Settings); err != nil {
+			return err
+		}
+		return work()
+	}
+	c, err := c.resolve(lab.Settings{})
+	if err != nil {
+		return err
+	}
+	unlock, err := lab.TryLock(filepath.Join(l.Cache, "run", l.Name()+".lock"), lab.Exclusive)
+	if err != nil {
+		return fmt.Errorf("another command is starting this lab: %w", err)
+	}
+	defer unlock()
+	if err := down(ctx, l); err != nil {
+		return err
+	}
+	if err := l.Create(ctx, c.profile, c.cluster); err != nil {
+		return err
+	}
+	err = work()
+	if ctx.Err() != nil {
+		fmt.Println("\nInterrupted: stopping the lab.")
+		if err := down(context.WithoutCancel(ctx), l); err != nil {
+			fmt.Fprintln(os.Stderr, "Error:", err)
+		}
+	}
+	return err
+}
+
+func up(ctx context.Context, l *lab.Lab, names []string) error {
+	began := time.Now()
+	selected, err := lab.Select(components(l.Cluster), l.Profile, names)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Preparing the %s lab. What it builds or installs is cached in %s\n", l.Profile, l.Cache)
+	if err := l.ProvideSelf(); err != nil {
+		return err
+	}
+	startable, prepareErr := l.PrepareAll(ctx, selected)
+	if len(startable) == 0 || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), prepareErr)
+	}
+	if !l.Running(ctx) {
+		if err := launch(ctx, l); err != nil {
+			return errors.Join(prepareErr, err)
+		}
+	}
+	fmt.Printf("Starting it. The logs are in %s\n", demo.Relative(l.Path("logs")))
+	if err := inside(ctx, l, startCommand, lab.Names(startable)); err != nil || prepareErr != nil {
+		return cmp.Or(prepareErr, err)
+	}
+	fmt.Printf("Ready after %s.\n", lab.Since(began))
+	return nil
+}
+
+func launch(ctx context.Context, l *lab.Lab) error {
+	if l.Profile == lab.Full {
+		err := debian.Install(ctx, l, debian.Package{Name: "iproute2", Provides: "ip"}, debian.Package{Name: "util-linux", Provides: "nsenter"})
+		if err != nil {
+			return err
+		}
+	}
+	env := fmt.Sprintf("export KUBECONFIG=%s\nexport PATH=%s:\"$PATH\"\nexport %s=%s\n", quote(l.Kubeconfig()), quote(l.Path("bin")), lab.DirVariable, quote(l.Dir))
+	if err := lab.WriteFile(l.Path("env"), []byte(env), 0o644); err != nil {
+		return err
+	}
+	return l.Launch(ctx)
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+func down(ctx context.Context, l *lab.Lab) error {
+	if l.Cluster == lab.Kind {
+		if err := kind.Delete(ctx, l); err != nil {
+			return err
+		}
+	}
+	return l.Destroy(ctx)
+}
+
+// inside runs a subcommand of this very program where it reaches the lab.
+func inside(ctx context.Context, l *lab.Lab, subcommand string, args []string) error {
+	self, selfErr := os.Executable()
+	dir, dirErr := os.Getwd()
+	if err := errors.Join(selfErr, dirErr); err != nil {
+		return err
+	}
+	command := l.Enter(dir, append([]string{self, subcommand}, args...)...)
+	cmd := l.Command(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, os.Stdout, os.Stderr
+	err := cmd.Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return errReported
+	}
+	return err
+}
+
+func startComponents(ctx context.Context, l *lab.Lab, names []string) error {
+	selected, err := lab.Select(components(l.Cluster), l.Profile, names)
+	if err != nil {
+		return err
+	}
+	return l.StartAll(ctx, selected)
+}
+
+func tell(ctx context.Context, l *lab.Lab, steps []string) error {
+	return demo.Tell(ctx, l, story, steps)
+}
