@@ -11,6 +11,14 @@ type NodeIntegration struct {
 	// Selector picks the Nodes that are compute hosts of this Fleet.
 	Selector metav1.LabelSelector `json:"selector"`
 
+	// CopyLabels are the keys of Node labels to copy to the Hypervisor, such as that of a
+	// rack. The standard labels for host name, zone and region are always copied.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=317
+	CopyLabels []string `json:"copyLabels,omitempty"`
+
 	// EvictOnCordon drains a host when its Node is cordoned, and returns it when it is uncordoned.
 	// +optional
 	EvictOnCordon bool `json:"evictOnCordon,omitempty"`

@@ -621,6 +621,11 @@ func (in *NodeCertificate) DeepCopy() *NodeCertificate {
 func (in *NodeIntegration) DeepCopyInto(out *NodeIntegration) {
 	*out = *in
 	in.Selector.DeepCopyInto(&out.Selector)
+	if in.CopyLabels != nil {
+		in, out := &in.CopyLabels, &out.CopyLabels
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	in.Blocker.DeepCopyInto(&out.Blocker)
 	if in.Certificate != nil {
 		in, out := &in.Certificate, &out.Certificate

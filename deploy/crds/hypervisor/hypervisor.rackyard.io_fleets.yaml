@@ -256,6 +256,16 @@ spec:
                     required:
                     - issuerRef
                     type: object
+                  copyLabels:
+                    description: |-
+                      CopyLabels are the keys of Node labels to copy to the Hypervisor, such as that of a
+                      rack. The standard labels for host name, zone and region are always copied.
+                    items:
+                      maxLength: 317
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
                   evictOnCordon:
                     description: EvictOnCordon drains a host when its Node is cordoned,
                       and returns it when it is uncordoned.

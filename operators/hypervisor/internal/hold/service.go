@@ -39,7 +39,7 @@ func Disable(ctx context.Context, c *cloud.Cloud, host string, holder hypervisor
 	if !service.Enabled && !inherited {
 		return service, nil
 	}
-	service.Enabled, service.DisabledReason = false, mark(c.Fleet.Namespace, holder, why)
+	service.Enabled, service.DisabledReason = false, Mark(c.Fleet.Namespace, holder, why)
 	return service, c.Nova.DisableService(ctx, service.ID, service.DisabledReason)
 }
 
@@ -73,7 +73,8 @@ func Rebuild(services []nova.Service, namespace string, now time.Time) *hypervis
 	return ledger
 }
 
-func mark(namespace string, holder hypervisorv1.Holder, why string) string {
+// Mark is the reason with which a holder disables a service.
+func Mark(namespace string, holder hypervisorv1.Holder, why string) string {
 	text := fmt.Sprintf("rackyard %s %s/%s", holder.Kind, namespace, shorten(holder.Name))
 	if why = strings.Join(strings.Fields(strings.Map(storable, why)), " "); why != "" {
 		text += ": " + why

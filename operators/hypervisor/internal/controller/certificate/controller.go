@@ -1,0 +1,146 @@
+// Package certificate has cert-manager issue each Node's libvirt certificate.
+package certificate
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	cmv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	cmmeta "github.com/cert-manager/cert-manager/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/names"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/peer"
+)
+
+const (
+	// A certificate is renewed after ten days, which leaves five weeks to notice that renewal fails.
+	lifetime    = 47 * 24 * time.Hour
+	renewBefore = 37 * 24 * time.Hour
+
+	keyBits             = 4096
+	maxCommonNameLength = 64
+)
+
+// +kubebuilder:rbac:groups=cert-manager.io,resources=certificates,verbs=get;list;watch;create;patch;delete
+
+type reconciler struct{ client.Client }
+
+// Setup adds the controller. cert-manager may be installed later, or never.
+func Setup(mgr manager.Manager, _ *cloud.Registry) error {
+	c := driver.New(mgr, "certificate", &reconciler{mgr.GetClient()}, driver.WithCondition(hvv1.CertificateIssuedCondition))
+	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hvv1.Hypervisor{})
+	c.Builder().WatchesRawSource(peer.Source(mgr, &cmv1.Certificate{}, owner))
+	lifecycle.WatchFleetSpec(c)
+	lifecycle.WatchNodes(c, mgr.GetCache())
+	return c.Complete()
+}
+
+func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {
+	return hv.Spec.NodeRef == nil && hv.Status.Condition(hvv1.CertificateIssuedCondition) == nil
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
+	fleet, err := lifecycle.FleetOf(ctx, r, hv)
+	if err != nil {
+		return err
+	}
+	if hv.Spec.NodeRef == nil || fleet.Spec.Nodes == nil || fleet.Spec.Nodes.Certificate == nil {
+		return r.withdraw(ctx, hv)
+	}
+	node, err := lifecycle.NodeOf(ctx, r, hv)
+	if err != nil {
+		return err
+	}
+	if node == nil {
+		return lifecycle.NodeMissing(hv)
+	}
+
+	certificate := &cmv1.Certificate{ObjectMeta: metav1.ObjectMeta{Namespace: hv.Namespace, Name: names.Subdomain("libvirt", node.Name)}}
+	if _, err := controllerutil.CreateOrPatch(ctx, r, certificate, func() error {
+		describe(&certificate.Spec, node, fleet.Spec.Nodes.Certificate.IssuerRef)
+		return driver.Own(hv, certificate, r.Scheme())
+	}); err != nil {
+		return fmt.Errorf("writing Certificate %q: %w", certificate.Name, err)
+	}
+	return progress(certificate)
+}
+
+// withdraw stops the renewals. cert-manager leaves the Secret, so libvirt keeps what it has.
+func (r *reconciler) withdraw(ctx context.Context, hv *hvv1.Hypervisor) error {
+	if hv.Status.Condition(hvv1.CertificateIssuedCondition) == nil {
+		return lifecycle.NotApplicable(hv, hvv1.CertificateIssuedCondition)
+	}
+	var all cmv1.CertificateList
+	if err := r.List(ctx, &all, client.InNamespace(hv.Namespace)); err != nil && !apimeta.IsNoMatchError(err) {
+		return err
+	}
+	for i := range all.Items {
+		if metav1.IsControlledBy(&all.Items[i], hv) {
+			if err := r.Delete(ctx, &all.Items[i]); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return lifecycle.NotApplicable(hv, hvv1.CertificateIssuedCondition)
+}
+
+// describe sets the fields that are ours.
+func describe(spec *cmv1.CertificateSpec, node *corev1.Node, issuer hvv1.IssuerReference) {
+	spec.SecretName = names.Subdomain("tls-libvirt", node.Name)
+	spec.IssuerRef = cmmeta.IssuerReference{Group: cmv1.SchemeGroupVersion.Group, Kind: issuer.Kind, Name: issuer.Name}
+	spec.Duration, spec.RenewBefore = &metav1.Duration{Duration: lifetime}, &metav1.Duration{Duration: renewBefore}
+	spec.PrivateKey = &cmv1.CertificatePrivateKey{Algorithm: cmv1.RSAKeyAlgorithm, Encoding: cmv1.PKCS1, Size: keyBits}
+	spec.Usages = []cmv1.KeyUsage{cmv1.UsageServerAuth, cmv1.UsageClientAuth, cmv1.UsageDigitalSignature, cmv1.UsageKeyEncipherment}
+	spec.Subject = &cmv1.X509Subject{Organizations: []string{"nova"}}
+	if spec.CommonName = node.Name; len(node.Name) > maxCommonNameLength {
+		spec.CommonName = names.Unique(node.Name)
+	}
+	spec.DNSNames, spec.IPAddresses = subjectNames(node)
+}
+
+// subjectNames are sorted, so that a kubelet that reorders its addresses causes no new certificate.
+func subjectNames(node *corev1.Node) (dnsNames, ips []string) {
+	dnsNames = []string{node.Name}
+	for _, address := range node.Status.Addresses {
+		if ip, err := netip.ParseAddr(address.Address); err == nil {
+			ips = append(ips, ip.WithZone("").String())
+		} else if name := strings.ToLower(strings.TrimSuffix(address.Address, ".")); name != "" {
+			dnsNames = append(dnsNames, name)
+		}
+	}
+	slices.Sort(dnsNames)
+	slices.Sort(ips)
+	return slices.Compact(dnsNames), slices.Compact(ips)
+}
+
+func progress(certificate *cmv1.Certificate) error {
+	detail := "is cert-manager running?"
+	for _, c := range certificate.Status.Conditions {
+		if c.Type != cmv1.CertificateConditionReady || c.ObservedGeneration != certificate.Generation {
+			continue
+		}
+		if c.Status == cmmeta.ConditionTrue {
+			return outcome.Done(meta.ReasonSucceeded, "Secret %q holds the certificate", certificate.Spec.SecretName)
+		}
+		detail = c.Message
+	}
+	return outcome.Wait(hvv1.ReasonIssuing, "Certificate %q is not issued yet by %s %q: %s",
+		certificate.Name, certificate.Spec.IssuerRef.Kind, certificate.Spec.IssuerRef.Name, detail)
+}

@@ -1,0 +1,101 @@
+// Package instanceha keeps an outside instance-HA service informed of the hosts that it may fail over.
+package instanceha
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hahook"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/smoke"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/secrets"
+)
+
+type reconciler struct {
+	client.Client
+	clouds *cloud.Registry
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+	r := &reconciler{Client: mgr.GetClient(), clouds: clouds}
+	c := driver.New(mgr, "instance-ha", r, driver.WithCondition(hvv1.InstanceHAUpdatedCondition))
+	lifecycle.WatchCloud(c, clouds)
+	c.Builder().WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.waitingForSecret))
+	return c.Complete()
+}
+
+// waitingForSecret wakes the hosts whose last call failed, since a Secret may have been the cause.
+func (r *reconciler) waitingForSecret(ctx context.Context, secret client.Object) []reconcile.Request {
+	return lifecycle.Requests(ctx, r, secret.GetNamespace(), func(hv *hvv1.Hypervisor) bool {
+		return apimeta.IsStatusConditionFalse(hv.Status.Conditions, hvv1.InstanceHAUpdatedCondition)
+	})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
+	c, host, err := lifecycle.HostOf(ctx, r.clouds, hv)
+	if err != nil {
+		return err
+	}
+	config := c.Fleet.Spec.InstanceHA
+	if config == nil {
+		hv.Status.InstanceHA = nil
+		return lifecycle.NotApplicable(hv, hvv1.InstanceHAUpdatedCondition)
+	}
+	url, err := hahook.URL(config.URL, hahook.Host{Region: c.Nova.Region(), Zone: host.Zone, Hostname: host.Host})
+	if err != nil {
+		return err
+	}
+	wanted := hvv1.InstanceHAStatus{URL: url, Enabled: protect(hv, c, host)}
+	if told := hv.Status.InstanceHA; told == nil || *told != wanted {
+		if err := r.tell(ctx, hv, config, wanted); err != nil {
+			return err
+		}
+	}
+	if wanted.Enabled {
+		return outcome.Done(meta.ReasonSucceeded, "The instance-HA service may fail the host over")
+	}
+	return outcome.Done(meta.ReasonSucceeded, "The instance-HA service leaves the host alone")
+}
+
+// protect keeps a host covered while a drain is under way, and uncovers it once it is empty and may go down.
+func protect(hv *hvv1.Hypervisor, c *cloud.Cloud, host *cloud.Host) bool {
+	if !ptr.Deref(hv.Spec.HighAvailability, true) || !lifecycle.Onboarded(hv) {
+		return false
+	}
+	return hv.Status.HeldBy == "" || slices.ContainsFunc(host.Servers, func(s *nova.Server) bool { return !smoke.Booted(c.Nova, *s) })
+}
+
+func (r *reconciler) tell(ctx context.Context, hv *hvv1.Hypervisor, config *hvv1.InstanceHA, wanted hvv1.InstanceHAStatus) (err error) {
+	hook := hahook.Hook{URL: wanted.URL, Timeout: ptr.Deref(config.Timeout, metav1.Duration{}).Duration}
+	if config.CredentialsRef != nil {
+		if hook.Credentials, err = secrets.Get(ctx, r, hv.Namespace, config.CredentialsRef.Name); err != nil {
+			return err
+		}
+	}
+	// A call may succeed unseen, and the old record must then not pass for the truth.
+	hv.Status.InstanceHA = nil
+	if err := driver.Save(ctx); err != nil {
+		return err
+	}
+	if err := hook.Set(ctx, wanted.Enabled); err != nil {
+		return err
+	}
+	hv.Status.InstanceHA = &wanted
+	return nil
+}

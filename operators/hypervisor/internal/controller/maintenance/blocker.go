@@ -1,0 +1,97 @@
+package maintenance
+
+import (
+	"cmp"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/pkg/names"
+)
+
+const (
+	defaultImage = "registry.k8s.io/pause:3.10"
+	nobody       = 65535
+
+	// onboardingGate is a pod condition that nobody ever sets. Onboarding's end replaces the pod with one that lacks the gate.
+	onboardingGate corev1.PodConditionType = "hypervisor.rackyard.io/onboarded"
+)
+
+// blocker is a pod on the Node, and a budget that forbids its eviction.
+type blocker struct {
+	hv     *hvv1.Hypervisor
+	config hvv1.DrainBlocker
+	// pods is 1 to block, and 0 to let a drain through.
+	pods int32
+	// gated keeps the pod unready.
+	gated bool
+}
+
+func objectMeta(hv *hvv1.Hypervisor) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: hv.Namespace, Name: names.Label("maint", hv.Name)}
+}
+
+func (b blocker) identity() labels.Set {
+	return labels.Set{hvv1.BlockerLabel: names.LabelValue(b.hv.Name)}
+}
+
+func (b blocker) describeBudget(budget *policyv1.PodDisruptionBudget) {
+	budget.Labels = labels.Merge(budget.Labels, b.identity())
+	budget.Spec = policyv1.PodDisruptionBudgetSpec{
+		Selector:     &metav1.LabelSelector{MatchLabels: b.identity()},
+		MinAvailable: new(intstr.FromInt32(b.pods)),
+		// An unready pod, as during onboarding, must block too.
+		UnhealthyPodEvictionPolicy: new(policyv1.IfHealthyBudget),
+	}
+}
+
+// describeDeployment edits in place, so that the API server's defaults don't look like drift.
+func (b blocker) describeDeployment(deployment *appsv1.Deployment) {
+	deployment.Labels = labels.Merge(deployment.Labels, b.identity())
+	spec := &deployment.Spec
+	spec.Replicas, spec.RevisionHistoryLimit = &b.pods, new(int32(1))
+	spec.Selector = &metav1.LabelSelector{MatchLabels: b.identity()}
+	// A moment without a pod would let a waiting drain through.
+	spec.Strategy = appsv1.DeploymentStrategy{
+		Type:          appsv1.RollingUpdateDeploymentStrategyType,
+		RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromInt32(1))},
+	}
+	spec.Template.Labels = labels.Merge(b.config.Labels, b.identity())
+	b.describePod(&spec.Template.Spec)
+}
+
+func (b blocker) describePod(pod *corev1.PodSpec) {
+	pod.NodeName = b.hv.Spec.NodeRef.Name
+	// Neither a taint nor pressure on the Node may remove the pod, since those ignore the budget.
+	pod.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	pod.PriorityClassName = "system-node-critical"
+	pod.TerminationGracePeriodSeconds = new(int64(1))
+	pod.AutomountServiceAccountToken, pod.EnableServiceLinks = new(false), new(false)
+	pod.SecurityContext = &corev1.PodSecurityContext{
+		RunAsNonRoot: new(true), RunAsUser: new(int64(nobody)),
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+	if pod.ReadinessGates = nil; b.gated {
+		pod.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: onboardingGate}}
+	}
+
+	if len(pod.Containers) == 0 {
+		pod.Containers = []corev1.Container{{Name: "blocker"}}
+	}
+	container := &pod.Containers[0]
+	container.Image = cmp.Or(b.config.Image, defaultImage)
+	container.Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1m"), corev1.ResourceMemory: resource.MustParse("8Mi")},
+		Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("32Mi")},
+	}
+	container.SecurityContext = &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}
+}

@@ -1,0 +1,121 @@
+// Package nodeeviction passes a Node's requests on to its Hypervisor, and labels the Node once the host is empty.
+package nodeeviction
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const finalizer = "rackyard.io/node-eviction"
+
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
+
+type reconciler struct {
+	client.Client
+	gate lifecycle.Gate
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+	r := &reconciler{Client: mgr.GetClient(), gate: lifecycle.Gate{Clouds: clouds, Live: mgr.GetAPIReader()}}
+	c := driver.New(mgr, "node-eviction", r, driver.WithCondition(hvv1.NodeLabelsUpdatedCondition), driver.WithFinalizer(finalizer))
+	lifecycle.WatchFleetSpec(c)
+	lifecycle.WatchNodes(c, mgr.GetCache())
+	return c.Complete()
+}
+
+func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {
+	return hv.Spec.NodeRef == nil && !controllerutil.ContainsFinalizer(hv, finalizer)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
+	if hv.Spec.NodeRef == nil {
+		return r.detach(ctx, hv)
+	}
+	fleet, err := lifecycle.FleetOf(ctx, r, hv)
+	if err != nil {
+		return err
+	}
+	node, err := lifecycle.NodeOf(ctx, r, hv)
+	if err != nil {
+		return err
+	}
+	if node == nil {
+		// Its last requests stand: a deleted Node neither returns its host to service nor decommissions it.
+		return lifecycle.NodeMissing(hv)
+	}
+	if err := driver.Patch(ctx, func() { lifecycle.MirrorNode(hv, fleet, node) }); err != nil {
+		return err
+	}
+
+	value, required := node.Labels[hvv1.EvictionRequiredLabel]
+	if !required {
+		return r.label(ctx, node, nil)
+	}
+	answer, answered := node.Labels[hvv1.EvictionSucceededLabel]
+	// The label alone is no evidence, since anyone may have set it.
+	last := hv.Status.Condition(hvv1.NodeLabelsUpdatedCondition)
+	wasOpen := answered && answer == value && last != nil && last.Reason == hvv1.ReasonDrainReleased
+	empty, gateErr := r.gate.Open(ctx, fleet, hv, wasOpen)
+	if !empty {
+		if err := r.label(ctx, node, nil); err != nil || gateErr != nil {
+			return cmp.Or(err, gateErr)
+		}
+		return outcome.Done(hvv1.ReasonDraining, "Node %q gets the label %s once its host is proven empty", node.Name, hvv1.EvictionSucceededLabel)
+	}
+	if err := r.label(ctx, node, &value); err != nil {
+		return err
+	}
+	return outcome.Done(hvv1.ReasonDrainReleased, "Node %q is labelled %s=%s", node.Name, hvv1.EvictionSucceededLabel, value)
+}
+
+// Finalize withdraws the label, because the host returns to service when the Hypervisor's Eviction goes.
+func (r *reconciler) Finalize(ctx context.Context, hv *hvv1.Hypervisor) error {
+	node, err := lifecycle.NodeOf(ctx, r.gate.Live, hv)
+	if node == nil || err != nil {
+		return err
+	}
+	return r.label(ctx, node, nil)
+}
+
+// detach forgets the requests of a Node that the spec no longer names.
+func (r *reconciler) detach(ctx context.Context, hv *hvv1.Hypervisor) error {
+	if err := driver.Patch(ctx, func() {
+		delete(hv.Annotations, lifecycle.NodeDrainAnnotation)
+		delete(hv.Annotations, lifecycle.TerminatingAnnotation)
+		controllerutil.RemoveFinalizer(hv, finalizer)
+	}); err != nil {
+		return err
+	}
+	return lifecycle.NotApplicable(hv, hvv1.NodeLabelsUpdatedCondition)
+}
+
+// label sets the succeeded label, or removes it for nil. It fails if the Node has changed its request meanwhile.
+func (r *reconciler) label(ctx context.Context, node *corev1.Node, value *string) error {
+	labelled := node.DeepCopy()
+	delete(labelled.Labels, hvv1.EvictionSucceededLabel)
+	if value != nil {
+		metav1.SetMetaDataLabel(&labelled.ObjectMeta, hvv1.EvictionSucceededLabel, *value)
+	}
+	if maps.Equal(node.Labels, labelled.Labels) {
+		return nil
+	}
+	if err := r.Patch(ctx, labelled, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("labelling Node %q: %w", node.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,167 @@
+// Package onboarding brings a new host into service: it keeps tenants off until the host has its
+// aggregates and traits and has passed the smoke test.
+package onboarding
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/smoke"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const (
+	// finalizer is there only until the host is onboarded.
+	finalizer = "rackyard.io/onboarding"
+	// failedAnnotation identifies the attempt that failed, which is not repeated.
+	failedAnnotation = "hypervisor.rackyard.io/onboarding-failed"
+)
+
+// The values of lifecycle.OnboardedAnnotation.
+const (
+	adopted  = "adopted"
+	untested = "untested"
+	tested   = "tested"
+)
+
+type reconciler struct {
+	clouds *cloud.Registry
+	holds  hold.Keeper
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+	r := &reconciler{clouds: clouds, holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}}
+	c := driver.New(mgr, "onboarding", r, driver.WithCondition(hvv1.OnboardedCondition), driver.WithFinalizer(finalizer))
+	lifecycle.WatchCloud(c, clouds)
+	return c.Complete()
+}
+
+func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {
+	if controllerutil.ContainsFinalizer(hv, finalizer) || !lifecycle.Onboarded(hv) {
+		return false
+	}
+	if hv.Annotations[lifecycle.OnboardedAnnotation] == "" {
+		return hv.Status.Condition(hvv1.OnboardedCondition) == nil
+	}
+	return hv.Status.Onboarding == hvv1.OnboardingCompleted
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
+	c, host, err := lifecycle.HostOf(ctx, r.clouds, hv)
+	if err != nil {
+		return err
+	}
+	o := r.begin(hv, c.Fleet, c.Nova)
+	_, draining := lifecycle.DrainReason(hv)
+	switch {
+	case hv.Annotations[lifecycle.OnboardedAnnotation] != "":
+		return o.complete(ctx, hv.Annotations[lifecycle.OnboardedAnnotation])
+	case !ptr.Deref(hv.Spec.LifecycleEnabled, true):
+		return o.cancel(ctx)
+	case draining:
+		if err := o.interrupt(ctx); err != nil {
+			return err
+		}
+		return outcome.Wait(hvv1.ReasonOnboarding, "Onboarding goes on when the host is no longer to be drained")
+	case hv.Annotations[failedAnnotation] == o.attempt():
+		return o.stayFailed(ctx, host)
+	default:
+		return o.advance(ctx, host)
+	}
+}
+
+// Finalize leaves an unproven host disabled, and without the smoke server.
+func (r *reconciler) Finalize(ctx context.Context, hv *hvv1.Hypervisor) error {
+	fleet := &hvv1.Fleet{}
+	if err := r.holds.Live.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.FleetRef.Name}, fleet); err != nil {
+		return client.IgnoreNotFound(err) // A Fleet outlasts its holds.
+	}
+	o := r.begin(hv, fleet, r.clouds.LastClient(hv.Namespace, fleet.Name))
+	switch {
+	case !o.underWay():
+		return nil
+	case o.nova == nil:
+		return outcome.Wait(hvv1.ReasonFleetNotReady, "Fleet %q must reach its cloud, so that the smoke test can be cleaned up", fleet.Name).After(cloud.Interval(fleet))
+	case hv.Annotations[lifecycle.OnboardedAnnotation] != "":
+		return o.enterService(ctx)
+	default:
+		return o.interrupt(ctx)
+	}
+}
+
+// onboarding is one pass over one host.
+type onboarding struct {
+	*reconciler
+
+	hv     *hvv1.Hypervisor
+	fleet  *hvv1.Fleet
+	nova   *nova.Client
+	holder hvv1.Holder
+	// test has no Spec if the host is not to be tested.
+	test smoke.Test
+}
+
+func (r *reconciler) begin(hv *hvv1.Hypervisor, fleet *hvv1.Fleet, client *nova.Client) onboarding {
+	holder := hvv1.Holder{Kind: hvv1.HolderOnboarding, Name: hv.Name}
+	test := smoke.Test{
+		Client: client, Host: hv.Status.Host, HypervisorID: hv.Status.HypervisorID,
+		Token: "onboarding", DisabledReason: hold.Mark(hv.Namespace, holder, "not yet in service"),
+	}
+	if !hv.Spec.SkipTests {
+		test.Spec = fleet.Spec.SmokeTest
+	}
+	return onboarding{reconciler: r, hv: hv, fleet: fleet, nova: client, holder: holder, test: test}
+}
+
+// attempt changes with everything that is a reason to try a failed host again.
+func (o onboarding) attempt() string {
+	spec, _ := json.Marshal(o.test.Spec)
+	sum := sha256.Sum256(append(spec, o.hv.Annotations[meta.ReconcileAtAnnotation]...))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (o onboarding) holding() bool { return hold.By(hold.Of(o.fleet, o.test.Host), o.holder) }
+
+func (o onboarding) underWay() bool {
+	return o.holding() || o.hv.Status.Onboarding == hvv1.OnboardingTesting
+}
+
+func (o onboarding) advance(ctx context.Context, host *cloud.Host) error {
+	if o.hv.Annotations[failedAnnotation] != "" {
+		if err := o.forgetFailure(ctx); err != nil {
+			return err
+		}
+	}
+	if !o.underWay() {
+		o.hv.Status.Onboarding = hvv1.OnboardingInitial
+		if inService, err := o.inService(ctx, host); err != nil {
+			return err
+		} else if inService {
+			return o.complete(ctx, adopted)
+		}
+	}
+	if err := o.holds.Acquire(ctx, o.fleet, hold.Request{Host: host.Host, Holder: o.holder}); err != nil {
+		return err
+	}
+	if o.hv.Status.Onboarding != hvv1.OnboardingTesting {
+		if err := o.prepare(ctx); err != nil {
+			return err
+		}
+	}
+	return o.runTest(ctx)
+}

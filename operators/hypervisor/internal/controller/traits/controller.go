@@ -1,0 +1,118 @@
+// Package traits keeps a host's custom traits in Placement.
+package traits
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const (
+	// addedAnnotation lists the traits that we added, which are the only ones that we remove.
+	addedAnnotation = "hypervisor.rackyard.io/added-traits"
+
+	// conflictRetries is how often one pass starts over because a boot or a move changed the provider.
+	conflictRetries = 5
+
+	// The bulk poll leaves out hosts without free memory, so those are read singly, and sparingly.
+	singleReadsPerSecond = 2
+	singleReadInterval   = 10 * time.Minute
+)
+
+type reconciler struct {
+	clouds      *cloud.Registry
+	singleReads *rate.Limiter
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+	r := &reconciler{clouds: clouds, singleReads: rate.NewLimiter(singleReadsPerSecond, singleReadsPerSecond)}
+	c := driver.New(mgr, "traits", r, driver.WithCondition(hvv1.TraitsUpdatedCondition))
+	lifecycle.WatchCloud(c, clouds)
+	return c.Complete()
+}
+
+func concerned(hv *hvv1.Hypervisor) bool {
+	return len(hv.Spec.CustomTraits) > 0 || hv.Annotations[addedAnnotation] != ""
+}
+
+func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {
+	return !concerned(hv) && hv.Status.Condition(hvv1.TraitsUpdatedCondition) == nil
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
+	if !concerned(hv) {
+		return lifecycle.NotApplicable(hv, hvv1.TraitsUpdatedCondition)
+	}
+	wanted, err := normalize(hv.Spec.CustomTraits)
+	if err != nil {
+		return err
+	}
+	c, host, err := lifecycle.HostOf(ctx, r.clouds, hv)
+	if err != nil {
+		return err
+	}
+
+	settled := lifecycle.Settled(hv, hvv1.TraitsUpdatedCondition)
+	done := outcome.Done(meta.ReasonSucceeded, "The host has the traits %s", strings.Join(wanted, ", "))
+	if host.Traits == nil {
+		done = done.After(singleReadInterval)
+		if settled && !r.singleReads.Allow() {
+			return done
+		}
+	} else if settled && plan(host.Traits, wanted, added(hv)).empty() {
+		return done
+	}
+
+	for range conflictRetries {
+		if err = r.converge(ctx, hv, c, wanted); !errors.Is(err, nova.ErrConflict) {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return done
+}
+
+func added(hv *hvv1.Hypervisor) []string {
+	return lifecycle.DecodeNames(hv.Annotations[addedAnnotation])
+}
+
+func (r *reconciler) converge(ctx context.Context, hv *hvv1.Hypervisor, c *cloud.Cloud, wanted []string) error {
+	current, err := c.Nova.Traits(ctx, hv.Status.HypervisorID)
+	if err != nil {
+		return err
+	}
+	change := plan(current.Names, wanted, added(hv))
+	if !change.empty() {
+		// Claimed first: after a crash, a trait of ours must not pass for someone else's.
+		if err := lifecycle.Record(ctx, hv, addedAnnotation, lifecycle.EncodeNames(slices.Concat(added(hv), change.add))); err != nil {
+			return err
+		}
+		for _, trait := range change.add {
+			if err := c.Nova.EnsureTrait(ctx, trait); err != nil {
+				return err
+			}
+		}
+		current.Names = change.applyTo(current.Names)
+		if err := c.Nova.SetTraits(ctx, hv.Status.HypervisorID, current); err != nil {
+			return err
+		}
+		r.clouds.Refresh(c.Fleet)
+	}
+	return lifecycle.Record(ctx, hv, addedAnnotation, lifecycle.EncodeNames(change.ours))
+}

@@ -1,0 +1,138 @@
+// Package lifecycle answers the questions that a Hypervisor's reconcilers ask about each other's work.
+package lifecycle
+
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// These facts are annotations on the Hypervisor because a restore loses status,
+// and forgetting one would disturb the host.
+const (
+	// OnboardedAnnotation records how the host entered service.
+	OnboardedAnnotation = "hypervisor.rackyard.io/onboarded"
+	// NodeDrainAnnotation says why the Node wants its host drained.
+	NodeDrainAnnotation = "hypervisor.rackyard.io/node-drain"
+	// TerminatingAnnotation mirrors the Node's Terminating condition, and outlives the Node.
+	TerminatingAnnotation = "hypervisor.rackyard.io/terminating"
+	// RemovedAnnotation names the host once its removal from the cloud has begun.
+	RemovedAnnotation = "hypervisor.rackyard.io/removed"
+)
+
+func annotated(hv *hvv1.Hypervisor, key string) bool { return hv.Annotations[key] != "" }
+
+// Decommissioning reports whether someone asked for the host's removal.
+func Decommissioning(hv *hvv1.Hypervisor) bool {
+	return hv.Spec.Decommission || annotated(hv, TerminatingAnnotation)
+}
+
+// RemovalBegun reports whether the host may already be gone from the cloud.
+func RemovalBegun(hv *hvv1.Hypervisor) bool { return annotated(hv, RemovedAnnotation) }
+
+// Onboarded reports whether the host has entered service, or is taken as it is.
+func Onboarded(hv *hvv1.Hypervisor) bool {
+	return annotated(hv, OnboardedAnnotation) || !ptr.Deref(hv.Spec.LifecycleEnabled, true)
+}
+
+// DrainReason says whether the host should be empty and out of service, and why.
+// All causes share one Eviction, so that the host stays drained when one takes over from another.
+func DrainReason(hv *hvv1.Hypervisor) (reason string, wanted bool) {
+	switch {
+	case RemovalBegun(hv):
+		return "", false
+	case hv.Spec.Maintenance != "":
+		return cmp.Or(hv.Spec.MaintenanceReason, "maintenance"), true
+	case Decommissioning(hv):
+		return "decommission", true
+	default:
+		return hv.Annotations[NodeDrainAnnotation], annotated(hv, NodeDrainAnnotation)
+	}
+}
+
+// InstanceHAOff reports whether the host may go down without an outside service taking it for dead.
+func InstanceHAOff(fleet *hvv1.Fleet, hv *hvv1.Hypervisor) bool {
+	return fleet.Spec.InstanceHA == nil || (hv.Status.InstanceHA != nil && !hv.Status.InstanceHA.Enabled)
+}
+
+// Removed returns the Hypervisor's outcome once the host's removal has begun, and nil before.
+func Removed(hv *hvv1.Hypervisor) error {
+	switch {
+	case !RemovalBegun(hv):
+		return nil
+	case !Decommissioning(hv):
+		return outcome.Stall(hvv1.ReasonDecommissioned, "The host was decommissioned: to bring it back, delete this Hypervisor and create it anew")
+	}
+	if err := require(hv, hvv1.DecommissionedCondition, hvv1.ReasonDecommissioning); err != nil {
+		return err
+	}
+	return outcome.Done(hvv1.ReasonDecommissioned, "The host was removed from Nova and Placement")
+}
+
+// Readiness returns what keeps the Hypervisor from being Ready, as its other reconcilers reported it, or nil.
+func Readiness(hv *hvv1.Hypervisor) error {
+	if Decommissioning(hv) {
+		return require(hv, hvv1.DecommissionedCondition, hvv1.ReasonDecommissioning)
+	}
+	if err := Configured(hv); err != nil {
+		return err
+	}
+	if _, draining := DrainReason(hv); draining {
+		return nil
+	}
+	if !Onboarded(hv) {
+		return cmp.Or(require(hv, hvv1.OnboardedCondition, hvv1.ReasonOnboarding),
+			error(outcome.Wait(hvv1.ReasonOnboarding, "Onboarding")))
+	}
+	for _, optional := range []string{hvv1.OnboardedCondition, hvv1.InstanceHAUpdatedCondition, hvv1.BlockerUpdatedCondition, hvv1.CertificateIssuedCondition} {
+		if c := hv.Status.Condition(optional); c != nil && c.Status == metav1.ConditionFalse {
+			return unmet(c)
+		}
+	}
+	return nil
+}
+
+// Configured returns nil once the host has the aggregates, zone and traits of its spec.
+func Configured(hv *hvv1.Hypervisor) error {
+	if len(hv.Spec.Aggregates) > 0 || hv.Spec.Zone != "" || hv.Status.Condition(hvv1.AggregatesUpdatedCondition) != nil {
+		if err := require(hv, hvv1.AggregatesUpdatedCondition, hvv1.ReasonConfiguring); err != nil {
+			return err
+		}
+	}
+	if len(hv.Spec.CustomTraits) > 0 || hv.Status.Condition(hvv1.TraitsUpdatedCondition) != nil {
+		return require(hv, hvv1.TraitsUpdatedCondition, hvv1.ReasonConfiguring)
+	}
+	return nil
+}
+
+// Settled reports whether a condition holds for the present spec, after which the poll is enough to find drift.
+func Settled(hv *hvv1.Hypervisor, conditionType string) bool {
+	return require(hv, conditionType, "") == nil
+}
+
+func require(hv *hvv1.Hypervisor, conditionType, pendingReason string) error {
+	switch c := hv.Status.Condition(conditionType); {
+	case c == nil || c.ObservedGeneration != hv.Generation:
+		return outcome.Wait(pendingReason, "Waiting for the condition %s", conditionType)
+	case c.Status != metav1.ConditionTrue:
+		return unmet(c)
+	default:
+		return nil
+	}
+}
+
+// unmet recovers the outcome behind a false condition.
+func unmet(c *metav1.Condition) error {
+	switch c.Reason {
+	case hvv1.ReasonOnboardingFailed, hvv1.ReasonDisabledByOthers, hvv1.ReasonSmokeTestInvalid,
+		hvv1.ReasonZoneChangeRefused, hvv1.ReasonZoneConflict, hvv1.ReasonInvalidTrait,
+		hvv1.ReasonHookInvalid, hvv1.ReasonHostReturned:
+		return outcome.Stall(c.Reason, "%s", c.Message)
+	default:
+		return outcome.Wait(c.Reason, "%s", c.Message)
+	}
+}
