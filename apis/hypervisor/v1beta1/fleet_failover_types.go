@@ -35,6 +35,14 @@ type FailoverPolicy struct {
 	// +kubebuilder:validation:Minimum=1
 	MaxDownHosts int32 `json:"maxDownHosts,omitempty"`
 
+	// ProbePort is a TCP port, such as 22, on the address that Nova has for each host. Silence there
+	// is a second sign of death, beside a BMC that shows the power off and a Node that is not ready.
+	// Any answer, even a refusal, shows that the host lives.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	ProbePort int32 `json:"probePort,omitempty"`
+
 	// AllowDataLoss lets automatic failovers rebuild servers with local disks from their images.
 	// +optional
 	AllowDataLoss bool `json:"allowDataLoss,omitempty"`

@@ -26,6 +26,10 @@ const (
 	ReasonOnboarding = "Onboarding"
 	// ReasonOnboardingFailed means that the host failed its smoke test, and stays disabled.
 	ReasonOnboardingFailed = "OnboardingFailed"
+	// ReasonInMaintenance means that the host is drained, as asked.
+	ReasonInMaintenance = "InMaintenance"
+	// ReasonDisabled means that the host is healthy, but takes no new servers.
+	ReasonDisabled = "Disabled"
 	// ReasonReturning means that the host is on its way back from maintenance.
 	ReasonReturning = "Returning"
 )
@@ -67,6 +71,11 @@ type HypervisorSpec struct {
 	// and rollouts and failovers control the host's power through it.
 	// +optional
 	BareMetalNodeRef *meta.LocalObjectReference `json:"bareMetalNodeRef,omitempty"`
+
+	// BareMetalNodeAttested vouches that the BareMetalNode is this host, where its BMC does not
+	// report the host's name. If that is wrong, a reboot or a fence hits another server.
+	// +optional
+	BareMetalNodeAttested bool `json:"bareMetalNodeAttested,omitempty"`
 
 	// LifecycleEnabled has a host that is not yet in service onboarded: tested, then enabled.
 	// Discovery sets it to false.
@@ -184,6 +193,10 @@ type HypervisorStatus struct {
 	// Servers is the number of servers on the host.
 	// +optional
 	Servers *int32 `json:"servers,omitempty"`
+
+	// BareMetalNodeClaim names the Hypervisor's claim on its BareMetalNode.
+	// +optional
+	BareMetalNodeClaim string `json:"bareMetalNodeClaim,omitempty"`
 
 	// HeldBy is who holds the host, as kind/name.
 	// +optional

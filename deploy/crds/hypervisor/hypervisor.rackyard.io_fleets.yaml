@@ -119,6 +119,15 @@ spec:
                     - Automatic
                     - External
                     type: string
+                  probePort:
+                    description: |-
+                      ProbePort is a TCP port, such as 22, on the address that Nova has for each host. Silence there
+                      is a second sign of death, beside a BMC that shows the power off and a Node that is not ready.
+                      Any answer, even a refusal, shows that the host lives.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
                 type: object
               instanceHA:
                 description: InstanceHA is the outside service that recovers dead

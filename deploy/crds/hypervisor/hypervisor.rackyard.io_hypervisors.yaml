@@ -87,6 +87,11 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
+              bareMetalNodeAttested:
+                description: |-
+                  BareMetalNodeAttested vouches that the BareMetalNode is this host, where its BMC does not
+                  report the host's name. If that is wrong, a reboot or a fence hits another server.
+                type: boolean
               bareMetalNodeRef:
                 description: |-
                   BareMetalNodeRef names the host's BareMetalNode. The Hypervisor claims it,

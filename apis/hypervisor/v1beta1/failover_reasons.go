@@ -1,0 +1,73 @@
+package v1beta1
+
+const (
+	// FailoverLatchAnnotation is put on a Fleet when more hosts are down than maxDownHosts allows.
+	// Nothing is failed over automatically until a person removes it.
+	FailoverLatchAnnotation = "hypervisor.rackyard.io/failover-latched"
+	// AutomaticLabel marks a Failover that the operator created.
+	AutomaticLabel = "hypervisor.rackyard.io/automatic"
+)
+
+const (
+	// FenceableCondition is true while a Hypervisor's power may be cut through its BareMetalNode: the
+	// node is managed, reachable, claimed by this Hypervisor alone, and known to be this host.
+	FenceableCondition = "Fenceable"
+	// AutomaticFailoverCondition is true while a Fleet in mode Automatic watches for dead hosts.
+	AutomaticFailoverCondition = "AutomaticFailover"
+)
+
+// Reasons for the Fenceable condition.
+const (
+	// ReasonMatched means that the BMC reports the host's name.
+	ReasonMatched = "Matched"
+	// ReasonAttested means that a person vouched for the node.
+	ReasonAttested = "Attested"
+	// ReasonUnmatched means that nothing shows that the node is this host.
+	ReasonUnmatched = "Unmatched"
+	// ReasonOtherHost means that the BMC reports the name of another host.
+	ReasonOtherHost = "OtherHost"
+	// ReasonNodeNotControllable means that the node is missing, unmanaged or unreachable.
+	ReasonNodeNotControllable = "NodeNotControllable"
+)
+
+// Reasons for the AutomaticFailover condition.
+const (
+	// ReasonWatching means that no host with servers is down.
+	ReasonWatching = "Watching"
+	// ReasonHostsDown means that hosts are down. The message says what is done about each.
+	ReasonHostsDown = "HostsDown"
+	// ReasonLatched means that too many hosts were down, and that a person has yet to acknowledge it.
+	ReasonLatched = "Latched"
+)
+
+// Reasons for a Failover's conditions, and for its servers' outcomes.
+const (
+	// ReasonExternalFailover means that the Fleet leaves fencing to another system.
+	ReasonExternalFailover = "ExternalFailover"
+	// ReasonNotFenceable means that the Hypervisor's Fenceable condition is not true.
+	ReasonNotFenceable = "NotFenceable"
+	// ReasonHostUp means that Nova hears from the host.
+	ReasonHostUp = "HostUp"
+	// ReasonNoHostUp means that Nova hears from no host at all, so the fault is probably not this host's.
+	ReasonNoHostUp = "NoHostUp"
+	// ReasonFencing means that the BMC has yet to confirm that the host is off.
+	ReasonFencing = "Fencing"
+	// ReasonFenceFailed means that the BMC did not confirm that the host is off.
+	ReasonFenceFailed = "FenceFailed"
+	// ReasonFenceLost means that someone lifted the fence, so the host's servers may be running.
+	ReasonFenceLost = "FenceLost"
+	// ReasonEvacuating means that servers are being rebuilt elsewhere.
+	ReasonEvacuating = "Evacuating"
+	// ReasonRecovering means that the host is on its way back into service.
+	ReasonRecovering = "Recovering"
+	// ReasonRecoveryFailed means that the host could not be unfenced or powered on.
+	ReasonRecoveryFailed = "RecoveryFailed"
+	// ReasonRecovered means that the host is back.
+	ReasonRecovered = "Recovered"
+	// ReasonNeedsDataLoss means that evacuating the server could lose a disk.
+	ReasonNeedsDataLoss = "NeedsDataLoss"
+	// ReasonEvacuationFailed means that Nova refused or failed the evacuation.
+	ReasonEvacuationFailed = "EvacuationFailed"
+	// ReasonPowerNotRestored means that the server has moved, but is not in its old power state.
+	ReasonPowerNotRestored = "PowerNotRestored"
+)

@@ -1,0 +1,215 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+// FailoverSpec says which host is dead, and at what cost its servers may be recovered.
+// +kubebuilder:validation:XValidation:rule="(has(self.recover) && self.recover) || !(has(oldSelf.recover) && oldSelf.recover)",message="recover cannot be turned off; create a new Failover"
+type FailoverSpec struct {
+	// Hypervisor is the name of a Hypervisor, or its host's short or fully qualified name in Nova.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="hypervisor is immutable"
+	Hypervisor string `json:"hypervisor"`
+
+	// Reason says why the host is taken for dead. Nova shows it on the disabled service.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Reason string `json:"reason,omitempty"`
+
+	// AllowDataLoss consents to evacuating servers with a root or ephemeral disk on the
+	// host. Unless that disk is on shared storage, Nova makes it anew, from the image.
+	// +optional
+	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
+
+	// Force fences the host even if Nova still hears from it, or hears from no other host.
+	// +optional
+	Force bool `json:"force,omitempty"`
+
+	// MaxParallel is how many servers are evacuated at once.
+	// +optional
+	// +kubebuilder:default=8
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	MaxParallel int32 `json:"maxParallel,omitempty"`
+
+	// Recover brings the repaired host back: it is unfenced, powered on and, once its
+	// nova-compute has restarted, returned to service. Servers still on it stay there.
+	// +optional
+	Recover bool `json:"recover,omitempty"`
+
+	// StartBefore is the time after which the host is never fenced.
+	// Without it the Failover has ten minutes from its creation.
+	// +optional
+	StartBefore *metav1.Time `json:"startBefore,omitempty"`
+}
+
+// FailoverPhase sums up a Failover.
+// +kubebuilder:validation:Enum=Pending;Fencing;Evacuating;Blocked;Succeeded;Recovering;Recovered;Failed
+type FailoverPhase string
+
+const (
+	// FailoverPending means that nothing has changed yet.
+	FailoverPending FailoverPhase = "Pending"
+	// FailoverFencing means that the host's power is being cut.
+	FailoverFencing FailoverPhase = "Fencing"
+	// FailoverEvacuating means that the host is off, and that its servers are being rebuilt elsewhere.
+	FailoverEvacuating FailoverPhase = "Evacuating"
+	// FailoverBlocked means that the servers that are left need a person. The Failover goes on once that is resolved.
+	FailoverBlocked FailoverPhase = "Blocked"
+	// FailoverSucceeded means that every server is elsewhere, in its old power state. The host stays fenced.
+	FailoverSucceeded FailoverPhase = "Succeeded"
+	// FailoverRecovering means that the host is on its way back into service.
+	FailoverRecovering FailoverPhase = "Recovering"
+	// FailoverRecovered means that the host is back. It is final.
+	FailoverRecovered FailoverPhase = "Recovered"
+	// FailoverFailed means that the Failover evacuates nothing. It is final.
+	FailoverFailed FailoverPhase = "Failed"
+)
+
+// ServerPowerState is whether a server runs.
+// +kubebuilder:validation:Enum=Running;Paused;Stopped
+type ServerPowerState string
+
+// The power states that a Failover restores.
+const (
+	ServerPowerRunning ServerPowerState = "Running"
+	ServerPowerPaused  ServerPowerState = "Paused"
+	ServerPowerStopped ServerPowerState = "Stopped"
+)
+
+// ServerEvacuation is the outcome for one server of a dead host.
+type ServerEvacuation struct {
+	// ID is the server's UUID.
+	ID string `json:"id"`
+
+	// Name is the server's display name.
+	// +optional
+	Name string `json:"name,omitempty"`
+
+	// Outcome is where the server stands. It is Moved only once its power state is restored.
+	Outcome ServerOutcome `json:"outcome"`
+
+	// Reason is the cause of an outcome other than Moved, in one word.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// Message explains the reason and gives the remedy.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// PowerState is the state that the server had, and gets back.
+	// It is empty for a server that was in ERROR, which stays as Nova leaves it.
+	// +optional
+	PowerState ServerPowerState `json:"powerState,omitempty"`
+
+	// Destination is the host that the server is bound for, or has moved to.
+	// +optional
+	Destination string `json:"destination,omitempty"`
+
+	// Attempts is how often the evacuation was tried.
+	// +optional
+	Attempts int32 `json:"attempts,omitempty"`
+
+	// FailedDestinations are the hosts to which an evacuation failed.
+	// +optional
+	FailedDestinations []string `json:"failedDestinations,omitempty"`
+
+	// Attempt is the evacuation under way. It is recorded before Nova is asked.
+	// +optional
+	Attempt *MoveAttempt `json:"attempt,omitempty"`
+}
+
+// FailoverStatus is the progress of a Failover, and its proof.
+type FailoverStatus struct {
+	meta.Status `json:",inline"`
+
+	// Phase sums up the Failover.
+	// +optional
+	Phase FailoverPhase `json:"phase,omitempty"`
+
+	// Fleet is the Fleet that the host belongs to.
+	// +optional
+	Fleet string `json:"fleet,omitempty"`
+
+	// Host is the name of the host's nova-compute service.
+	// +optional
+	Host string `json:"host,omitempty"`
+
+	// BareMetalNode is the node that is fenced.
+	// +optional
+	BareMetalNode string `json:"bareMetalNode,omitempty"`
+
+	// FenceTime is when the BMC last confirmed, on request, that the host is off.
+	// +optional
+	FenceTime *metav1.Time `json:"fenceTime,omitempty"`
+
+	// Progress is the number of servers that have left and the number in all, as in 3/10.
+	// +optional
+	Progress string `json:"progress,omitempty"`
+
+	// Blockers is the number of servers that are blocked or have failed.
+	// +optional
+	Blockers int32 `json:"blockers,omitempty"`
+
+	// Servers has the outcome for each server.
+	// +optional
+	// +listType=map
+	// +listMapKey=id
+	// +kubebuilder:validation:MaxItems=4096
+	Servers []ServerEvacuation `json:"servers,omitempty"`
+
+	// Heartbeat is the last sign of life from before the host was powered on again.
+	// +optional
+	Heartbeat *Heartbeat `json:"heartbeat,omitempty"`
+
+	// StartTime is when the Failover got the host.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// CompletionTime is when the Failover succeeded, recovered the host or failed.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+}
+
+// Failover fences a dead host, then evacuates its servers. It keeps the host until
+// spec.recover has brought it back. Deleting it never lifts the fence.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=rackyard
+// +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:printcolumn:name="Hypervisor",type=string,JSONPath=`.spec.hypervisor`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Progress",type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name="Blockers",type=integer,JSONPath=`.status.blockers`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Failover struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec FailoverSpec `json:"spec"`
+	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status FailoverStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (f *Failover) CommonStatus() *meta.Status { return &f.Status.Status }
+
+// FailoverList is a list of Failovers.
+//
+// +kubebuilder:object:root=true
+type FailoverList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Failover `json:"items"`
+}
+
+func init() { register(&Failover{}, &FailoverList{}) }

@@ -1,0 +1,33 @@
+package v1beta1
+
+// Reasons for a HypervisorRollout's conditions.
+const (
+	// ReasonInvalidRollout means that the selector or the time zone cannot be used.
+	ReasonInvalidRollout = "InvalidRollout"
+	// ReasonNoHostsSelected means that the selector matches none of the Fleet's Hypervisors.
+	ReasonNoHostsSelected = "NoHostsSelected"
+	// ReasonRolling means that hosts are under way.
+	ReasonRolling = "Rolling"
+	// ReasonOutsideWindow means that the next host waits for a maintenance window.
+	ReasonOutsideWindow = "OutsideWindow"
+	// ReasonCanaryFailed means that a canary failed.
+	ReasonCanaryFailed = "CanaryFailed"
+	// ReasonHostsFailed means that more hosts failed than maxFailures allows, or that only failed hosts are left.
+	ReasonHostsFailed = "HostsFailed"
+)
+
+// Reasons why one host of a rollout is blocked or has failed, beside those of an Eviction's servers.
+const (
+	// ReasonNoReserve means that draining the host would use up the capacity of reserveHosts.
+	ReasonNoReserve = "NoReserve"
+	// ReasonNoDataPlaneNode means that the Hypervisor has no dataPlaneNodeRef to run services through.
+	ReasonNoDataPlaneNode = "NoDataPlaneNode"
+	// ReasonPatchFailed means that a service failed on the host.
+	ReasonPatchFailed = "PatchFailed"
+	// ReasonRebootFailed means that the BMC did not show the host off and on again.
+	ReasonRebootFailed = "RebootFailed"
+	// ReasonComputeNotBack means that nova-compute sent no heartbeat within the timeout.
+	ReasonComputeNotBack = "ComputeNotBack"
+	// ReasonSmokeTestFailed means that the smoke server did not come up on the host.
+	ReasonSmokeTestFailed = "SmokeTestFailed"
+)

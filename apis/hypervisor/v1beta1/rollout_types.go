@@ -1,0 +1,333 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+// HypervisorRolloutSpec says what to do to which hosts, and how carefully.
+// +kubebuilder:validation:XValidation:rule="(has(self.services) && size(self.services) > 0) || (has(self.reboot) && self.reboot)",message="nothing to do: name services, set reboot, or both"
+// +kubebuilder:validation:XValidation:rule="!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be turned on afterwards; set paused instead"
+// +kubebuilder:validation:XValidation:rule="(has(oldSelf.dryRun) && oldSelf.dryRun) || (has(self.services) ? has(oldSelf.services) && self.services == oldSelf.services : !has(oldSelf.services))",message="services can change only during a dry run"
+// +kubebuilder:validation:XValidation:rule="(has(oldSelf.dryRun) && oldSelf.dryRun) || (has(self.reboot) && self.reboot) == (has(oldSelf.reboot) && oldSelf.reboot)",message="reboot can change only during a dry run"
+type HypervisorRolloutSpec struct {
+	// FleetRef names the Fleet whose hosts are rolled.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="fleetRef is immutable"
+	FleetRef meta.LocalObjectReference `json:"fleetRef"`
+
+	// Selector picks the Fleet's Hypervisors by label; `{}` picks all. Until the
+	// rollout has succeeded, hosts join it and leave it as their labels change.
+	Selector metav1.LabelSelector `json:"selector"`
+
+	// Services names the OpenStackDataPlaneServices to run on each drained host, in order.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	Services []string `json:"services,omitempty"`
+
+	// Reboot restarts each drained host through its BMC, after the services.
+	// +optional
+	Reboot bool `json:"reboot,omitempty"`
+
+	// Canary is how many hosts must succeed before any other is touched.
+	// A failure among them halts the rollout, whatever maxFailures says.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	Canary *int32 `json:"canary,omitempty"`
+
+	// MaxUnavailable is how many of the selected hosts may be out of service at once, for
+	// whatever cause: a number, or a percentage, rounded up. The Fleet's limit applies too.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be at least 1 host, or a percentage such as 10%"
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+
+	// Topology limits how many hosts may be out of service in one zone, rack or other domain.
+	// +optional
+	// +listType=map
+	// +listMapKey=key
+	// +kubebuilder:validation:MaxItems=8
+	Topology []TopologyLimit `json:"topology,omitempty"`
+
+	// ReserveHosts is how many further hosts of a zone could fail during a drain
+	// with capacity left for their servers.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=0
+	ReserveHosts *int32 `json:"reserveHosts,omitempty"`
+
+	// MaxFailures is how many hosts may fail before no further host is started.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MaxFailures int32 `json:"maxFailures,omitempty"`
+
+	// Windows are the times at which a host may be started. One that has started is finished.
+	// Without any, hosts start at any time.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Windows []MaintenanceWindow `json:"windows,omitempty"`
+
+	// TimeZone is the IANA time zone of the windows, such as Europe/Berlin.
+	// +optional
+	// +kubebuilder:default=UTC
+	// +kubebuilder:validation:MaxLength=64
+	TimeZone string `json:"timeZone,omitempty"`
+
+	// AllowDowntime consents to stopping, moving and starting a running server
+	// that cannot be live-migrated.
+	// +optional
+	AllowDowntime bool `json:"allowDowntime,omitempty"`
+
+	// Timeout is how long a host may take over each service, over shutting down,
+	// and over bringing nova-compute back.
+	// +optional
+	// +kubebuilder:default="30m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 30m"
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+
+	// Paused lets the hosts under way finish, and starts no other.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// DryRun only reports the order, the moves and the blockers. Turning it off starts the rollout.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// StartBefore is the time after which the rollout never starts its first host.
+	// +optional
+	StartBefore *metav1.Time `json:"startBefore,omitempty"`
+}
+
+// TopologyLimit bounds the hosts that are out of service among those that share a label's value.
+type TopologyLimit struct {
+	// Key is a label of the Hypervisors. Hosts without it form one domain, except
+	// that topology.kubernetes.io/zone defaults to the host's availability zone.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=317
+	Key string `json:"key"`
+
+	// MaxUnavailable is a number, or a percentage of the domain's selected hosts, rounded up.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be at least 1 host, or a percentage such as 10%"
+	MaxUnavailable intstr.IntOrString `json:"maxUnavailable"`
+}
+
+// MaintenanceWindow is a span of wall-clock time that recurs.
+type MaintenanceWindow struct {
+	// Days are the days on which the window opens, such as Sat or Saturday. The default is every day.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=7
+	// +kubebuilder:validation:items:MaxLength=9
+	// +kubebuilder:validation:items:Pattern=`^(?i)(mon(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|fri(day)?|sat(urday)?|sun(day)?)$`
+	Days []string `json:"days,omitempty"`
+
+	// Start is the time of day at which the window opens, such as "22:00".
+	// +kubebuilder:validation:Pattern=`^([01]?[0-9]|2[0-3]):[0-5][0-9]$`
+	Start string `json:"start"`
+
+	// End is the time of day at which the window closes. Unless it is after start, it is on the next day.
+	// +kubebuilder:validation:Pattern=`^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$`
+	End string `json:"end"`
+}
+
+// RolloutPhase sums up a HypervisorRollout.
+// +kubebuilder:validation:Enum=Pending;Planned;Running;Waiting;Paused;Blocked;Halted;Succeeded;Failed
+type RolloutPhase string
+
+const (
+	// RolloutPending means that the hosts have yet to be looked at.
+	RolloutPending RolloutPhase = "Pending"
+	// RolloutPlanned means that a dry run has reported its plan.
+	RolloutPlanned RolloutPhase = "Planned"
+	// RolloutRunning means that hosts are under way.
+	RolloutRunning RolloutPhase = "Running"
+	// RolloutWaiting means that the next host waits for a window, a budget or another holder.
+	RolloutWaiting RolloutPhase = "Waiting"
+	// RolloutPaused means that spec.paused is set, and no host is under way.
+	RolloutPaused RolloutPhase = "Paused"
+	// RolloutBlocked means that only blocked hosts are left. The rollout goes on once that is resolved.
+	RolloutBlocked RolloutPhase = "Blocked"
+	// RolloutHalted means that hosts have failed, and that no other starts until a person acts.
+	RolloutHalted RolloutPhase = "Halted"
+	// RolloutSucceeded means that every selected host is done. It is final.
+	RolloutSucceeded RolloutPhase = "Succeeded"
+	// RolloutFailed means that the rollout expired or is a copy, and never acts.
+	RolloutFailed RolloutPhase = "Failed"
+)
+
+// RolloutHostPhase is where one host stands in a rollout.
+// +kubebuilder:validation:Enum=Pending;Draining;Patching;Rebooting;Verifying;Testing;Returning;Succeeded;Blocked;Failed
+type RolloutHostPhase string
+
+const (
+	// RolloutHostPending means that the host awaits its turn.
+	RolloutHostPending RolloutHostPhase = "Pending"
+	// RolloutHostDraining means that its servers are moving away.
+	RolloutHostDraining RolloutHostPhase = "Draining"
+	// RolloutHostPatching means that the services are running on it.
+	RolloutHostPatching RolloutHostPhase = "Patching"
+	// RolloutHostRebooting means that its BMC is turning it off and on.
+	RolloutHostRebooting RolloutHostPhase = "Rebooting"
+	// RolloutHostVerifying means that its nova-compute has yet to send a new heartbeat.
+	RolloutHostVerifying RolloutHostPhase = "Verifying"
+	// RolloutHostTesting means that the Fleet's smoke test is running on it.
+	RolloutHostTesting RolloutHostPhase = "Testing"
+	// RolloutHostReturning means that it is being enabled.
+	RolloutHostReturning RolloutHostPhase = "Returning"
+	// RolloutHostSucceeded means that it is done.
+	RolloutHostSucceeded RolloutHostPhase = "Succeeded"
+	// RolloutHostBlocked means that it cannot be drained, patched or rebooted as it is. It stays in service.
+	RolloutHostBlocked RolloutHostPhase = "Blocked"
+	// RolloutHostFailed means that a step went wrong. It stays out of service.
+	RolloutHostFailed RolloutHostPhase = "Failed"
+)
+
+// RolloutHost is one host's part in a rollout.
+type RolloutHost struct {
+	// Name is the Hypervisor's name.
+	Name string `json:"name"`
+
+	// Host is the name of the host's nova-compute service.
+	// +optional
+	Host string `json:"host,omitempty"`
+
+	// Phase is where the host stands.
+	Phase RolloutHostPhase `json:"phase"`
+
+	// Reason is why the host is blocked or has failed, in one word.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// Message explains the reason, or says what a host under way waits for.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// Moves is how many servers have left the host or, in a dry run, would.
+	// +optional
+	Moves int32 `json:"moves,omitempty"`
+
+	// Attempts is how often the host was started.
+	// +optional
+	Attempts int32 `json:"attempts,omitempty"`
+
+	// Request names the Eviction, OpenStackDataPlaneDeployment or PowerAction of this phase.
+	// +optional
+	Request string `json:"request,omitempty"`
+
+	// Heartbeat is the last sign of life from before the host counted as back.
+	// +optional
+	Heartbeat *Heartbeat `json:"heartbeat,omitempty"`
+
+	// SmokeTest is the progress of the host's smoke test.
+	// +optional
+	SmokeTest SmokeTestStatus `json:"smokeTest,omitzero"`
+
+	// StartTime is when the latest attempt began.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// CompletionTime is when the latest attempt ended.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+}
+
+// Heartbeat is a compute service's time stamp as it was read once. Only a later
+// one proves that nova-compute has run since, whatever the two clocks say.
+type Heartbeat struct {
+	// NovaTime is the service's updated_at, by Nova's clock.
+	// +optional
+	NovaTime *metav1.MicroTime `json:"novaTime,omitempty"`
+
+	// ReadTime is when it was read, by the operator's clock.
+	ReadTime metav1.Time `json:"readTime"`
+}
+
+// HypervisorRolloutStatus is the plan and the progress of a rollout.
+type HypervisorRolloutStatus struct {
+	meta.Status `json:",inline"`
+
+	// Phase sums up the rollout.
+	// +optional
+	Phase RolloutPhase `json:"phase,omitempty"`
+
+	// Progress is the number of hosts that are done and the number in all, as in 3/10.
+	// +optional
+	Progress string `json:"progress,omitempty"`
+
+	// Moves is how many servers have moved or, in a dry run, would.
+	// +optional
+	Moves int32 `json:"moves,omitempty"`
+
+	// Blocked is the number of blocked hosts.
+	// +optional
+	Blocked int32 `json:"blocked,omitempty"`
+
+	// Failed is the number of failed hosts.
+	// +optional
+	Failed int32 `json:"failed,omitempty"`
+
+	// Hosts has each host's part, in the order in which they started or, in a dry run, would.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	Hosts []RolloutHost `json:"hosts,omitempty"`
+
+	// StartTime is when the first host started.
+	// +optional
+	StartTime *metav1.Time `json:"startTime,omitempty"`
+
+	// CompletionTime is when the rollout succeeded.
+	// +optional
+	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
+}
+
+// HypervisorRollout drains, patches, reboots, verifies and returns a set of hosts, a few
+// at a time. The annotation rackyard.io/reconcile-at retries its failed and blocked hosts.
+// Deleting it returns the hosts that are still draining; one that was patched or rebooted
+// and has not passed its checks stays disabled.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:categories=rackyard,shortName=hvr
+// +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:printcolumn:name="Fleet",type=string,JSONPath=`.spec.fleetRef.name`,priority=1
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Progress",type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name="Moves",type=integer,JSONPath=`.status.moves`
+// +kubebuilder:printcolumn:name="Blocked",type=integer,JSONPath=`.status.blocked`
+// +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.failed`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type HypervisorRollout struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec HypervisorRolloutSpec `json:"spec"`
+	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
+	Status HypervisorRolloutStatus `json:"status,omitzero"`
+}
+
+// CommonStatus returns the part of the status that every kind has.
+func (r *HypervisorRollout) CommonStatus() *meta.Status { return &r.Status.Status }
+
+// HypervisorRolloutList is a list of HypervisorRollouts.
+//
+// +kubebuilder:object:root=true
+type HypervisorRolloutList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []HypervisorRollout `json:"items"`
+}
+
+func init() { register(&HypervisorRollout{}, &HypervisorRolloutList{}) }

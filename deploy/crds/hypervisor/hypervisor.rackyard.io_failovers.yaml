@@ -1,0 +1,349 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.21.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: failovers.hypervisor.rackyard.io
+spec:
+  group: hypervisor.rackyard.io
+  names:
+    categories:
+    - rackyard
+    kind: Failover
+    listKind: FailoverList
+    plural: failovers
+    singular: failover
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.hypervisor
+      name: Hypervisor
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Progress
+      type: string
+    - jsonPath: .status.blockers
+      name: Blockers
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Failover fences a dead host, then evacuates its servers. It keeps the host until
+          spec.recover has brought it back. Deleting it never lifts the fence.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: FailoverSpec says which host is dead, and at what cost its
+              servers may be recovered.
+            properties:
+              allowDataLoss:
+                description: |-
+                  AllowDataLoss consents to evacuating servers with a root or ephemeral disk on the
+                  host. Unless that disk is on shared storage, Nova makes it anew, from the image.
+                type: boolean
+              force:
+                description: Force fences the host even if Nova still hears from it,
+                  or hears from no other host.
+                type: boolean
+              hypervisor:
+                description: Hypervisor is the name of a Hypervisor, or its host's
+                  short or fully qualified name in Nova.
+                maxLength: 255
+                minLength: 1
+                type: string
+                x-kubernetes-validations:
+                - message: hypervisor is immutable
+                  rule: self == oldSelf
+              maxParallel:
+                default: 8
+                description: MaxParallel is how many servers are evacuated at once.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+              reason:
+                description: Reason says why the host is taken for dead. Nova shows
+                  it on the disabled service.
+                maxLength: 1024
+                type: string
+              recover:
+                description: |-
+                  Recover brings the repaired host back: it is unfenced, powered on and, once its
+                  nova-compute has restarted, returned to service. Servers still on it stay there.
+                type: boolean
+              startBefore:
+                description: |-
+                  StartBefore is the time after which the host is never fenced.
+                  Without it the Failover has ten minutes from its creation.
+                format: date-time
+                type: string
+            required:
+            - hypervisor
+            type: object
+            x-kubernetes-validations:
+            - message: recover cannot be turned off; create a new Failover
+              rule: (has(self.recover) && self.recover) || !(has(oldSelf.recover)
+                && oldSelf.recover)
+          status:
+            default:
+              observedGeneration: -1
+            description: FailoverStatus is the progress of a Failover, and its proof.
+            properties:
+              bareMetalNode:
+                description: BareMetalNode is the node that is fenced.
+                type: string
+              blockers:
+                description: Blockers is the number of servers that are blocked or
+                  have failed.
+                format: int32
+                type: integer
+              completionTime:
+                description: CompletionTime is when the Failover succeeded, recovered
+                  the host or failed.
+                format: date-time
+                type: string
+              conditions:
+                description: |-
+                  conditions holds Ready, Reconciling and Stalled, which follow kstatus,
+                  and the kind's own conditions.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              fenceTime:
+                description: FenceTime is when the BMC last confirmed, on request,
+                  that the host is off.
+                format: date-time
+                type: string
+              fleet:
+                description: Fleet is the Fleet that the host belongs to.
+                type: string
+              heartbeat:
+                description: Heartbeat is the last sign of life from before the host
+                  was powered on again.
+                properties:
+                  novaTime:
+                    description: NovaTime is the service's updated_at, by Nova's clock.
+                    format: date-time
+                    type: string
+                  readTime:
+                    description: ReadTime is when it was read, by the operator's clock.
+                    format: date-time
+                    type: string
+                required:
+                - readTime
+                type: object
+              host:
+                description: Host is the name of the host's nova-compute service.
+                type: string
+              lastHandledReconcileAt:
+                description: |-
+                  lastHandledReconcileAt is the value of the rackyard.io/reconcile-at
+                  annotation that was last acted on.
+                maxLength: 256
+                type: string
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation of the spec that the status describes,
+                  or -1 before the first reconciliation.
+                format: int64
+                type: integer
+              phase:
+                description: Phase sums up the Failover.
+                enum:
+                - Pending
+                - Fencing
+                - Evacuating
+                - Blocked
+                - Succeeded
+                - Recovering
+                - Recovered
+                - Failed
+                type: string
+              progress:
+                description: Progress is the number of servers that have left and
+                  the number in all, as in 3/10.
+                type: string
+              servers:
+                description: Servers has the outcome for each server.
+                items:
+                  description: ServerEvacuation is the outcome for one server of a
+                    dead host.
+                  properties:
+                    attempt:
+                      description: Attempt is the evacuation under way. It is recorded
+                        before Nova is asked.
+                      properties:
+                        afterMigration:
+                          description: AfterMigration is the ID of the server's newest
+                            migration record before the request.
+                          format: int64
+                          type: integer
+                        lastProgressTime:
+                          description: LastProgressTime is when the move, or the queue
+                            that it stands in, last advanced.
+                          format: date-time
+                          type: string
+                        step:
+                          description: Step is the status of Nova's migration record,
+                            once there is one.
+                          type: string
+                      required:
+                      - lastProgressTime
+                      type: object
+                    attempts:
+                      description: Attempts is how often the evacuation was tried.
+                      format: int32
+                      type: integer
+                    destination:
+                      description: Destination is the host that the server is bound
+                        for, or has moved to.
+                      type: string
+                    failedDestinations:
+                      description: FailedDestinations are the hosts to which an evacuation
+                        failed.
+                      items:
+                        type: string
+                      type: array
+                    id:
+                      description: ID is the server's UUID.
+                      type: string
+                    message:
+                      description: Message explains the reason and gives the remedy.
+                      type: string
+                    name:
+                      description: Name is the server's display name.
+                      type: string
+                    outcome:
+                      description: Outcome is where the server stands. It is Moved
+                        only once its power state is restored.
+                      enum:
+                      - Pending
+                      - Waiting
+                      - Moving
+                      - Moved
+                      - Gone
+                      - Blocked
+                      - Failed
+                      type: string
+                    powerState:
+                      description: |-
+                        PowerState is the state that the server had, and gets back.
+                        It is empty for a server that was in ERROR, which stays as Nova leaves it.
+                      enum:
+                      - Running
+                      - Paused
+                      - Stopped
+                      type: string
+                    reason:
+                      description: Reason is the cause of an outcome other than Moved,
+                        in one word.
+                      type: string
+                  required:
+                  - id
+                  - outcome
+                  type: object
+                maxItems: 4096
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
+              startTime:
+                description: StartTime is when the Failover got the host.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,537 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    controller-gen.kubebuilder.io/version: v0.21.0
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: hypervisorrollouts.hypervisor.rackyard.io
+spec:
+  group: hypervisor.rackyard.io
+  names:
+    categories:
+    - rackyard
+    kind: HypervisorRollout
+    listKind: HypervisorRolloutList
+    plural: hypervisorrollouts
+    shortNames:
+    - hvr
+    singular: hypervisorrollout
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.fleetRef.name
+      name: Fleet
+      priority: 1
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Progress
+      type: string
+    - jsonPath: .status.moves
+      name: Moves
+      type: integer
+    - jsonPath: .status.blocked
+      name: Blocked
+      type: integer
+    - jsonPath: .status.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1beta1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          HypervisorRollout drains, patches, reboots, verifies and returns a set of hosts, a few
+          at a time. The annotation rackyard.io/reconcile-at retries its failed and blocked hosts.
+          Deleting it returns the hosts that are still draining; one that was patched or rebooted
+          and has not passed its checks stays disabled.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: HypervisorRolloutSpec says what to do to which hosts, and
+              how carefully.
+            properties:
+              allowDowntime:
+                description: |-
+                  AllowDowntime consents to stopping, moving and starting a running server
+                  that cannot be live-migrated.
+                type: boolean
+              canary:
+                default: 1
+                description: |-
+                  Canary is how many hosts must succeed before any other is touched.
+                  A failure among them halts the rollout, whatever maxFailures says.
+                format: int32
+                minimum: 0
+                type: integer
+              dryRun:
+                description: DryRun only reports the order, the moves and the blockers.
+                  Turning it off starts the rollout.
+                type: boolean
+              fleetRef:
+                description: FleetRef names the Fleet whose hosts are rolled.
+                properties:
+                  name:
+                    description: name is the name of the object.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: fleetRef is immutable
+                  rule: self == oldSelf
+              maxFailures:
+                description: MaxFailures is how many hosts may fail before no further
+                  host is started.
+                format: int32
+                minimum: 0
+                type: integer
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                default: 1
+                description: |-
+                  MaxUnavailable is how many of the selected hosts may be out of service at once, for
+                  whatever cause: a number, or a percentage, rounded up. The Fleet's limit applies too.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be at least 1 host, or a percentage such as 10%
+                  rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+              paused:
+                description: Paused lets the hosts under way finish, and starts no
+                  other.
+                type: boolean
+              reboot:
+                description: Reboot restarts each drained host through its BMC, after
+                  the services.
+                type: boolean
+              reserveHosts:
+                default: 1
+                description: |-
+                  ReserveHosts is how many further hosts of a zone could fail during a drain
+                  with capacity left for their servers.
+                format: int32
+                minimum: 0
+                type: integer
+              selector:
+                description: |-
+                  Selector picks the Fleet's Hypervisors by label; `{}` picks all. Until the
+                  rollout has succeeded, hosts join it and leave it as their labels change.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              services:
+                description: Services names the OpenStackDataPlaneServices to run
+                  on each drained host, in order.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
+              startBefore:
+                description: StartBefore is the time after which the rollout never
+                  starts its first host.
+                format: date-time
+                type: string
+              timeZone:
+                default: UTC
+                description: TimeZone is the IANA time zone of the windows, such as
+                  Europe/Berlin.
+                maxLength: 64
+                type: string
+              timeout:
+                default: 30m
+                description: |-
+                  Timeout is how long a host may take over each service, over shutting down,
+                  and over bringing nova-compute back.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s, such as 30m
+                  rule: duration(self) >= duration('1s')
+              topology:
+                description: Topology limits how many hosts may be out of service
+                  in one zone, rack or other domain.
+                items:
+                  description: TopologyLimit bounds the hosts that are out of service
+                    among those that share a label's value.
+                  properties:
+                    key:
+                      description: |-
+                        Key is a label of the Hypervisors. Hosts without it form one domain, except
+                        that topology.kubernetes.io/zone defaults to the host's availability zone.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    maxUnavailable:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: MaxUnavailable is a number, or a percentage of
+                        the domain's selected hosts, rounded up.
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: must be at least 1 host, or a percentage such as
+                          10%
+                        rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  required:
+                  - key
+                  - maxUnavailable
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
+              windows:
+                description: |-
+                  Windows are the times at which a host may be started. One that has started is finished.
+                  Without any, hosts start at any time.
+                items:
+                  description: MaintenanceWindow is a span of wall-clock time that
+                    recurs.
+                  properties:
+                    days:
+                      description: Days are the days on which the window opens, such
+                        as Sat or Saturday. The default is every day.
+                      items:
+                        maxLength: 9
+                        pattern: ^(?i)(mon(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|fri(day)?|sat(urday)?|sun(day)?)$
+                        type: string
+                      maxItems: 7
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    end:
+                      description: End is the time of day at which the window closes.
+                        Unless it is after start, it is on the next day.
+                      pattern: ^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$
+                      type: string
+                    start:
+                      description: Start is the time of day at which the window opens,
+                        such as "22:00".
+                      pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
+                      type: string
+                  required:
+                  - end
+                  - start
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+            required:
+            - fleetRef
+            - selector
+            type: object
+            x-kubernetes-validations:
+            - message: 'nothing to do: name services, set reboot, or both'
+              rule: (has(self.services) && size(self.services) > 0) || (has(self.reboot)
+                && self.reboot)
+            - message: dryRun cannot be turned on afterwards; set paused instead
+              rule: '!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) &&
+                oldSelf.dryRun)'
+            - message: services can change only during a dry run
+              rule: '(has(oldSelf.dryRun) && oldSelf.dryRun) || (has(self.services)
+                ? has(oldSelf.services) && self.services == oldSelf.services : !has(oldSelf.services))'
+            - message: reboot can change only during a dry run
+              rule: (has(oldSelf.dryRun) && oldSelf.dryRun) || (has(self.reboot) &&
+                self.reboot) == (has(oldSelf.reboot) && oldSelf.reboot)
+          status:
+            default:
+              observedGeneration: -1
+            description: HypervisorRolloutStatus is the plan and the progress of a
+              rollout.
+            properties:
+              blocked:
+                description: Blocked is the number of blocked hosts.
+                format: int32
+                type: integer
+              completionTime:
+                description: CompletionTime is when the rollout succeeded.
+                format: date-time
+                type: string
+              conditions:
+                description: |-
+                  conditions holds Ready, Reconciling and Stalled, which follow kstatus,
+                  and the kind's own conditions.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failed:
+                description: Failed is the number of failed hosts.
+                format: int32
+                type: integer
+              hosts:
+                description: Hosts has each host's part, in the order in which they
+                  started or, in a dry run, would.
+                items:
+                  description: RolloutHost is one host's part in a rollout.
+                  properties:
+                    attempts:
+                      description: Attempts is how often the host was started.
+                      format: int32
+                      type: integer
+                    completionTime:
+                      description: CompletionTime is when the latest attempt ended.
+                      format: date-time
+                      type: string
+                    heartbeat:
+                      description: Heartbeat is the last sign of life from before
+                        the host counted as back.
+                      properties:
+                        novaTime:
+                          description: NovaTime is the service's updated_at, by Nova's
+                            clock.
+                          format: date-time
+                          type: string
+                        readTime:
+                          description: ReadTime is when it was read, by the operator's
+                            clock.
+                          format: date-time
+                          type: string
+                      required:
+                      - readTime
+                      type: object
+                    host:
+                      description: Host is the name of the host's nova-compute service.
+                      type: string
+                    message:
+                      description: Message explains the reason, or says what a host
+                        under way waits for.
+                      type: string
+                    moves:
+                      description: Moves is how many servers have left the host or,
+                        in a dry run, would.
+                      format: int32
+                      type: integer
+                    name:
+                      description: Name is the Hypervisor's name.
+                      type: string
+                    phase:
+                      description: Phase is where the host stands.
+                      enum:
+                      - Pending
+                      - Draining
+                      - Patching
+                      - Rebooting
+                      - Verifying
+                      - Testing
+                      - Returning
+                      - Succeeded
+                      - Blocked
+                      - Failed
+                      type: string
+                    reason:
+                      description: Reason is why the host is blocked or has failed,
+                        in one word.
+                      type: string
+                    request:
+                      description: Request names the Eviction, OpenStackDataPlaneDeployment
+                        or PowerAction of this phase.
+                      type: string
+                    smokeTest:
+                      description: SmokeTest is the progress of the host's smoke test.
+                      properties:
+                        message:
+                          description: Message says what the test waits for, or why
+                            it failed.
+                          type: string
+                        result:
+                          description: Result is the verdict, once there is one.
+                          enum:
+                          - Passed
+                          - Failed
+                          type: string
+                        serverId:
+                          description: ServerID is the UUID of the test's server.
+                          type: string
+                        startTime:
+                          description: StartTime is when the timeout began to run.
+                          format: date-time
+                          type: string
+                      type: object
+                    startTime:
+                      description: StartTime is when the latest attempt began.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - phase
+                  type: object
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: atomic
+              lastHandledReconcileAt:
+                description: |-
+                  lastHandledReconcileAt is the value of the rackyard.io/reconcile-at
+                  annotation that was last acted on.
+                maxLength: 256
+                type: string
+              moves:
+                description: Moves is how many servers have moved or, in a dry run,
+                  would.
+                format: int32
+                type: integer
+              observedGeneration:
+                description: |-
+                  observedGeneration is the generation of the spec that the status describes,
+                  or -1 before the first reconciliation.
+                format: int64
+                type: integer
+              phase:
+                description: Phase sums up the rollout.
+                enum:
+                - Pending
+                - Planned
+                - Running
+                - Waiting
+                - Paused
+                - Blocked
+                - Halted
+                - Succeeded
+                - Failed
+                type: string
+              progress:
+                description: Progress is the number of hosts that are done and the
+                  number in all, as in 3/10.
+                type: string
+              startTime:
+                description: StartTime is when the first host started.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
