@@ -1,0 +1,69 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+)
+
+const timeout = 15 * time.Second
+
+// Check logs in to the virtual host. As for Heat, one working node is enough.
+func Check(ctx context.Context, network reach.Network, s Settings) (err error) {
+	defer func(start time.Time) { reach.Observe("broker", start, err) }(time.Now())
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	type result struct {
+		node int
+		err  error
+	}
+	results := make(chan result, len(s.Nodes))
+	for i, node := range s.Nodes {
+		go func() { results <- result{i, login(ctx, network, s, node)} }()
+	}
+	// Always the first node's error, so that the status does not vary from pass to pass.
+	for range s.Nodes {
+		switch r := <-results; {
+		case r.err == nil:
+			return nil
+		case r.node == 0:
+			err = r.err
+		}
+	}
+	return err
+}
+
+func login(ctx context.Context, network reach.Network, s Settings, node Node) error {
+	conn, err := network.Dial(ctx, "tcp", node.Address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// The handshake takes no context.
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	stream := conn
+	if s.TLS {
+		secured := tls.Client(conn, network.TLS(node.Address))
+		if err := secured.HandshakeContext(ctx); err != nil {
+			return err
+		}
+		stream = secured
+	}
+	session, err := amqp.Open(stream, amqp.Config{
+		SASL:   []amqp.Authentication{&amqp.PlainAuth{Username: node.Username, Password: node.Password}},
+		Vhost:  s.VHost,
+		Locale: "en_US",
+	})
+	if err != nil {
+		return fmt.Errorf("logging in as %q: %w", node.Username, cmp.Or(ctx.Err(), err))
+	}
+	return session.Close()
+}

@@ -1,0 +1,151 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
+	"github.com/rackyard/rackyard/operators/heat/internal/broker"
+	"github.com/rackyard/rackyard/operators/heat/internal/keystone"
+	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+	"github.com/rackyard/rackyard/operators/heat/internal/workload"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// claimBackends keeps two Heats apart. On one virtual host, each one's engines
+// would take half of the other's requests.
+func (in *installation) claimBackends(ctx context.Context) error {
+	var heats heatv1.HeatList
+	if err := in.cache.List(ctx, &heats); err != nil {
+		return fmt.Errorf("listing Heats: %w", err)
+	}
+	database, bus := in.config.Database.String(), in.config.Messaging.String()
+	for i := range heats.Items {
+		other := &heats.Items[i]
+		var shared string
+		switch {
+		case yields(in.heat, other, database, func(h *heatv1.Heat) string { return h.Status.Database }):
+			shared = "database " + database
+		case yields(in.heat, other, bus, func(h *heatv1.Heat) string { return h.Status.MessagingBus }):
+			shared = "virtual host " + bus
+		default:
+			continue
+		}
+		return outcome.Stall(heatv1.ReasonBackendInUse, "Heat %s uses %s: give each Heat its own",
+			client.ObjectKeyFromObject(other), shared).After(in.CheckInterval)
+	}
+	in.heat.Status.Database, in.heat.Status.MessagingBus = database, bus
+	return nil
+}
+
+// yields reports whether heat must leave a back end to other: the one that
+// holds it keeps it, and if both do, the elder.
+func yields(heat, other *heatv1.Heat, backend string, held func(*heatv1.Heat) string) bool {
+	key, otherKey := client.ObjectKeyFromObject(heat), client.ObjectKeyFromObject(other)
+	address, _, _ := strings.Cut(backend, "/")
+	host, _, _ := net.SplitHostPort(address)
+	switch {
+	case key == otherKey || held(other) != backend || reach.IsShortName(host) && heat.Namespace != other.Namespace:
+		return false
+	case held(heat) != backend:
+		return true
+	case heat.CreationTimestamp.Equal(&other.CreationTimestamp):
+		return otherKey.String() < key.String()
+	default:
+		return other.CreationTimestamp.Before(&heat.CreationTimestamp)
+	}
+}
+
+func (in *installation) checkBrokers(ctx context.Context) error {
+	spec := &in.heat.Spec
+	if err := in.checkBroker(ctx, spec.MessagingBus, in.config.Messaging); err != nil || spec.NotificationsBus == nil {
+		return err
+	}
+	return in.checkBroker(ctx, *spec.NotificationsBus, *in.config.Notifications)
+}
+
+func (in *installation) checkBroker(ctx context.Context, bus heatv1.Bus, settings broker.Settings) error {
+	if err := in.CheckBroker(ctx, in.network, settings); err != nil {
+		return in.unavailable(heatv1.ReasonBrokerUnavailable, "Broker "+settings.String(), bus.CredentialsRef.Name, err)
+	}
+	return nil
+}
+
+func (in *installation) prepareDatabase(ctx context.Context) (err error) {
+	if in.contents, err = in.PrepareDatabase(ctx, in.network, in.config.Database); err != nil {
+		return in.unavailable(heatv1.ReasonDatabaseUnavailable,
+			"Database "+in.config.Database.String(), in.heat.Spec.Database.CredentialsRef.Name, err)
+	}
+	if err := in.refuseWrongContents(); err != nil {
+		// No watch tells of a restored database.
+		return new(outcome.Of(err)).After(in.CheckInterval)
+	}
+	return nil
+}
+
+// visit is the last successful comparison of Keystone with a Heat.
+type visit struct {
+	revision string
+	time     time.Time
+}
+
+// register comes after the schema sync, which may fail, and right before the
+// rollout, because a new password locks out the pods that have the old one.
+func (in *installation) register(ctx context.Context) error {
+	now := visit{time: time.Now(), revision: fmt.Sprint(
+		in.heat.UID, in.heat.Generation, in.config.AuthURL, workload.Hash(in.keystone.Admin), workload.Hash(in.config.Identity), workload.Hash(in.config.CABundle),
+	)}
+	stored, _ := in.registered.Load(in.key)
+	if last, _ := stored.(visit); last.revision != now.revision || time.Since(last.time) >= in.DriftInterval {
+		in.registered.Delete(in.key)
+		if err := keystone.Register(ctx, in.network, in.keystone, in.config.Identity); err != nil {
+			return in.keystoneFailed(err)
+		}
+		in.registered.Store(in.key, now)
+	}
+	in.heat.Status.PublicURL = in.api.publicURL.String()
+	return nil
+}
+
+func (in *installation) keystoneFailed(err error) error {
+	if errors.Is(err, keystone.ErrConflict) {
+		return outcome.Stall(heatv1.ReasonKeystoneConflict, "In Keystone, %w. Give this Heat its own region and user names, "+
+			"or set spec.keystone.adoptExisting to replace the other installation", err).After(in.DriftInterval)
+	}
+	return in.unavailable(heatv1.ReasonKeystoneUnavailable, "Keystone at "+in.config.AuthURL, in.heat.Spec.Keystone.CredentialsRef.Name, err)
+}
+
+func (in *installation) unavailable(reason, backend, secret string, err error) error {
+	return outcome.Retry(reason, "%s is unusable, check the server and Secret %q: %s", backend, secret, in.redact(err.Error()))
+}
+
+var (
+	loginInURL = regexp.MustCompile(`://[^/\s]*@`)
+	// localAddress differs on every try, which would rewrite the status each time.
+	localAddress = regexp.MustCompile(`\S+:\d+->`)
+)
+
+// minRedacted spares ordinary words: masking a password such as "heat" would give it away.
+const minRedacted = 6
+
+// redact makes another program's words fit for a status.
+func (in *installation) redact(text string) string {
+	c := &in.config
+	known := []string{
+		c.EncryptionKey, c.Identity.ServiceUser.Password, c.Identity.DomainAdmin.Password, c.Database.Password,
+		c.Messaging.Nodes[0].Password, in.keystone.Admin.Password, in.keystone.Admin.ApplicationCredentialSecret,
+	}
+	for _, secret := range known {
+		if len(secret) >= minRedacted {
+			text = strings.NewReplacer(secret, "***", reach.Escape(secret), "***").Replace(text)
+		}
+	}
+	return localAddress.ReplaceAllString(loginInURL.ReplaceAllString(text, "://***@"), "")
+}

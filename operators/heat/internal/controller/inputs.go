@@ -1,0 +1,192 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/robfig/cron/v3"
+	corev1 "k8s.io/api/core/v1"
+
+	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/heat/internal/broker"
+	"github.com/rackyard/rackyard/operators/heat/internal/config"
+	"github.com/rackyard/rackyard/operators/heat/internal/database"
+	"github.com/rackyard/rackyard/operators/heat/internal/keystone"
+	"github.com/rackyard/rackyard/operators/heat/internal/profile"
+	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+	"github.com/rackyard/rackyard/operators/heat/internal/workload"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/secrets"
+)
+
+const caKey = "ca.crt"
+
+// secretNames lists the Secrets that a Heat reads and does not own.
+func secretNames(heat *heatv1.Heat) []string {
+	s := &heat.Spec
+	names := slices.Concat(
+		[]string{s.Database.CredentialsRef.Name, s.MessagingBus.CredentialsRef.Name, s.Keystone.CredentialsRef.Name, s.Secret},
+		[]string{workload.Name(heat.Name, generatedSuffix), workload.Name(heat.Name, stateSuffix)},
+		s.CustomServiceConfigSecrets, s.HeatAPI.CustomServiceConfigSecrets,
+		s.HeatCfnAPI.CustomServiceConfigSecrets, s.HeatEngine.CustomServiceConfigSecrets,
+	)
+	for _, ref := range []*meta.LocalObjectReference{s.Database.AdminCredentialsRef, s.HeatAPI.CertificateRef, s.HeatCfnAPI.CertificateRef} {
+		if ref != nil {
+			names = append(names, ref.Name)
+		}
+	}
+	if s.NotificationsBus != nil {
+		names = append(names, s.NotificationsBus.CredentialsRef.Name)
+	}
+	if s.CABundleRef != nil {
+		names = append(names, s.CABundleRef.Name)
+	}
+	return names
+}
+
+func (in *installation) readInputs(ctx context.Context) error {
+	for _, read := range []func(context.Context) error{
+		in.readSpec, in.readCABundle, in.readDatabase, in.readBuses, in.readParts, in.readKeystone,
+	} {
+		if err := read(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *installation) secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	return secrets.Get(ctx, in.store, in.heat.Namespace, name)
+}
+
+func invalid(field string, err error) error {
+	return outcome.Stall(heatv1.ReasonInvalidInput, "%s: %w", field, err)
+}
+
+func (in *installation) readSpec(ctx context.Context) (err error) {
+	spec := &in.heat.Spec
+	in.network = reach.Network{Namespace: in.heat.Namespace, Dialer: in.Dial}
+	in.config = config.Installation{Galera: spec.Database.Galera, Memcached: spec.MemcachedServers, APITimeout: spec.APITimeout}
+	if in.config.Profile, err = profile.For(spec.Distribution); err != nil {
+		return outcome.Stall(heatv1.ReasonInvalidInput, "%w", err)
+	}
+	if _, err := cron.ParseStandard(strings.TrimSpace(spec.DBPurge.Schedule)); err != nil {
+		return invalid("spec.dbPurge.schedule", err)
+	}
+	if _, err := cron.ParseStandard(strings.TrimSpace(spec.EnginePurge.Schedule)); err != nil {
+		return invalid("spec.enginePurge.schedule", err)
+	}
+	in.config.Custom, err = in.readCustom(ctx, "spec", spec.CustomConfig)
+	return err
+}
+
+func (in *installation) readCustom(ctx context.Context, field string, spec heatv1.CustomConfig) (config.Custom, error) {
+	custom := config.Custom{Text: spec.CustomServiceConfig, Files: spec.DefaultConfigOverwrite}
+	if err := config.Check(custom.Text); err != nil {
+		return custom, invalid(field+".customServiceConfig", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(custom.Files)) {
+		if err := config.CheckFileName(name); err != nil {
+			return custom, invalid(field+".defaultConfigOverwrite", err)
+		}
+	}
+	for _, name := range spec.CustomServiceConfigSecrets {
+		secret, err := in.secret(ctx, name)
+		if err != nil {
+			return custom, err
+		}
+		for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
+			text := string(secret.Data[key])
+			if err := config.Check(text); err != nil {
+				return custom, outcome.Stall(meta.ReasonSecretInvalid, "Secret %q, key %q: %w", name, key, err)
+			}
+			custom.SecretText += text + "\n"
+		}
+	}
+	return custom, nil
+}
+
+func (in *installation) readCABundle(ctx context.Context) error {
+	ref := in.heat.Spec.CABundleRef
+	if ref == nil {
+		return nil
+	}
+	secret, err := in.secret(ctx, ref.Name)
+	if err != nil {
+		return err
+	}
+	key := cmp.Or(ref.Key, caKey)
+	in.config.CABundle, in.network.Roots = secret.Data[key], x509.NewCertPool()
+	if !in.network.Roots.AppendCertsFromPEM(in.config.CABundle) {
+		return outcome.Stall(meta.ReasonSecretInvalid, "Secret %q has no PEM certificate in key %q: add one", ref.Name, key)
+	}
+	return nil
+}
+
+func (in *installation) readDatabase(ctx context.Context) error {
+	spec := in.heat.Spec.Database
+	secret, err := in.secret(ctx, spec.CredentialsRef.Name)
+	if err != nil {
+		return err
+	}
+	var admin *corev1.Secret
+	if spec.AdminCredentialsRef != nil {
+		if admin, err = in.secret(ctx, spec.AdminCredentialsRef.Name); err != nil {
+			return err
+		}
+	}
+	in.config.Database, err = database.Parse(secret, admin)
+	in.config.Database.TLS = spec.TLS
+	return err
+}
+
+func (in *installation) readBuses(ctx context.Context) (err error) {
+	spec := &in.heat.Spec
+	if in.config.Messaging, err = in.readBus(ctx, spec.MessagingBus); err != nil || spec.NotificationsBus == nil {
+		return err
+	}
+	notifications, err := in.readBus(ctx, *spec.NotificationsBus)
+	in.config.Notifications = &notifications
+	return err
+}
+
+func (in *installation) readBus(ctx context.Context, bus heatv1.Bus) (broker.Settings, error) {
+	secret, err := in.secret(ctx, bus.CredentialsRef.Name)
+	if err != nil {
+		return broker.Settings{}, err
+	}
+	settings, err := broker.Parse(secret, bus.TLS)
+	if err == nil && settings.TLS && in.config.CABundle == nil {
+		err = outcome.Stall(heatv1.ReasonInvalidInput,
+			"The broker of Secret %q uses TLS, and without a CA Heat would accept any certificate: set spec.caBundleRef", secret.Name)
+	}
+	return settings, err
+}
+
+func (in *installation) readKeystone(ctx context.Context) error {
+	spec := &in.heat.Spec
+	secret, err := in.secret(ctx, spec.Keystone.CredentialsRef.Name)
+	if err != nil {
+		return err
+	}
+	if in.keystone, err = keystone.Parse(secret, spec.Keystone.Cloud); err != nil {
+		return err
+	}
+	in.config.AuthURL = in.keystone.URL.String()
+	in.config.Identity = keystone.Registration{
+		Owner:          in.key.String(),
+		Adopt:          spec.Keystone.AdoptExisting,
+		Region:         cmp.Or(string(spec.Keystone.Region), in.keystone.Region),
+		ServiceUser:    keystone.Account{Name: string(spec.ServiceUser)},
+		ServiceProject: string(spec.Keystone.ServiceProject),
+		StackDomain:    string(spec.StackDomain.Name),
+		DomainAdmin:    keystone.Account{Name: string(spec.StackDomain.AdminUser)},
+		Services:       []keystone.Service{in.api.service(), in.cfnAPI.service()},
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+)
+
+const timeout = 15 * time.Second
+
+// Server error numbers.
+const (
+	errDatabaseDenied  = 1044
+	errLoginDenied     = 1045
+	errUnknownDatabase = 1049
+	errUnknownTable    = 1146
+	errNoSuchLogin     = 1698
+)
+
+// Contents is what a database already holds.
+type Contents struct {
+	// HasSchema is true once Heat's tables exist.
+	HasSchema bool
+	// Ciphertexts are the newest values that Heat encrypted.
+	Ciphertexts []string
+}
+
+// Prepare logs in as Heat would and reports what the database holds. Only if
+// the server refuses does it use the administrator, to put that right.
+func Prepare(ctx context.Context, network reach.Network, s Settings) (contents Contents, err error) {
+	defer func(start time.Time) { reach.Observe("database", start, err) }(time.Now())
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	contents, err = inspect(ctx, network, s)
+	if !isOneOf(err, errDatabaseDenied, errLoginDenied, errUnknownDatabase, errNoSuchLogin) {
+		return contents, err
+	}
+	if s.Admin == nil {
+		return Contents{}, fmt.Errorf("%w (spec.database.adminCredentialsRef would create the database and its user)", err)
+	}
+	if err := provision(ctx, network, s); err != nil {
+		return Contents{}, fmt.Errorf("as administrator %q: %w", s.Admin.Username, err)
+	}
+	return inspect(ctx, network, s)
+}
+
+func inspect(ctx context.Context, network reach.Network, s Settings) (Contents, error) {
+	db, err := open(network, s, s.Login, s.Name)
+	if err != nil {
+		return Contents{}, err
+	}
+	defer db.Close()
+
+	rows, err := db.QueryContext(ctx, `SELECT trust_id FROM user_creds
+		WHERE decrypt_method = 'cryptography_decrypt_v1' AND trust_id IS NOT NULL ORDER BY id DESC LIMIT 16`)
+	if isOneOf(err, errUnknownTable) {
+		return Contents{}, nil
+	} else if err != nil {
+		return Contents{}, err
+	}
+	defer rows.Close()
+
+	contents := Contents{HasSchema: true}
+	for rows.Next() {
+		var ciphertext string
+		if err := rows.Scan(&ciphertext); err != nil {
+			return Contents{}, err
+		}
+		contents.Ciphertexts = append(contents.Ciphertexts, ciphertext)
+	}
+	return contents, rows.Err()
+}
+
+// provision may be cut short and repeated at any point.
+func provision(ctx context.Context, network reach.Network, s Settings) error {
+	db, err := open(network, s, *s.Admin, "")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	// Parse vouches for the name. In a grant, a bare underscore is a wildcard.
+	create := "CREATE DATABASE IF NOT EXISTS `" + s.Name + "` CHARACTER SET utf8"
+	grant := "GRANT ALL PRIVILEGES ON `" + strings.ReplaceAll(s.Name, "_", `\_`) + "`.* TO ?@'%'"
+
+	if _, err := db.ExecContext(ctx, create); err != nil {
+		return err
+	}
+	for _, account := range []string{"CREATE USER IF NOT EXISTS", "ALTER USER"} {
+		if _, err := db.ExecContext(ctx, account+" ?@'%' IDENTIFIED BY ?", s.Username, s.Password); err != nil {
+			return err
+		}
+	}
+	_, err = db.ExecContext(ctx, grant, s.Username)
+	return err
+}
+
+func open(network reach.Network, s Settings, login Login, name string) (*sql.DB, error) {
+	cfg := mysql.NewConfig()
+	cfg.Net, cfg.Addr, cfg.DBName = "tcp", s.Address, name
+	cfg.User, cfg.Passwd = login.Username, login.Password
+	cfg.DialFunc = network.Dial
+	cfg.Logger = &mysql.NopLogger{}
+	cfg.InterpolateParams = true // Account statements can't be prepared with parameters.
+	if s.TLS {
+		cfg.TLS = network.TLS(s.Address)
+	}
+	connector, err := mysql.NewConnector(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+func isOneOf(err error, numbers ...uint16) bool {
+	refusal, ok := errors.AsType[*mysql.MySQLError](err)
+	return ok && slices.Contains(numbers, refusal.Number)
+}

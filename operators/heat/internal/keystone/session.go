@@ -1,0 +1,106 @@
+package keystone
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/gophercloud/gophercloud/v2/pagination"
+
+	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+)
+
+// DefaultDomainID is the domain of the service user and its project.
+const DefaultDomainID = "default"
+
+const callTimeout = 30 * time.Second
+
+// Account is one of Heat's users.
+type Account struct{ Name, Password string }
+
+// Token is a login to a project.
+type Token struct{ ID, ProjectID string }
+
+// Login authenticates an account of the default domain to one of its projects.
+func Login(ctx context.Context, network reach.Network, s Settings, account Account, project string) (Token, error) {
+	result := tokens.Create(ctx, s.client(network), &tokens.AuthOptions{
+		Username: account.Name, Password: account.Password, DomainID: DefaultDomainID,
+		Scope: tokens.Scope{ProjectName: project, DomainID: DefaultDomainID},
+	})
+	scope, err := result.ExtractProject()
+	if err != nil {
+		return Token{}, failed(err, "logging in as %q", account.Name)
+	}
+	if scope == nil {
+		return Token{}, fmt.Errorf("logging in as %q: the token has no project", account.Name)
+	}
+	id, err := result.ExtractTokenID()
+	return Token{ID: id, ProjectID: scope.ID}, err
+}
+
+// session is an administrator's login.
+type session struct {
+	admin     *gophercloud.ServiceClient
+	anonymous *gophercloud.ServiceClient
+}
+
+// connect calls the URL of the settings, not the catalogue's, which the
+// operator may be unable to reach and should not send credentials to.
+func connect(ctx context.Context, network reach.Network, s Settings) (*session, error) {
+	c := &session{admin: s.client(network), anonymous: s.client(network)}
+	token, err := tokens.Create(ctx, c.anonymous, &s.Admin).ExtractTokenID()
+	if err != nil {
+		return nil, failed(err, "logging in as the administrator")
+	}
+	c.admin.SetToken(token)
+	return c, nil
+}
+
+// list reads every page.
+func list[T any](ctx context.Context, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
+	var all []T
+	err := pager.EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
+		items, err := extract(page)
+		all = append(all, items...)
+		return true, err
+	})
+	return all, err
+}
+
+// findOrCreate returns the object that a listing by name finds, or makes it.
+func findOrCreate[T any](
+	ctx context.Context, pager pagination.Pager, extract func(pagination.Page) ([]T, error), create func() (*T, error),
+) (*T, error) {
+	found, err := list(ctx, pager, extract)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) > 0:
+		return &found[0], nil
+	default:
+		return create()
+	}
+}
+
+// failed says what was being done, with Keystone's own words for a refusal. It keeps nil.
+func failed(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		var body struct {
+			Error struct {
+				Message string `json:"message"`
+			} `json:"error"`
+		}
+		_ = json.Unmarshal(refusal.Body, &body) // A proxy's error page is not JSON, and not worth quoting.
+		err = errors.New(strings.TrimSpace(fmt.Sprintf("%d %s. %s", refusal.Actual, http.StatusText(refusal.Actual), body.Error.Message)))
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)
+}

@@ -1,0 +1,40 @@
+package profile
+
+import "fmt"
+
+// Neither name ends in .conf, which Heat would try to read.
+const (
+	apacheFile = "httpd.cnf"
+	wsgiFile   = "heat.wsgi"
+)
+
+// apacheConfig needs no writable folder but /tmp. The image's own
+// configuration is left out, since it listens on privileged ports.
+const apacheConfig = `ServerRoot /etc/httpd
+Include conf.modules.d/*.conf
+ServerName localhost
+ServerTokens Prod
+DefaultRuntimeDir /tmp
+PidFile /tmp/httpd.pid
+ErrorLog /dev/stderr
+Listen %d
+Timeout 3600
+AllowEncodedSlashes On
+WSGISocketPrefix /tmp/wsgi
+WSGIPassAuthorization On
+WSGIDaemonProcess heat processes=%d threads=%d
+WSGIScriptAlias / %s process-group=heat application-group=%%{GLOBAL}
+`
+
+const apacheTLS = `SSLEngine on
+SSLCertificateFile %s
+SSLCertificateKeyFile %s
+`
+
+func apacheFiles(d Daemon) map[string]string {
+	server := fmt.Sprintf(apacheConfig, d.Role.Port, d.Workers, apiThreads, Path(wsgiFile))
+	if d.TLS {
+		server += fmt.Sprintf(apacheTLS, Path(CertFile), Path(KeyFile))
+	}
+	return map[string]string{apacheFile: server, wsgiFile: "from " + d.Role.wsgiModule + " import application\n"}
+}

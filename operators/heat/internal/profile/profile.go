@@ -1,0 +1,126 @@
+package profile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
+	"github.com/rackyard/rackyard/operators/heat/internal/release"
+)
+
+// apiThreads is generous because a thread mostly waits for an engine.
+const apiThreads = 16
+
+// Profile is one release of one family of images.
+type Profile struct {
+	Release release.Release
+	// User is the ID of the image's heat user.
+	User int64
+	// PasteFile is set where Heat would not find its api-paste.ini.
+	PasteFile string
+
+	bin string
+	// uwsgi starts the family's WSGI server. Nil means Apache.
+	uwsgi []string
+	// alwaysWSGI uses that server even in releases that have the heat-api command.
+	alwaysWSGI bool
+}
+
+var families = map[heatv1.ImageProfile]Profile{
+	heatv1.ProfileDebian: {
+		bin: "/usr/bin/", uwsgi: []string{"uwsgi", "--plugin", "python3"}, alwaysWSGI: true,
+	},
+	heatv1.ProfileKolla: {
+		User: 42418, bin: "/var/lib/kolla/venv/bin/",
+		uwsgi: []string{"uwsgi", "--plugin", "python3", "--virtualenv", "/var/lib/kolla/venv"},
+	},
+	heatv1.ProfileLOCI: {
+		User: 42424, bin: "/var/lib/openstack/bin/", PasteFile: "/var/lib/openstack/etc/heat/api-paste.ini",
+		uwsgi: []string{"/var/lib/openstack/bin/uwsgi"},
+	},
+	heatv1.ProfilePodified: {User: 42418, bin: "/usr/bin/"},
+}
+
+// For returns the profile of a distribution.
+func For(d heatv1.Distribution) (Profile, error) {
+	p, ok := families[d.ImageProfile]
+	if !ok {
+		return Profile{}, fmt.Errorf("spec.imageProfile: %q is unknown", d.ImageProfile)
+	}
+	p.User = cmp.Or(d.RunAsUser, p.User)
+	var err error
+	if p.Release, err = release.Parse(d.Release); err != nil {
+		return Profile{}, fmt.Errorf("spec.release: %w", err)
+	}
+	return p, nil
+}
+
+// Daemon is how one role should run.
+type Daemon struct {
+	Role    Role
+	Workers int32
+	TLS     bool
+}
+
+// Command returns the command that starts a daemon.
+func (p Profile) Command(d Daemon) []string {
+	switch {
+	case !p.needsServer(d.Role):
+		return []string{p.bin + d.Role.Program, "--config-dir", ConfigDir}
+	case p.uwsgi == nil:
+		return []string{"/usr/sbin/httpd", "-DFOREGROUND", "-f", Path(apacheFile)}
+	default:
+		return slices.Concat(p.uwsgi, p.uwsgiOptions(d))
+	}
+}
+
+// Files returns what that command needs in ConfigDir, besides Heat's configuration.
+func (p Profile) Files(d Daemon) map[string]string {
+	if !p.needsServer(d.Role) || p.uwsgi != nil {
+		return nil
+	}
+	return apacheFiles(d)
+}
+
+func (p Profile) needsServer(role Role) bool {
+	return role.IsAPI() && (p.alwaysWSGI || p.Release >= release.Flamingo)
+}
+
+func (p Profile) uwsgiOptions(d Daemon) []string {
+	app := []string{"--module", d.Role.wsgiModule + ":application"}
+	if p.Release < release.Epoxy {
+		app = []string{"--wsgi-file", p.bin + d.Role.wsgiScript}
+	}
+	socket := []string{"--http-socket", fmt.Sprintf(":%d", d.Role.Port)}
+	if d.TLS {
+		socket = []string{"--https-socket", fmt.Sprintf(":%d,%s,%s", d.Role.Port, Path(CertFile), Path(KeyFile))}
+	}
+	return slices.Concat(app, socket, []string{
+		"--master", "--need-app", "--lazy-apps", "--thunder-lock", "--disable-logging",
+		"--processes", strconv.Itoa(int(d.Workers)), "--threads", strconv.Itoa(apiThreads),
+		"--buffer-size", "65535",
+		// This socket closes after each reply, and has to say so.
+		"--add-header", "Connection: close",
+		// By default SIGTERM would reload the server, or drop the requests under way.
+		"--hook-master-start", "unix_signal:15 gracefully_kill_them_all",
+	})
+}
+
+// Manage returns a heat-manage command.
+func (p Profile) Manage(args ...string) []string {
+	return append([]string{p.bin + "heat-manage", "--config-dir", ConfigDir}, args...)
+}
+
+// CheckRelease returns a command that fails unless the image is of the profile's release.
+func (p Profile) CheckRelease() []string {
+	const script = `import sys
+from heat.version import version_info
+release, major = sys.argv[1:]
+found = version_info.version_string()
+if found.split(".")[0] != major:
+    sys.exit(f"the image holds Heat {found}, but spec.release is {release}, which has Heat {major}")
+`
+	return []string{p.bin + "python3", "-c", script, p.Release.String(), strconv.Itoa(p.Release.HeatMajor())}
+}

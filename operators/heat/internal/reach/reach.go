@@ -1,0 +1,93 @@
+// Package reach connects the operator to the addresses that a Heat's pods use.
+package reach
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/rackyard/rackyard/pkg/outbound"
+)
+
+// DialFunc opens a connection.
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Network is the outside world as one Heat's pods see it.
+type Network struct {
+	// Namespace is where short host names resolve first.
+	Namespace string
+	// Roots verify servers. Nil means the system's.
+	Roots *x509.CertPool
+	// Dialer opens the connections.
+	Dialer DialFunc
+}
+
+// Dial connects to an address. The operator runs in another namespace than
+// Heat, so it has to qualify a Service's short name itself.
+func (n Network) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if host, port, err := net.SplitHostPort(address); err == nil && IsShortName(host) {
+		conn, err := n.Dialer(ctx, network, net.JoinHostPort(host+"."+n.Namespace+".svc", port))
+		if _, unresolved := errors.AsType[*net.DNSError](err); !unresolved {
+			return conn, err
+		}
+	}
+	return n.Dialer(ctx, network, address)
+}
+
+// IsShortName reports whether a host means something else in each namespace.
+func IsShortName(host string) bool { return !strings.ContainsAny(host, ".:") && host != "localhost" }
+
+// TLS returns the settings that verify the server at an address.
+func (n Network) TLS(address string) *tls.Config {
+	host, _, _ := net.SplitHostPort(address)
+	return &tls.Config{ServerName: host, RootCAs: n.Roots, MinVersion: tls.VersionTLS12}
+}
+
+// HTTP returns a client that can call one origin only.
+func (n Network) HTTP(backend string, origin *url.URL, timeout time.Duration) *http.Client {
+	return &http.Client{Transport: &outbound.Transport{
+		Backend: backend,
+		Origin:  origin,
+		Timeout: timeout,
+		Base: &http.Transport{
+			DialContext:       n.Dial,
+			TLSClientConfig:   &tls.Config{RootCAs: n.Roots, MinVersion: tls.VersionTLS12},
+			DisableKeepAlives: true, // Clients are short-lived, and nobody closes them.
+		},
+	}}
+}
+
+// Observe counts a call that is not HTTP.
+func Observe(backend string, start time.Time, err error) {
+	result := outbound.ResultOK
+	if err != nil {
+		result = outbound.ResultError
+	}
+	outbound.Observe(backend, result, time.Since(start))
+}
+
+// ParseURL reads a base URL, and drops the version that its path may end in.
+// Its errors never quote the text.
+func ParseURL(text string, versions ...string) (*url.URL, error) {
+	u, err := url.Parse(strings.TrimSpace(text))
+	switch {
+	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, errors.New("it is not an http or https URL")
+	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
+		return nil, errors.New("the URL may not have a login, a query or a fragment")
+	}
+	path := strings.TrimRight(u.Path, "/")
+	for _, version := range versions {
+		path = strings.TrimSuffix(path, version)
+	}
+	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: path}, nil
+}
+
+// Escape percent-encodes every character that has a meaning anywhere in a URL.
+func Escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }

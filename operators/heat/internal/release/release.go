@@ -1,0 +1,71 @@
+// Package release orders OpenStack releases.
+package release
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Release counts half-years, so that consecutive releases differ by one.
+type Release int
+
+// Releases at which something changed for the operator.
+const (
+	// Zed shipped Heat 19.
+	Zed Release = 2022*2 + 1
+	// Epoxy (2025.1) added the heat.wsgi modules.
+	Epoxy = Zed + 5
+	// Flamingo (2025.2) removed the heat-api and heat-api-cfn commands.
+	Flamingo = Zed + 6
+
+	oldest       = Zed - 1
+	zedHeatMajor = 19
+)
+
+// codenames starts at the oldest release.
+var codenames = []string{"yoga", "zed", "antelope", "bobcat", "caracal", "dalmatian", "epoxy", "flamingo", "gazpacho"}
+
+// Parse reads a release's number or name.
+func Parse(text string) (Release, error) {
+	text = strings.TrimSpace(text)
+	for i, name := range codenames {
+		if strings.EqualFold(text, name) {
+			return oldest + Release(i), nil
+		}
+	}
+	// A release's number has the form of a year and a month.
+	if date, err := time.Parse("2006.1", text); err == nil && date.Month() <= 2 {
+		if r := Release(date.Year()*2 + int(date.Month()) - 1); r >= oldest {
+			return r, nil
+		}
+	}
+	return 0, fmt.Errorf("%q is not a supported release: use Yoga, Zed, or a number such as 2025.1", text)
+}
+
+// String returns the name by which OpenStack knows the release.
+func (r Release) String() string {
+	switch r {
+	case oldest:
+		return "Yoga"
+	case Zed:
+		return "Zed"
+	default:
+		return fmt.Sprintf("%d.%d", r/2, r%2+1)
+	}
+}
+
+// HeatMajor returns the major version that Heat has in the release.
+func (r Release) HeatMajor() int { return zedHeatMajor + int(r-Zed) }
+
+// CheckUpgrade returns an error unless Heat supports moving a schema between the two.
+func CheckUpgrade(from, to Release) error {
+	switch {
+	case to < from:
+		return fmt.Errorf("%s is a downgrade from %s, and Heat cannot downgrade its schema", to, from)
+	case to > from+1:
+		return fmt.Errorf("%s skips %s, the release after %s", to, from+1, from)
+	default:
+		return nil
+	}
+}

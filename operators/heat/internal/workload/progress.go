@@ -1,0 +1,92 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// errorLines is how much of a failed container's log is shown. Python ends with the error.
+const errorLines = 3
+
+// Unfinished says what a Deployment's rollout waits for, or returns "".
+func Unfinished(d *appsv1.Deployment) string {
+	want, have := ptr.Deref(d.Spec.Replicas, 1), d.Status
+	switch {
+	case have.ObservedGeneration < d.Generation:
+		return "the rollout has not begun"
+	case have.UpdatedReplicas < want:
+		return fmt.Sprintf("%d of %d pods are current", have.UpdatedReplicas, want)
+	case have.Replicas > want:
+		return fmt.Sprintf("%d old pods serve until the new ones are ready", have.Replicas-want)
+	case have.AvailableReplicas < want:
+		return fmt.Sprintf("%d of %d pods are available", have.AvailableReplicas, want)
+	default:
+		return ""
+	}
+}
+
+// Stuck returns why a Deployment makes no progress, or "".
+func Stuck(d *appsv1.Deployment) string {
+	if d.Status.ObservedGeneration < d.Generation {
+		return ""
+	}
+	for _, c := range d.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue ||
+			c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
+			return c.Message
+		}
+	}
+	return ""
+}
+
+// JobIs reports whether a Job has a condition.
+func JobIs(job *batchv1.Job, condition batchv1.JobConditionType) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == condition && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Working reports whether a Job's pod is past its checks, and has not failed.
+func Working(pods []corev1.Pod) bool {
+	return slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodRunning || pod.Status.Phase == corev1.PodSucceeded
+	})
+}
+
+// Trouble returns what ails the newest ailing pod, or "".
+func Trouble(pods []corev1.Pod) string {
+	pods = slices.Clone(pods)
+	slices.SortStableFunc(pods, func(a, b corev1.Pod) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	for i := range pods {
+		if trouble := podTrouble(&pods[i]); trouble != "" && pods[i].DeletionTimestamp.IsZero() {
+			return "pod " + pods[i].Name + ": " + trouble
+		}
+	}
+	return ""
+}
+
+func podTrouble(pod *corev1.Pod) string {
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		waiting, ended := c.State.Waiting, c.State.Terminated
+		switch {
+		case waiting != nil && waiting.Message != "":
+			return waiting.Reason + ": " + waiting.Message
+		case ended != nil && ended.ExitCode != 0:
+			lines := strings.Split(strings.TrimSpace(ended.Message), "\n")
+			last := strings.Join(lines[max(0, len(lines)-errorLines):], " ")
+			return strings.TrimSuffix(fmt.Sprintf("exit code %d (%s): %s", ended.ExitCode, ended.Reason, last), ": ")
+		}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return c.Reason + ": " + c.Message
+		}
+	}
+	return pod.Status.Message
+}
