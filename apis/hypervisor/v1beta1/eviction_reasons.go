@@ -8,6 +8,8 @@ const (
 	ReasonHostHeld = "HostHeld"
 	// ReasonBudgetExhausted means that the Fleet allows no more hosts to be out of service.
 	ReasonBudgetExhausted = "BudgetExhausted"
+	// ReasonPlanned means that a dry run has reported its plan.
+	ReasonPlanned = "Planned"
 	// ReasonDraining means that servers are moving.
 	ReasonDraining = "Draining"
 	// ReasonBlocked means that the servers that are left need a person.

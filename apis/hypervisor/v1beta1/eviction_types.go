@@ -6,6 +6,9 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 )
 
+// MaintenanceLabel names the Hypervisor for whose maintenance an Eviction was made.
+const MaintenanceLabel = "hypervisor.rackyard.io/maintenance"
+
 // EvictionSpec says which host to drain, and at what cost to its tenants.
 // +kubebuilder:validation:XValidation:rule="!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be turned on afterwards; delete the Eviction to stop it"
 type EvictionSpec struct {
@@ -138,6 +141,10 @@ type ServerMove struct {
 	// Attempts is how often this method was tried.
 	// +optional
 	Attempts int32 `json:"attempts,omitempty"`
+
+	// LastError is why the latest attempt failed, in Nova's words.
+	// +optional
+	LastError string `json:"lastError,omitempty"`
 
 	// FailedDestinations are the hosts to which a move failed. An empty name stands for the scheduler's choice.
 	// +optional

@@ -89,7 +89,7 @@ type FleetSpec struct {
 
 // FleetLimits bound how much happens at once in a Fleet.
 type FleetLimits struct {
-	// MaxUnavailable is how many hosts evictions, rollouts and decommissions may
+	// MaxUnavailable is how many hosts evictions and rollouts may
 	// hold at once: a number, or a percentage of the hosts, rounded up.
 	// A drained host counts until it is returned to service.
 	// +optional
@@ -177,22 +177,21 @@ type Hold struct {
 	// +optional
 	RebootDeadline *metav1.Time `json:"rebootDeadline,omitempty"`
 
-	// TakenFrom is the previous holder, if a failover or a decommission took the host over.
+	// TakenFrom is the previous holder, if a failover pre-empted it.
 	// +optional
 	TakenFrom *Holder `json:"takenFrom,omitempty"`
 }
 
 // HolderKind is the sort of work for which a host is held.
-// +kubebuilder:validation:Enum=Eviction;HypervisorRollout;Failover;Decommission;Onboarding
+// +kubebuilder:validation:Enum=Eviction;HypervisorRollout;Failover;Onboarding
 type HolderKind string
 
 // The sorts of work for which a host is held.
 const (
-	HolderEviction     HolderKind = "Eviction"
-	HolderRollout      HolderKind = "HypervisorRollout"
-	HolderFailover     HolderKind = "Failover"
-	HolderDecommission HolderKind = "Decommission"
-	HolderOnboarding   HolderKind = "Onboarding"
+	HolderEviction   HolderKind = "Eviction"
+	HolderRollout    HolderKind = "HypervisorRollout"
+	HolderFailover   HolderKind = "Failover"
+	HolderOnboarding HolderKind = "Onboarding"
 )
 
 // Holder identifies who holds a host.
@@ -201,7 +200,7 @@ type Holder struct {
 	Kind HolderKind `json:"kind"`
 
 	// Name is that of the Eviction, HypervisorRollout or Failover.
-	// For Decommission and Onboarding it is that of the Hypervisor.
+	// For Onboarding it is that of the Hypervisor.
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
 }

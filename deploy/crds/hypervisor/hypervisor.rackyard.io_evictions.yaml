@@ -286,6 +286,10 @@ spec:
                     id:
                       description: ID is the server's UUID.
                       type: string
+                    lastError:
+                      description: LastError is why the latest attempt failed, in
+                        Nova's words.
+                      type: string
                     message:
                       description: Message explains the reason and gives the remedy.
                       type: string

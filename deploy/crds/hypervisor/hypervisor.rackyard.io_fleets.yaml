@@ -187,7 +187,7 @@ spec:
                     - type: string
                     default: 3
                     description: |-
-                      MaxUnavailable is how many hosts evictions, rollouts and decommissions may
+                      MaxUnavailable is how many hosts evictions and rollouts may
                       hold at once: a number, or a percentage of the hosts, rounded up.
                       A drained host counts until it is returned to service.
                     x-kubernetes-int-or-string: true
@@ -506,13 +506,12 @@ spec:
                               - Eviction
                               - HypervisorRollout
                               - Failover
-                              - Decommission
                               - Onboarding
                               type: string
                             name:
                               description: |-
                                 Name is that of the Eviction, HypervisorRollout or Failover.
-                                For Decommission and Onboarding it is that of the Hypervisor.
+                                For Onboarding it is that of the Hypervisor.
                               maxLength: 253
                               type: string
                           required:
@@ -534,7 +533,7 @@ spec:
                           type: string
                         takenFrom:
                           description: TakenFrom is the previous holder, if a failover
-                            or a decommission took the host over.
+                            pre-empted it.
                           properties:
                             kind:
                               description: Kind is the sort of work.
@@ -542,13 +541,12 @@ spec:
                               - Eviction
                               - HypervisorRollout
                               - Failover
-                              - Decommission
                               - Onboarding
                               type: string
                             name:
                               description: |-
                                 Name is that of the Eviction, HypervisorRollout or Failover.
-                                For Decommission and Onboarding it is that of the Hypervisor.
+                                For Onboarding it is that of the Hypervisor.
                               maxLength: 253
                               type: string
                           required:

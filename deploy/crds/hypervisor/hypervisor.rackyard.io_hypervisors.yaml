@@ -212,6 +212,10 @@ spec:
               observedGeneration: -1
             description: HypervisorStatus is the host as Nova last showed it.
             properties:
+              bareMetalNodeClaim:
+                description: BareMetalNodeClaim names the Hypervisor's claim on its
+                  BareMetalNode.
+                type: string
               conditions:
                 description: |-
                   conditions holds Ready, Reconciling and Stalled, which follow kstatus,

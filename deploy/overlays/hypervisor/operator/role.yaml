@@ -14,6 +14,14 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - apps
   resources:
   - deployments
@@ -23,6 +31,16 @@ rules:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - baremetal.rackyard.io
+  resources:
+  - baremetalnodeclaims
+  verbs:
+  - create
+  - delete
+  - get
+  - list
   - watch
 - apiGroups:
   - cert-manager.io
@@ -36,24 +54,52 @@ rules:
   - patch
   - watch
 - apiGroups:
-  - hypervisor.rackyard.io
+  - dataplane.rackyard.io
   resources:
-  - fleets
+  - openstackdataplanenodes
   verbs:
   - get
+  - list
+  - watch
+- apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
 - apiGroups:
   - hypervisor.rackyard.io
   resources:
+  - evictions
+  - hypervisors
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - hypervisor.rackyard.io
+  resources:
+  - evictions/status
   - fleets/status
+  - hypervisors/status
   verbs:
   - patch
 - apiGroups:
   - hypervisor.rackyard.io
   resources:
-  - hypervisors
+  - failovers
+  - hypervisorrollouts
   verbs:
-  - create
-  - delete
+  - get
+- apiGroups:
+  - hypervisor.rackyard.io
+  resources:
+  - fleets
+  verbs:
   - get
   - list
   - patch

@@ -17,9 +17,6 @@ type Request struct {
 	// Host is the name of the compute service.
 	Host   string
 	Holder hypervisorv1.Holder
-	// From is a holder that may be relieved of the host. Its place in the budget, and its right
-	// to enable the service, pass to the new holder. Optional.
-	From *hypervisorv1.Holder
 	// Admit may refuse a new hold in view of all present ones, within the same compare-and-swap. Optional.
 	Admit func(holds []hypervisorv1.Hold) error
 }
@@ -72,14 +69,12 @@ func admit(fleet *hypervisorv1.Fleet, current *hypervisorv1.Hold, req Request, n
 		return outcome.Wait(hypervisorv1.ReasonFleetNotReady, "Fleet %q is being deleted", fleet.Name)
 	}
 	if current != nil {
-		if err := mayTakeOver(current, req, now); err != nil {
+		if err := mayPreempt(current, req, now); err != nil {
 			return err
 		}
 	}
-	if current == nil || budgetOf(current.Holder) != budgetOf(req.Holder) {
-		if err := withinBudget(fleet, req.Holder); err != nil {
-			return err
-		}
+	if err := withinBudget(fleet, req.Holder); err != nil {
+		return err
 	}
 	if req.Admit != nil {
 		return req.Admit(All(fleet))
@@ -87,10 +82,8 @@ func admit(fleet *hypervisorv1.Fleet, current *hypervisorv1.Hold, req Request, n
 	return nil
 }
 
-func mayTakeOver(current *hypervisorv1.Hold, req Request, now time.Time) error {
+func mayPreempt(current *hypervisorv1.Hold, req Request, now time.Time) error {
 	switch {
-	case req.From != nil && By(current, *req.From):
-		return nil
 	case req.Holder.Kind != hypervisorv1.HolderFailover || current.Holder.Kind == hypervisorv1.HolderFailover:
 		return heldBy(current)
 	case current.RebootDeadline != nil && now.Before(current.RebootDeadline.Time):

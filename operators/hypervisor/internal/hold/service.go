@@ -22,7 +22,7 @@ const (
 	maxNameLength   = 150 // What is left of that beside the longest kind and namespace.
 )
 
-var markPattern = regexp.MustCompile(`^rackyard (Eviction|HypervisorRollout|Failover|Decommission|Onboarding) ([a-z0-9-]+)/([a-z0-9.-]+)(: |$)`)
+var markPattern = regexp.MustCompile(`^rackyard (Eviction|HypervisorRollout|Failover|Onboarding) ([a-z0-9-]+)/([a-z0-9.-]+)(: |$)`)
 
 // Disable keeps new servers off a host that the holder has, and returns the service as it then is.
 // A service that someone else disabled keeps their reason, and so is never enabled by us.

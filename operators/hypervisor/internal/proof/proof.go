@@ -25,6 +25,8 @@ type Evidence struct {
 	Migrations []nova.Migration
 	// Allocations are Placement's consumers, but for those that a finished evacuation left behind.
 	Allocations []string
+	// LastMigration is when a migration in or out last changed.
+	LastMigration time.Time
 }
 
 // Require returns nil only if a host is disabled and empty, and else a Wait that says what remains.
@@ -64,6 +66,9 @@ func Gather(ctx context.Context, client *nova.Client, host, hypervisorID string)
 
 	evidence := Evidence{Enabled: before.Enabled || after.Enabled, Servers: servers}
 	for _, migration := range migrations {
+		if migration.Updated.After(evidence.LastMigration) {
+			evidence.LastMigration = migration.Updated
+		}
 		if migration.InProgress() {
 			evidence.Migrations = append(evidence.Migrations, migration)
 		}

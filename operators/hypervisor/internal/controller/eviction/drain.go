@@ -1,0 +1,212 @@
+package eviction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// leftoverPatience is how long an allocation may outlast its server before it needs a person.
+const leftoverPatience = 2 * time.Minute
+
+// drain is one pass over one Eviction.
+type drain struct {
+	*reconciler
+
+	eviction  *hypervisorv1.Eviction
+	status    *hypervisorv1.EvictionStatus
+	cloud     *cloud.Cloud
+	host      string
+	holder    hypervisorv1.Holder
+	inherited bool
+	rules     rules
+	// tick is the time between two looks at the moves under way.
+	tick time.Duration
+}
+
+func (r *reconciler) newDrain(e *hypervisorv1.Eviction, c *cloud.Cloud) *drain {
+	d := &drain{reconciler: r, eviction: e, status: &e.Status, cloud: c, host: e.Status.Host, tick: min(time.Second, cloud.Interval(c.Fleet))}
+	d.holder, d.inherited = holderOf(e)
+	d.rules = rules{
+		now: time.Now(), maxAttempts: e.Spec.MaxAttempts, stallTimeout: e.Spec.StallTimeout.Duration, allowDowntime: e.Spec.AllowDowntime,
+		lostAfter: 2*time.Second + 10*d.tick, since: e.CreationTimestamp.Time,
+	}
+	return d
+}
+
+func (d *drain) run(ctx context.Context) error {
+	if quiet, err := d.nothingEnded(ctx); err != nil {
+		return err
+	} else if quiet {
+		return lastOutcome(d.eviction).After(d.tick)
+	}
+	service, err := hold.Disable(ctx, d.cloud, d.host, d.holder, d.eviction.Spec.Reason)
+	if err != nil {
+		return err
+	}
+	s, err := d.survey(ctx)
+	if err != nil {
+		return err
+	}
+	if d.status.StartTime == nil {
+		d.status.StartTime = new(metav1.NewTime(d.rules.now))
+	}
+	if driver.RetryRequested(d.eviction) {
+		d.forgetFailures()
+	}
+	err = d.update(ctx, s)
+	if service.Up {
+		err = errors.Join(err, d.launch(ctx, s))
+	}
+	if tally(d.status); err != nil {
+		return err
+	}
+	d.pace.surveyed(d.eviction, d.rules.now)
+	return d.conclude(ctx, service)
+}
+
+func (d *drain) forgetFailures() {
+	for i := range d.status.Servers {
+		if move := &d.status.Servers[i]; stuck(move) && move.Attempt == nil {
+			move.Attempts, move.FailedDestinations = 0, nil
+		}
+	}
+}
+
+func (d *drain) conclude(ctx context.Context, service nova.Service) error {
+	working := slices.ContainsFunc(d.status.Servers, func(move hypervisorv1.ServerMove) bool { return !left(&move) && !stuck(&move) })
+	switch {
+	case working && !service.Up:
+		d.status.Phase = hypervisorv1.EvictionRunning
+		return outcome.Wait(hypervisorv1.ReasonHostDown,
+			"nova-compute on %s is down, so nothing can migrate: start it, or create a Failover", d.host).After(surveyTicks * d.tick)
+	case working:
+		d.status.Phase = hypervisorv1.EvictionRunning
+		return outcome.Wait(hypervisorv1.ReasonDraining, "%s", describe(d.status)).After(d.tick)
+	case d.status.Blockers > 0:
+		return d.blocked("%s", describe(d.status))
+	default:
+		return d.prove(ctx)
+	}
+}
+
+// blocked waits for a person. The poll of the cloud wakes the Eviction, but it sees no migrations or allocations.
+func (d *drain) blocked(format string, args ...any) error {
+	if d.status.Phase != hypervisorv1.EvictionBlocked {
+		d.clouds.Refresh(d.cloud.Fleet)
+	}
+	d.status.Phase = hypervisorv1.EvictionBlocked
+	return outcome.Stall(hypervisorv1.ReasonBlocked, format, args...).After(max(cloud.Interval(d.cloud.Fleet), surveyTicks*d.tick))
+}
+
+func (d *drain) prove(ctx context.Context) error {
+	evidence, err := proof.Gather(ctx, d.cloud.Nova, d.host, d.status.HypervisorID)
+	if err != nil {
+		return err
+	}
+	if evidence.Empty() {
+		return d.succeed(ctx)
+	}
+	if remedy := d.abandoned(evidence); remedy != "" {
+		return d.blocked("No server is on %s, but %s: %s", d.host, evidence, remedy)
+	}
+	d.status.Phase = hypervisorv1.EvictionRunning
+	return outcome.Wait(hypervisorv1.ReasonNotEmpty, "Host %s is not proven empty yet: %s", d.host, evidence).After(d.tick)
+}
+
+// abandoned returns a remedy if what is left will not go away by itself.
+func (d *drain) abandoned(evidence proof.Evidence) string {
+	quietFor := d.rules.now.Sub(evidence.LastMigration)
+	switch {
+	case evidence.Enabled || len(evidence.Servers) > 0:
+		return ""
+	case len(evidence.Migrations) > 0 && quietFor > d.rules.stallTimeout:
+		return "end that migration, or correct its record in Nova's database"
+	case len(evidence.Migrations) == 0 && min(quietFor, d.rules.now.Sub(d.status.StartTime.Time)) > min(leftoverPatience, d.rules.stallTimeout):
+		return "delete that server for good if it is soft-deleted, or else run nova-manage placement audit"
+	default:
+		return ""
+	}
+}
+
+func (d *drain) succeed(ctx context.Context) error {
+	if d.inherited {
+		if err := d.letGo(ctx, d.eviction); err != nil {
+			return err
+		}
+	}
+	d.status.Phase, d.status.CompletionTime = hypervisorv1.EvictionSucceeded, new(metav1.Now())
+	d.pace.forget(d.eviction)
+	d.clouds.Refresh(d.cloud.Fleet)
+	return drained(d.eviction)
+}
+
+// rehearse reports the plan, and writes nothing to the cloud. It plans again only when asked to.
+func (d *drain) rehearse(ctx context.Context) error {
+	if d.status.IsReady(d.eviction.Generation) && !driver.RetryRequested(d.eviction) {
+		return lastOutcome(d.eviction)
+	}
+	s, err := d.survey(ctx)
+	if err != nil {
+		return err
+	}
+	d.status.Servers = nil
+	d.enroll(s)
+	for i := range d.status.Servers {
+		d.rules.classify(&d.status.Servers[i], s.of(d.status.Servers[i].ID))
+	}
+	v, err := d.look(ctx, s)
+	if err != nil {
+		return err
+	}
+	others, err := d.others(ctx)
+	if err != nil {
+		return err
+	}
+	d.route(v, v.traffic(others))
+	tally(d.status)
+	d.status.Phase = hypervisorv1.EvictionPlanned
+	return outcome.Done(hypervisorv1.ReasonPlanned, "Dry run: %d of %d servers can move%s",
+		len(d.status.Servers)-int(d.status.Blockers), len(d.status.Servers), nameBlockers(d.status))
+}
+
+// observeOnly is all that a restored or replayed Eviction does.
+func (d *drain) observeOnly(ctx context.Context) error {
+	evidence, err := proof.Gather(ctx, d.cloud.Nova, d.host, d.status.HypervisorID)
+	if err != nil {
+		return err
+	}
+	if evidence.Empty() {
+		return d.succeed(ctx)
+	}
+	if d.inherited {
+		if err := d.letGo(ctx, d.eviction); err != nil {
+			return err
+		}
+	}
+	return fail(d.eviction, outcome.Stall(meta.ReasonReplayed,
+		"This is a copy of an Eviction that already started, so it moves nothing, and on %s %s: delete it, and create another", d.host, evidence))
+}
+
+func drained(e *hypervisorv1.Eviction) error {
+	var broken string
+	for _, move := range e.Status.Servers {
+		if move.Reason == hypervisorv1.ReasonServerError {
+			broken += fmt.Sprintf("; server %s is in ERROR on %s", label(move), move.Destination)
+		}
+	}
+	return outcome.Done(meta.ReasonSucceeded, "Host %s is disabled and empty%s", e.Status.Host, broken)
+}

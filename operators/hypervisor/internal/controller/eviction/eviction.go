@@ -1,0 +1,183 @@
+// Package eviction drains hosts.
+//
+// Each pass reads the host from Nova, brings every server's entry in the status up to date (assess.go),
+// plans destinations (route.go), and requests as many moves as the limits allow (launch.go). A move
+// is recorded in the status before it is requested, so a restarted operator follows it up.
+package eviction
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/request"
+)
+
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions/status,verbs=patch
+
+type reconciler struct {
+	client client.Client
+	live   client.Reader
+	events events.EventRecorder
+	clouds *cloud.Registry
+	holds  hold.Keeper
+
+	// launching makes counting the moves under way and recording new ones one step.
+	launching sync.Mutex
+	pace      pacer
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-eviction"), clouds: clouds,
+		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+	}
+	c := driver.New(mgr, "eviction", r)
+	c.Builder().
+		Watches(&hypervisorv1.Fleet{}, c.Referrers(func(e *hypervisorv1.Eviction) []string { return []string{e.Status.Fleet} })).
+		Watches(&hypervisorv1.Hypervisor{}, c.Referrers(func(e *hypervisorv1.Eviction) []string {
+			if e.Status.Host != "" {
+				return nil
+			}
+			return []string{e.Spec.Hypervisor}
+		})).
+		WatchesRawSource(clouds.Source(r.affected))
+	c.Gauge("rackyard_hypervisor_evictions", "Number of Evictions in each phase.", "phase",
+		func(e *hypervisorv1.Eviction) string { return string(e.Status.Phase) })
+	return c.Complete()
+}
+
+// affected picks the Evictions that a change in the cloud may concern. Any host's change may unblock a drain.
+func (r *reconciler) affected(ctx context.Context, change cloud.Change) []reconcile.Request {
+	if !change.Any() {
+		return nil
+	}
+	var list hypervisorv1.EvictionList
+	if err := r.client.List(ctx, &list, client.InNamespace(change.Fleet.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the Evictions of a changed cloud", "fleet", change.Fleet)
+	}
+	var requests []reconcile.Request
+	for i := range list.Items {
+		e := &list.Items[i]
+		if change.All || change.Hosts[e.Status.Host] || e.Status.Phase == hypervisorv1.EvictionBlocked {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e)})
+		}
+	}
+	return requests
+}
+
+// Ignores spares Evictions a spell of FleetNotReady at each restart of the operator.
+func (r *reconciler) Ignores(e *hypervisorv1.Eviction) bool {
+	return e.Status.Fleet != "" && r.clouds.Starting(e.Namespace, e.Status.Fleet)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, e *hypervisorv1.Eviction) error {
+	switch e.Status.Phase {
+	case hypervisorv1.EvictionFailed:
+		return lastOutcome(e)
+	case hypervisorv1.EvictionSucceeded:
+		return r.checkStillEmpty(ctx, e)
+	case "":
+		e.Status.Phase = hypervisorv1.EvictionPending
+	}
+	state := request.StateOf(e, e.Spec.StartBefore, time.Now())
+	if state == request.Expired && !e.Spec.DryRun {
+		return r.expire(ctx, e)
+	}
+	if err := r.locate(ctx, e); err != nil {
+		return err
+	}
+	c, err := r.clouds.Get(ctx, e.Namespace, e.Status.Fleet)
+	if err != nil {
+		return err
+	}
+	d := r.newDrain(e, c)
+	switch {
+	case e.Spec.DryRun:
+		return d.rehearse(ctx)
+	case state == request.Replayed:
+		return d.observeOnly(ctx)
+	}
+	if err := d.takeHost(ctx); err != nil {
+		return err
+	}
+	if err := d.start(ctx, state); err != nil {
+		return err
+	}
+	if state == request.New {
+		defer r.clouds.Refresh(c.Fleet) // So that the Hypervisor shows its service disabled.
+	}
+	return d.run(ctx)
+}
+
+// expire also gives back a host that was granted in the instant before the deadline.
+func (r *reconciler) expire(ctx context.Context, e *hypervisorv1.Eviction) error {
+	if e.Status.Host != "" {
+		if err := r.letGo(ctx, e); err != nil {
+			return err
+		}
+	}
+	return fail(e, request.Start(ctx, e, e.Spec.StartBefore, time.Now()))
+}
+
+// checkStillEmpty withdraws a success that has stopped being true. A parent repeats the proof itself.
+func (r *reconciler) checkStillEmpty(ctx context.Context, e *hypervisorv1.Eviction) error {
+	c, err := r.clouds.Get(ctx, e.Namespace, e.Status.Fleet)
+	if _, inherited := holderOf(e); inherited || err != nil {
+		return drained(e)
+	}
+	if host := c.Hosts[e.Status.Host]; host == nil || (!host.Enabled && len(host.Servers) == 0) {
+		return drained(e)
+	}
+	evidence, err := proof.Gather(ctx, c.Nova, e.Status.Host, e.Status.HypervisorID)
+	if err != nil && !errors.Is(err, nova.ErrNotFound) {
+		return err
+	}
+	if evidence.Enabled || len(evidence.Servers) > 0 {
+		return fail(e, outcome.Stall(hypervisorv1.ReasonHostInUse,
+			"Host %s was drained, but now %s: delete this Eviction, and create another to drain it again", e.Status.Host, evidence))
+	}
+	return drained(e)
+}
+
+// fail ends an Eviction for good.
+func fail(e *hypervisorv1.Eviction, cause error) error {
+	e.Status.Phase, e.Status.CompletionTime = hypervisorv1.EvictionFailed, new(metav1.Now())
+	// Stored with the phase, since lastOutcome repeats it.
+	result := outcome.Of(cause)
+	driver.SetCondition(e, meta.ReadyCondition, false, result.Reason, result.Message)
+	return cause
+}
+
+// lastOutcome repeats what the previous pass reported.
+func lastOutcome(e *hypervisorv1.Eviction) *outcome.Outcome {
+	ready := e.Status.Condition(meta.ReadyCondition)
+	switch {
+	case ready == nil:
+		return outcome.Stall(hypervisorv1.ReasonHostInUse, "The Eviction has ended, and its conditions were lost: create another")
+	case ready.Status == metav1.ConditionTrue:
+		return outcome.Done(ready.Reason, "%s", ready.Message)
+	case e.Status.Phase == hypervisorv1.EvictionFailed:
+		return outcome.Stall(ready.Reason, "%s", ready.Message)
+	default:
+		return outcome.Wait(ready.Reason, "%s", ready.Message)
+	}
+}

@@ -1,0 +1,109 @@
+package eviction
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// Finalize aborts the queued moves, sees the others to their end, and gives the host back.
+func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) error {
+	r.pace.forget(e)
+	if err := r.locate(ctx, e); outcome.Of(err).Kind == outcome.KindRetry {
+		return err
+	}
+	if e.Status.Host == "" {
+		return nil
+	}
+	if _, started := e.Annotations[meta.StartedAsAnnotation]; !started {
+		return r.letGo(ctx, e)
+	}
+	c, err := r.cloudForCleanup(ctx, e)
+	if err != nil {
+		return err
+	}
+	if c == nil {
+		r.events.Eventf(e, nil, corev1.EventTypeWarning, hypervisorv1.ReasonFleetNotReady, "Finalize",
+			"Fleet %q or its Secret is gone, so host %s stays as it is: enable its compute service by hand", e.Status.Fleet, e.Status.Host)
+		return nil
+	}
+
+	d := r.newDrain(e, c)
+	if err := d.windDown(ctx); err != nil {
+		return err
+	}
+	if err := d.enable(ctx); err != nil {
+		return err
+	}
+	return r.letGo(ctx, e)
+}
+
+// cloudForCleanup makes do with the last connection if the Secret went first. It returns nil if there is no way left.
+func (r *reconciler) cloudForCleanup(ctx context.Context, e *hypervisorv1.Eviction) (*cloud.Cloud, error) {
+	c, unusable := r.clouds.Get(ctx, e.Namespace, e.Status.Fleet)
+	if unusable == nil {
+		return c, nil
+	}
+	fleet, secret := &hypervisorv1.Fleet{}, &corev1.Secret{}
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Status.Fleet}, fleet); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: fleet.Spec.CredentialsRef.Name}, secret); !apierrors.IsNotFound(err) {
+		return nil, unusable
+	}
+	if last := r.clouds.LastClient(e.Namespace, fleet.Name); last != nil {
+		return &cloud.Cloud{Fleet: fleet, Nova: last}, nil
+	}
+	return nil, nil
+}
+
+// windDown returns nil once none of our moves is under way, but for those that have stalled.
+func (d *drain) windDown(ctx context.Context) error {
+	if inFlight(d.status) == 0 || d.status.Phase == hypervisorv1.EvictionFailed {
+		return nil
+	}
+	s, err := d.survey(ctx)
+	if err != nil {
+		return err
+	}
+	errs, moving := []error{d.update(ctx, s)}, 0
+	for i := range d.status.Servers {
+		move := &d.status.Servers[i]
+		if move.Attempt == nil || stuck(move) {
+			continue
+		}
+		moving++
+		if record := recordOf(move, s.records[move.ID]); record != nil && record.Status == nova.MigrationQueued {
+			errs = append(errs, tolerateLate(d.cloud.Nova.AbortMigration(ctx, move.ID, record.ID)))
+		}
+	}
+	tally(d.status)
+	if err := errors.Join(errs...); err != nil || moving == 0 {
+		return err
+	}
+	return outcome.Wait(hypervisorv1.ReasonReturning, "Waiting for the moves under way to end: %d left", moving).After(d.tick)
+}
+
+// enable leaves the service alone if it is a parent's to enable, or if another holder has the host by now.
+func (d *drain) enable(ctx context.Context) error {
+	if d.inherited {
+		return nil
+	}
+	if err := d.holds.Confirm(ctx, d.cloud.Fleet, d.host, d.holder); outcome.Of(err).Kind == outcome.KindRetry {
+		return err
+	} else if err != nil && hold.Of(d.cloud.Fleet, d.host) != nil {
+		return nil
+	}
+	defer d.clouds.Refresh(d.cloud.Fleet)
+	return hold.Enable(ctx, d.cloud.Nova, d.eviction.Namespace, d.host, d.holder)
+}

@@ -1,0 +1,150 @@
+package eviction
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/request"
+)
+
+const lookAgain = 3 * time.Second
+
+// locate pins the Eviction to one Nova host, once.
+func (r *reconciler) locate(ctx context.Context, e *hypervisorv1.Eviction) error {
+	if e.Status.Host != "" {
+		return nil
+	}
+	var list hypervisorv1.HypervisorList
+	if err := r.client.List(ctx, &list, client.InNamespace(e.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	hv, err := find(e.Spec.Hypervisor, list.Items)
+	if err != nil {
+		return err.After(lookAgain)
+	}
+	e.Status.Fleet, e.Status.Host, e.Status.HypervisorID = hv.Spec.FleetRef.Name, hv.Status.Host, hv.Status.HypervisorID
+	return nil
+}
+
+// find takes a name for a Hypervisor's own, else for a host's full name, else for its short name.
+func find(name string, all []hypervisorv1.Hypervisor) (*hypervisorv1.Hypervisor, *outcome.Outcome) {
+	wanted := cloud.NormalName(name)
+	for _, namesOf := range []func(*hypervisorv1.Hypervisor) []string{objectName, fullNames, shortNames} {
+		var found []string
+		var hv *hypervisorv1.Hypervisor
+		for i := range all {
+			if wanted != "" && slices.Contains(namesOf(&all[i]), wanted) {
+				hv, found = &all[i], append(found, all[i].Name)
+			}
+		}
+		switch {
+		case len(found) > 1:
+			slices.Sort(found)
+			return nil, outcome.Stall(hypervisorv1.ReasonAmbiguousHost,
+				"%q fits the Hypervisors %s: create an Eviction that names one of them", name, strings.Join(found, " and "))
+		case hv != nil && hv.Status.HypervisorID != "":
+			return hv, nil
+		case hv != nil:
+			why := "it is new"
+			if ready := hv.Status.Condition(meta.ReadyCondition); ready != nil {
+				why = ready.Message
+			}
+			return nil, outcome.Wait(hypervisorv1.ReasonHypervisorNotReady, "Hypervisor %q has no Nova host yet: %s", hv.Name, why)
+		}
+	}
+	return nil, outcome.Wait(hypervisorv1.ReasonHypervisorNotReady,
+		"No Hypervisor in this namespace is named %q or has a host of that name: see kubectl get hypervisors", name)
+}
+
+func objectName(hv *hypervisorv1.Hypervisor) []string { return []string{hv.Name} }
+
+func fullNames(hv *hypervisorv1.Hypervisor) []string {
+	return []string{cloud.NormalName(hv.Status.Host), cloud.NormalName(hv.Status.HypervisorHostname)}
+}
+
+func shortNames(hv *hypervisorv1.Hypervisor) []string {
+	full := fullNames(hv)
+	return []string{cloud.ShortName(full[0]), cloud.ShortName(full[1])}
+}
+
+// holderOf says under whose hold an Eviction works: a rollout's or failover's that owns it, or its own.
+func holderOf(e *hypervisorv1.Eviction) (holder hypervisorv1.Holder, inherited bool) {
+	if owner := metav1.GetControllerOf(e); owner != nil && strings.HasPrefix(owner.APIVersion, hypervisorv1.GroupVersion.Group+"/") {
+		if kind := hypervisorv1.HolderKind(owner.Kind); kind == hypervisorv1.HolderRollout || kind == hypervisorv1.HolderFailover {
+			return hypervisorv1.Holder{Kind: kind, Name: owner.Name}, true
+		}
+	}
+	return hypervisorv1.Holder{Kind: hypervisorv1.HolderEviction, Name: e.Name}, false
+}
+
+// takeHost gets the hold, or confirms it.
+func (d *drain) takeHost(ctx context.Context) error {
+	var err error
+	if d.inherited {
+		err = d.holds.Join(ctx, d.cloud.Fleet, d.host, d.holder, d.eviction.Name)
+	} else {
+		err = d.holds.Acquire(ctx, d.cloud.Fleet, hold.Request{Host: d.host, Holder: d.holder})
+	}
+	if err == nil {
+		return nil
+	}
+	if d.status.StartTime == nil {
+		d.status.Phase = hypervisorv1.EvictionPending
+		return err
+	}
+	current := hold.Of(d.cloud.Fleet, d.host)
+	if current == nil || current.Holder.Kind != hypervisorv1.HolderFailover || hold.By(current, d.holder) {
+		return err
+	}
+	for i := range d.status.Servers {
+		if move := &d.status.Servers[i]; !left(move) {
+			move.Attempt = nil
+			mark(move, hypervisorv1.ServerFailed, hypervisorv1.ReasonPreempted, "left to "+current.Holder.String())
+		}
+	}
+	tally(d.status)
+	return fail(d.eviction, outcome.Stall(hypervisorv1.ReasonPreempted, "%s took host %s, and recovers its servers: delete this Eviction", current.Holder, d.host))
+}
+
+func (d *drain) start(ctx context.Context, state request.State) error {
+	if d.status.StartTime != nil {
+		return nil
+	}
+	if err := request.Start(ctx, d.eviction, d.eviction.Spec.StartBefore, d.rules.now); err != nil {
+		return err
+	}
+	// It started before, but has no status to show for it.
+	d.rules.adopt = state == request.Started
+	if d.rules.adopt {
+		return nil
+	}
+	d.status.Phase, d.status.StartTime, d.status.Servers = hypervisorv1.EvictionRunning, new(metav1.NewTime(d.rules.now)), nil
+	return driver.Save(ctx)
+}
+
+// letGo ends whatever hold the Eviction has or shares.
+func (r *reconciler) letGo(ctx context.Context, e *hypervisorv1.Eviction) error {
+	fleet := &hypervisorv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Status.Fleet}}
+	holder, inherited := holderOf(e)
+	var err error
+	if inherited {
+		err = r.holds.Leave(ctx, fleet, e.Status.Host, e.Name)
+	} else {
+		err = r.holds.Release(ctx, fleet, e.Status.Host, holder)
+	}
+	if outcome.Of(err).Reason == hypervisorv1.ReasonFleetNotReady {
+		return nil // Without a ledger there is nothing to give back.
+	}
+	return err
+}

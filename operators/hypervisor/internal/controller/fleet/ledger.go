@@ -1,0 +1,65 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/pkg/driver"
+)
+
+// keepLedger rebuilds a lost ledger, and clears what deleted holders left in it.
+func (r *reconciler) keepLedger(ctx context.Context, c *cloud.Cloud) error {
+	if c.Fleet.Status.Ledger == nil {
+		services, err := c.Nova.Services(ctx, "")
+		if err != nil {
+			return err
+		}
+		c.Fleet.Status.Ledger = hold.Rebuild(services, c.Fleet.Namespace, time.Now())
+		return driver.Save(ctx)
+	}
+	for _, h := range hold.All(c.Fleet) {
+		if err := r.dropIfAbandoned(ctx, c, h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropIfAbandoned ends a hold whose holder is gone, once a person has dealt with the service that it disabled.
+// Until then the host is out of service and counts against the budget, and a restored holder finds it as it was.
+func (r *reconciler) dropIfAbandoned(ctx context.Context, c *cloud.Cloud, h hypervisorv1.Hold) error {
+	// The keeper writes the ledger by compare-and-swap, so the driver must see no change to it.
+	fleet := c.Fleet.DeepCopy()
+	if h.Eviction != "" {
+		exists, err := r.holderExists(ctx, fleet.Namespace, hypervisorv1.Holder{Kind: hypervisorv1.HolderEviction, Name: h.Eviction})
+		if err != nil || exists {
+			return err
+		}
+		return r.holds.Leave(ctx, fleet, h.Host, h.Eviction)
+	}
+	host := c.Hosts[h.Host]
+	if !c.Time.After(h.Since.Add(time.Second)) || (host != nil && hold.DisabledBy(host.Service, fleet.Namespace, h.Holder)) {
+		return nil
+	}
+	if exists, err := r.holderExists(ctx, fleet.Namespace, h.Holder); err != nil || exists {
+		return err
+	}
+	return r.holds.Release(ctx, fleet, h.Host, h.Holder)
+}
+
+func (r *reconciler) holderExists(ctx context.Context, namespace string, holder hypervisorv1.Holder) (bool, error) {
+	kind := string(holder.Kind)
+	if holder.Kind == hypervisorv1.HolderOnboarding {
+		kind = "Hypervisor"
+	}
+	obj := &metav1.PartialObjectMetadata{}
+	obj.SetGroupVersionKind(hypervisorv1.GroupVersion.WithKind(kind))
+	err := r.live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: holder.Name}, obj)
+	return err == nil, client.IgnoreNotFound(err)
+}

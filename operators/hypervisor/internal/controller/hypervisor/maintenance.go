@@ -1,0 +1,88 @@
+package hypervisor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/names"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;create;delete
+
+const evictionPrefix = "maintenance"
+
+// startWindow is how long a maintenance Eviction may wait for its turn before a new one replaces it.
+const startWindow = time.Hour
+
+// maintain keeps an Eviction for as long as the host should be drained. It returns nil once the host is as wanted.
+func (r *reconciler) maintain(ctx context.Context, hv *hypervisorv1.Hypervisor) error {
+	hv.Status.Evicted = false
+	reason, wanted := lifecycle.DrainReason(hv)
+	key := client.ObjectKey{Namespace: hv.Namespace, Name: names.Subdomain(evictionPrefix, hv.Name)}
+	eviction := &hypervisorv1.Eviction{}
+	switch err := r.client.Get(ctx, key, eviction); {
+	case apierrors.IsNotFound(err) && wanted:
+		return r.createEviction(ctx, hv, key, reason)
+	case err != nil:
+		return client.IgnoreNotFound(err)
+	case !madeFor(eviction, hv) && wanted:
+		return outcome.Stall(hypervisorv1.ReasonHostHeld, "Eviction %q exists, but is not this Hypervisor's: delete it", key.Name)
+	case !madeFor(eviction, hv):
+		return nil
+	case !eviction.DeletionTimestamp.IsZero():
+		return outcome.Wait(hypervisorv1.ReasonReturning, "Waiting for Eviction %q to give the host back", key.Name)
+	case !wanted || eviction.Status.Phase == hypervisorv1.EvictionFailed:
+		if err := r.client.Delete(ctx, eviction, client.Preconditions{UID: &eviction.UID}); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting Eviction %q: %w", key.Name, err)
+		}
+		return outcome.Wait(hypervisorv1.ReasonReturning, "Waiting for Eviction %q to give the host back", key.Name)
+	case eviction.Status.Phase == hypervisorv1.EvictionSucceeded:
+		hv.Status.Evicted = true
+		return nil
+	default:
+		return progress(eviction)
+	}
+}
+
+// madeFor goes by names, since a restore changes UIDs and may drop owner references.
+func madeFor(eviction *hypervisorv1.Eviction, hv *hypervisorv1.Hypervisor) bool {
+	return eviction.Labels[hypervisorv1.MaintenanceLabel] == names.LabelValue(hv.Name)
+}
+
+func progress(eviction *hypervisorv1.Eviction) error {
+	switch ready := eviction.Status.Condition(meta.ReadyCondition); {
+	case ready == nil:
+		return outcome.Wait(hypervisorv1.ReasonDraining, "Eviction %q is starting", eviction.Name)
+	case eviction.Status.IsStalled(eviction.Generation):
+		return outcome.Stall(hypervisorv1.ReasonBlocked, "Eviction %q: %s", eviction.Name, ready.Message)
+	default:
+		return outcome.Wait(hypervisorv1.ReasonDraining, "Eviction %q: %s", eviction.Name, ready.Message)
+	}
+}
+
+func (r *reconciler) createEviction(ctx context.Context, hv *hypervisorv1.Hypervisor, key client.ObjectKey, reason string) error {
+	eviction := &hypervisorv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: key.Namespace, Name: key.Name,
+			Labels: map[string]string{hypervisorv1.MaintenanceLabel: names.LabelValue(hv.Name)},
+		},
+		Spec: hypervisorv1.EvictionSpec{Hypervisor: hv.Name, Reason: reason, StartBefore: new(metav1.NewTime(time.Now().Add(startWindow)))},
+	}
+	if err := driver.Own(hv, eviction, r.client.Scheme()); err != nil {
+		return err
+	}
+	if err := r.client.Create(ctx, eviction); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("creating Eviction %q: %w", key.Name, err)
+	}
+	return progress(eviction)
+}

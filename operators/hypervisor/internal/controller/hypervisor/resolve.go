@@ -1,0 +1,86 @@
+package hypervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const (
+	shortNameIndex = "hypervisor/short-name"
+	// duplicateRecheck is how soon a duplicate notices that its rival was deleted.
+	duplicateRecheck = 5 * time.Second
+)
+
+func hostName(hv *hypervisorv1.Hypervisor) string { return cmp.Or(hv.Spec.Host, hv.Name) }
+
+func shortName(obj client.Object) []string {
+	hv, _ := obj.(*hypervisorv1.Hypervisor)
+	return []string{cloud.ShortName(cloud.NormalName(hostName(hv)))}
+}
+
+// resolve finds the host by name once, and from then on accepts only the same UUID.
+func (r *reconciler) resolve(ctx context.Context, c *cloud.Cloud, hv *hypervisorv1.Hypervisor) (*cloud.Host, error) {
+	if hv.Status.HypervisorID != "" {
+		host := c.Hosts[hv.Status.Host]
+		if host != nil && (host.HypervisorID == hv.Status.HypervisorID || driver.RetryRequested(hv)) {
+			return host, nil
+		}
+		hv.Status.State, hv.Status.Enabled, hv.Status.Servers = "", nil, nil
+		if host == nil {
+			return nil, outcome.Wait(hypervisorv1.ReasonHostMissing,
+				"Nova no longer lists host %s: if it is gone for good, delete this Hypervisor", hv.Status.Host)
+		}
+		return nil, outcome.Stall(hypervisorv1.ReasonHostMissing,
+			"Host %s is now hypervisor %s, not %s: if that is the same machine, set the annotation %s to accept it",
+			host.Host, host.HypervisorID, hv.Status.HypervisorID, meta.ReconcileAtAnnotation)
+	}
+
+	host, err := c.Resolve(hostName(hv))
+	switch {
+	case errors.Is(err, cloud.ErrAmbiguous):
+		return nil, outcome.Stall(hypervisorv1.ReasonAmbiguousHost, "%w: create the Hypervisor with the full name in spec.host", err)
+	case err != nil:
+		return nil, outcome.Wait(hypervisorv1.ReasonHostNotFound,
+			"Nova has no compute host %q: check the name, and that nova-compute runs there and is mapped to a cell", hostName(hv))
+	}
+	return host, r.requireSole(ctx, c, hv, host)
+}
+
+// requireSole leaves a host to the Hypervisor that has it already, or else to the oldest that names it.
+func (r *reconciler) requireSole(ctx context.Context, c *cloud.Cloud, hv *hypervisorv1.Hypervisor, host *cloud.Host) error {
+	for _, name := range []string{host.Host, host.Hostname} {
+		var namesakes hypervisorv1.HypervisorList
+		short := client.MatchingFields{shortNameIndex: cloud.ShortName(cloud.NormalName(name))}
+		if err := r.client.List(ctx, &namesakes, client.InNamespace(hv.Namespace), short); err != nil {
+			return err
+		}
+		for i := range namesakes.Items {
+			if other := &namesakes.Items[i]; other.Name != hv.Name && precedes(c, other, hv, host) {
+				return outcome.Stall(hypervisorv1.ReasonDuplicateHost,
+					"Hypervisor %q already stands for host %s: delete one of the two", other.Name, host.Host).After(duplicateRecheck)
+			}
+		}
+	}
+	return nil
+}
+
+func precedes(c *cloud.Cloud, other, hv *hypervisorv1.Hypervisor, host *cloud.Host) bool {
+	if other.Spec.FleetRef != hv.Spec.FleetRef {
+		return false
+	}
+	if other.Status.HypervisorID != "" {
+		return other.Status.Host == host.Host
+	}
+	theirs, _ := c.Resolve(hostName(other))
+	return theirs == host && cmp.Or(other.CreationTimestamp.Compare(hv.CreationTimestamp.Time), cmp.Compare(other.Name, hv.Name)) < 0
+}
