@@ -1,0 +1,177 @@
+package controller_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/heat/internal/database"
+)
+
+func (w *world) withOwnSecrets() *world {
+	w.setSecret("own", "HeatAuthEncryptionKey", ownKey+"\n", "HeatPassword", "first password")
+	w.run.Secret("first password", "second password")
+	w.heat.Spec.Secret = "own"
+	return w
+}
+
+func TestRefusesAWrongKey(t *testing.T) {
+	w := newWorld(t).withOwnSecrets().start().ready()
+	assert.Contains(t, w.value("heat-api-config", "00-default.conf"), `auth_encryption_key = a key of 32 with \$paces, exactly`+"\n")
+	before := w.running()
+
+	for _, step := range []struct{ key, reason string }{
+		{ownKey[:31], heatv1.ReasonEncryptionKeyInvalid},
+		{strings.ToUpper(ownKey), heatv1.ReasonEncryptionKeyChanged},
+		{ownKey + "x", heatv1.ReasonEncryptionKeyInvalid},
+		{"", heatv1.ReasonEncryptionKeyMissing},
+		{strings.Repeat("é", 16), heatv1.ReasonEncryptionKeyInvalid},
+	} {
+		w.setSecret("own", "HeatAuthEncryptionKey", step.key, "HeatPassword", "second password")
+		w.reason(step.reason)
+		assert.True(t, w.heat.Status.IsStalled(w.heat.Generation))
+	}
+	assert.Equal(t, before, w.running())
+	assert.Equal(t, "first password", w.keystonePassword("heat"))
+
+	w.setSecret("own", "HeatAuthEncryptionKey", ownKey)
+	w.ready()
+}
+
+func TestNeverGeneratesAKeyOverAnExistingSchema(t *testing.T) {
+	w := newWorld(t)
+	w.with(func() {
+		w.databases["mariadb:3306/heat"] = database.Contents{HasSchema: true, Ciphertexts: []string{"by another key"}}
+	})
+	w.start().reason(heatv1.ReasonEncryptionKeyMissing)
+	assert.Error(t, testenv.Refresh(t.Context(), w, &corev1.Secret{ObjectMeta: w.named("heat-generated")}))
+
+	w.setSecret("own", "HeatAuthEncryptionKey", ownKey)
+	w.edit(func(s *heatv1.HeatSpec) { s.Secret = "own" })
+	w.reason(heatv1.ReasonEncryptionKeyChanged)
+	assert.Empty(t, w.synced())
+}
+
+func TestRefusesAnotherDatabaseWithoutConsent(t *testing.T) {
+	w := newWorld(t).start().ready()
+	before := w.running()
+
+	w.annotate(heatv1.DatabaseMigrationAnnotation, "elsewhere:3306/heat")
+	w.setSecret("db", "host", "Galera")
+	assert.Contains(t, w.reason(heatv1.ReasonDatabaseChanged), heatv1.DatabaseMigrationAnnotation+"=galera:3306/heat")
+	assert.Equal(t, before, w.running())
+
+	w.annotate(heatv1.DatabaseMigrationAnnotation, "galera:3306/heat")
+	w.ready()
+	assert.Len(t, w.synced(), 2)
+	assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "@galera:3306/heat")
+
+	w.annotate(heatv1.DatabaseMigrationAnnotation, "")
+	w.run.Quiet(w)
+	w.with(func() { clear(w.databases) })
+	assert.Contains(t, w.reason(heatv1.ReasonDatabaseChanged), "has lost Heat's tables")
+}
+
+func TestGuardsOutliveTheHeat(t *testing.T) {
+	w := newWorld(t).start().ready()
+	before := w.running()
+	require.NoError(t, w.Delete(t.Context(), w.heat))
+
+	w.heat = w.newHeat("heat")
+	w.heat.Spec.Release = "2024.2"
+	require.NoError(t, w.Create(t.Context(), w.heat))
+	assert.Contains(t, w.reason(heatv1.ReasonReleaseRefused), "downgrade")
+
+	w.edit(func(s *heatv1.HeatSpec) { s.Release = "Epoxy" })
+	w.ready()
+	assert.Equal(t, before[0], w.running()[0])
+	assert.Equal(t, w.heat.UID, get(w, "heat-api", &heatv1.HeatAPI{}).OwnerReferences[0].UID)
+	assert.Len(t, w.synced(), 1)
+}
+
+func TestUpgradesOneReleaseAtATime(t *testing.T) {
+	w := newWorld(t).start().ready()
+	assert.Equal(t, "/var/lib/kolla/venv/bin/heat-api", w.pod("heat-api").Containers[0].Command[0])
+
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2026.1", "heat:3" })
+	assert.Contains(t, w.reason(heatv1.ReasonReleaseRefused), "2026.1 skips 2025.2")
+
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.2", "heat:2" })
+	w.ready()
+	assert.Contains(t, w.pod("heat-api").Containers[0].Command, "heat.wsgi.api:application")
+
+	w.annotate(heatv1.ForceReleaseAnnotation, "2025.1")
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.1", "heat:1" })
+	w.ready()
+	assert.Equal(t, []string{"heat:1", "heat:2", "heat:1"}, w.synced())
+	assert.Equal(t, "2025.1", w.heat.Status.Release)
+}
+
+func TestAFailedSyncChangesNothing(t *testing.T) {
+	w := newWorld(t).withOwnSecrets().start().ready()
+	before := w.running()
+
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.2", "heat:broken" })
+	assert.Contains(t, w.reason(heatv1.ReasonSchemaSyncFailed), "ERROR: duplicate column in mysql+pymysql://***@mariadb")
+
+	job := get(w, "heat-db-sync", &batchv1.Job{})
+	for _, retry := range []func(){
+		func() { w.annotate(meta.ReconcileAtAnnotation, "now") },
+		func() { w.setSecret("own", "HeatPassword", "second password") },
+	} {
+		failed := job.UID
+		retry()
+		testenv.Await(t, w, job, "be run again", func() bool { return job.UID != failed && len(job.Status.Conditions) > 0 })
+	}
+	w.reason(heatv1.ReasonSchemaSyncFailed)
+	assert.Equal(t, before, w.running())
+	assert.Equal(t, "first password", w.keystonePassword("heat"), "the old pods can still log in")
+	assert.EqualValues(t, 1, w.heat.Status.HeatEngineReadyCount)
+
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.1", "heat:1" })
+	w.ready()
+	testenv.AwaitGone(t, w, job)
+}
+
+func TestARunningSyncIsLeftToFinishAndCounts(t *testing.T) {
+	w := newWorld(t).start().ready()
+	w.with(func() { w.held["heat:2"] = true })
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.2", "heat:2" })
+	w.reason(heatv1.ReasonSchemaSyncing)
+	pod := &corev1.Pod{ObjectMeta: w.named("heat-db-sync-" + string(get(w, "heat-db-sync", &batchv1.Job{}).UID))}
+	testenv.Await(t, w, pod, "run", func() bool { return pod.Status.Phase == corev1.PodRunning })
+	assert.Equal(t, "heat:1", w.pod("heat-engine").Containers[0].Image)
+
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.1", "heat:1" })
+	assert.Contains(t, w.reason(heatv1.ReasonSchemaSyncing), "left to finish")
+
+	w.with(func() { clear(w.held) })
+	assert.Contains(t, w.reason(heatv1.ReasonReleaseRefused), "downgrade from 2025.2")
+}
+
+func TestPasswordsRotateInKeystoneFirst(t *testing.T) {
+	w := newWorld(t).withOwnSecrets().start().ready()
+	assert.Equal(t, "first password", w.keystonePassword("heat_stack_domain_admin"), "it falls back on the service password")
+	before, adminPassword := w.running(), w.value("keystone", "OS_PASSWORD")
+
+	w.setSecret("keystone", "OS_PASSWORD", "not the password")
+	w.setSecret("own", "HeatPassword", "second password", "HeatStackDomainAdminPassword", "third password")
+	w.annotate(meta.ReconcileAtAnnotation, "now")
+	testenv.Await(t, w, w.heat, "see both", func() bool { return w.heat.Status.LastHandledReconcileAt == "now" })
+	assert.Contains(t, w.reason(heatv1.ReasonKeystoneUnavailable), "401 Unauthorized")
+	assert.Equal(t, before, w.running())
+
+	w.setSecret("keystone", "OS_PASSWORD", adminPassword)
+	w.ready()
+	assert.Equal(t, "second password", w.keystonePassword("heat"))
+	assert.Equal(t, "third password", w.keystonePassword("heat_stack_domain_admin"))
+	assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "stack_domain_admin_password = third password\n")
+	assert.NotEqual(t, before[4], w.running()[4])
+}

@@ -1,0 +1,218 @@
+package controller_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/heat/internal/broker"
+	"github.com/rackyard/rackyard/operators/heat/internal/cloudsim"
+	"github.com/rackyard/rackyard/operators/heat/internal/controller"
+	"github.com/rackyard/rackyard/operators/heat/internal/database"
+	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+)
+
+var env = testenv.New(testenv.Options{CRDs: []string{"heat"}, Schemes: runtime.NewSchemeBuilder(heatv1.AddToScheme)})
+
+func TestMain(m *testing.M) { env.Main(m) }
+
+const (
+	databasePassword = "db p@ss/$w%rd"
+	brokerPassword   = "mq p@ss/$w%rd"
+	ownKey           = "a key of 32 with $paces, exactly"
+)
+
+// world is one namespace with a Heat, its Secrets, and all that lies outside the operator.
+type world struct {
+	client.WithWatch
+
+	t         *testing.T
+	run       *faults.Run
+	namespace string
+	heat      *heatv1.Heat
+	cloud     *cloudsim.Cloud
+	server    *httptest.Server
+
+	mu sync.Mutex
+	outside
+}
+
+// outside is the state of the database, the broker and the nodes.
+type outside struct {
+	databaseErr, brokerErr error
+	databases              map[string]database.Contents
+	// syncs lists the image of each schema sync that has succeeded.
+	syncs []string
+	// held images start, but neither finish nor become ready.
+	held map[string]bool
+}
+
+func newWorld(t *testing.T) *world {
+	t.Parallel()
+	return newWorldIn(t, faults.Undisturbed(t))
+}
+
+func newWorldIn(t *testing.T, run *faults.Run) *world {
+	w := &world{t: t, run: run, WithWatch: env.Client(t), namespace: env.Namespace(t), cloud: cloudsim.New()}
+	w.databases, w.held = map[string]database.Contents{}, map[string]bool{}
+	faulty := run.Outside(w.cloud)
+	w.server = httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v3/auth/tokens" { // A login changes nothing, so it does not count as a write.
+			w.cloud.ServeHTTP(rw, r)
+		} else {
+			faulty.ServeHTTP(rw, r)
+		}
+	}))
+	t.Cleanup(w.server.Close)
+	run.Secret(databasePassword, reach.Escape(databasePassword), brokerPassword, reach.Escape(brokerPassword), cloudsim.AdminPassword, ownKey)
+
+	w.setSecret("db", "host", "mariadb", "username", "heat", "password", databasePassword)
+	w.setSecret("mq", "host", "rabbitmq", "username", "heat", "password", brokerPassword)
+	w.setSecret("keystone", "OS_AUTH_URL", "http://keystone:5000", "OS_USERNAME", cloudsim.AdminUser,
+		"OS_PASSWORD", cloudsim.AdminPassword+"\n", "OS_PROJECT_NAME", "admin")
+	w.heat = w.newHeat("heat")
+	w.runNodes()
+	return w
+}
+
+func (w *world) newHeat(name string) *heatv1.Heat {
+	return &heatv1.Heat{ObjectMeta: w.named(name), Spec: heatv1.HeatSpec{
+		Distribution:   heatv1.Distribution{ImageProfile: heatv1.ProfileKolla, Release: "2025.1"},
+		ContainerImage: "heat:1",
+		Database:       heatv1.Database{CredentialsRef: meta.LocalObjectReference{Name: "db"}},
+		MessagingBus:   heatv1.Bus{CredentialsRef: meta.LocalObjectReference{Name: "mq"}},
+		Keystone:       heatv1.Keystone{CredentialsRef: meta.LocalObjectReference{Name: "keystone"}},
+	}}
+}
+
+func (w *world) named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: w.namespace, Name: name}
+}
+
+// start creates the Heat and runs the operator.
+func (w *world) start() *world {
+	require.NoError(w.t, w.Create(w.t.Context(), w.heat))
+	w.startOperator()
+	return w
+}
+
+func (w *world) startOperator() {
+	w.run.Start(env, w.namespace, controller.Options{
+		// Every Service of the namespace leads to the simulator, and nothing else resolves.
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			if !strings.Contains(address, "."+w.namespace+".svc:") {
+				return nil, &net.DNSError{Err: "no such host", Name: address}
+			}
+			return new(net.Dialer).DialContext(ctx, network, w.server.Listener.Addr().String())
+		},
+		PrepareDatabase: func(_ context.Context, _ reach.Network, s database.Settings) (contents database.Contents, err error) {
+			w.with(func() { contents, err = w.databases[s.String()], w.databaseErr })
+			return contents, err
+		},
+		CheckBroker: func(context.Context, reach.Network, broker.Settings) (err error) {
+			w.with(func() { err = w.brokerErr })
+			return err
+		},
+		CheckInterval: 2 * time.Second,
+		DriftInterval: 4 * time.Second,
+	}.Setup)
+}
+
+func (w *world) with(do func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	do()
+}
+
+func (w *world) ready() *world {
+	w.t.Helper()
+	testenv.AwaitReady(w.t, w, w.heat)
+	return w
+}
+
+func (w *world) reason(reason string) string {
+	w.t.Helper()
+	return testenv.AwaitReason(w.t, w, w.heat, reason)
+}
+
+func (w *world) edit(mutate func(*heatv1.HeatSpec)) {
+	w.t.Helper()
+	testenv.Update(w.t, w, w.heat, func() { mutate(&w.heat.Spec) })
+}
+
+func (w *world) annotate(key, value string) {
+	w.t.Helper()
+	testenv.Update(w.t, w, w.heat, func() { metav1.SetMetaDataAnnotation(&w.heat.ObjectMeta, key, value) })
+}
+
+func (w *world) eventually(what string, holds func() bool) {
+	w.t.Helper()
+	require.Eventually(w.t, holds, testenv.Timeout, testenv.Tick, what)
+}
+
+// setSecret sets keys to values, in pairs.
+func (w *world) setSecret(name string, pairs ...string) {
+	w.t.Helper()
+	secret := &corev1.Secret{ObjectMeta: w.named(name)}
+	require.NoError(w.t, client.IgnoreAlreadyExists(w.Create(w.t.Context(), secret)))
+	testenv.Update(w.t, w, secret, func() {
+		secret.StringData = map[string]string{}
+		for i := 0; i < len(pairs); i += 2 {
+			secret.StringData[pairs[i]] = pairs[i+1]
+		}
+	})
+}
+
+func get[T client.Object](w *world, name string, obj T) T {
+	w.t.Helper()
+	require.NoError(w.t, w.Get(w.t.Context(), client.ObjectKey{Namespace: w.namespace, Name: name}, obj))
+	return obj
+}
+
+func (w *world) value(secret, key string) string {
+	w.t.Helper()
+	return string(get(w, secret, &corev1.Secret{}).Data[key])
+}
+
+func (w *world) pod(deployment string) corev1.PodSpec {
+	w.t.Helper()
+	return get(w, deployment, &appsv1.Deployment{}).Spec.Template.Spec
+}
+
+// running identifies all that the pods run with, to show that nothing rolled.
+func (w *world) running() (versions []string) {
+	for _, name := range []string{"heat-api", "heat-cfnapi", "heat-engine"} {
+		versions = append(versions,
+			get(w, name, &appsv1.Deployment{}).Annotations["heat.rackyard.io/spec-hash"], get(w, name+"-config", &corev1.Secret{}).ResourceVersion)
+	}
+	return versions
+}
+
+func (w *world) synced() (images []string) {
+	w.with(func() { images = append(images, w.syncs...) })
+	return images
+}
+
+func (w *world) keystonePassword(user string) (password string) {
+	w.cloud.Edit(func(d *cloudsim.Data) { password = d.Find("users", user).Password })
+	return password
+}
+
+var errRefused = errors.New("connection refused")
