@@ -36,7 +36,23 @@ type IPMIEndpointSpec struct {
 	// IPMI can't list NICs, so an install by PXE needs it.
 	// +optional
 	BootMACAddress MACAddress `json:"bootMacAddress,omitempty"`
+
+	// BootMode is how the server's firmware boots. IPMI states it with every
+	// boot device, and some firmware obeys a wrong one.
+	// +kubebuilder:default=UEFI
+	// +optional
+	BootMode BootMode `json:"bootMode,omitempty"`
 }
+
+// BootMode is a way in which firmware boots.
+// +kubebuilder:validation:Enum=UEFI;Legacy
+type BootMode string
+
+// The ways in which firmware boots.
+const (
+	BootModeUEFI   BootMode = "UEFI"
+	BootModeLegacy BootMode = "Legacy"
+)
 
 // MACAddress is an Ethernet address, with colons or dashes, in either case.
 // +kubebuilder:validation:MaxLength=17

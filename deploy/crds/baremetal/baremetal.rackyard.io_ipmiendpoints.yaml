@@ -72,6 +72,15 @@ spec:
                 maxLength: 17
                 pattern: ^[0-9a-fA-F]{2}([:-][0-9a-fA-F]{2}){5}$
                 type: string
+              bootMode:
+                default: UEFI
+                description: |-
+                  BootMode is how the server's firmware boots. IPMI states it with every
+                  boot device, and some firmware obeys a wrong one.
+                enum:
+                - UEFI
+                - Legacy
+                type: string
               cipherSuite:
                 description: |-
                   CipherSuite fixes the RMCP+ cipher suite. When it is unset the operator

@@ -1,0 +1,53 @@
+// Command baremetal-operator manages servers through their BMCs.
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/controller"
+	"github.com/rackyard/rackyard/pkg/operator"
+)
+
+const (
+	minPoll = time.Second
+	// A worker that writes to a BMC waits for its answer, which can take a minute.
+	defaultConcurrency = 32
+)
+
+func main() {
+	opts := controller.Options{Timing: controller.DefaultTiming}
+	var bootAddress string
+
+	operator.Main(operator.Operator{
+		Name:    "baremetal",
+		Summary: "Discovers, powers and installs servers through Redfish and IPMI",
+		Schemes: runtime.NewSchemeBuilder(bmv1.AddToScheme),
+		// Claims and power actions are left out: they go with their node, whatever their labels.
+		Kinds:       []client.Object{&bmv1.RedfishEndpoint{}, &bmv1.IPMIEndpoint{}, &bmv1.BareMetalNode{}},
+		Concurrency: defaultConcurrency,
+		Flags: func(flags *pflag.FlagSet) {
+			flags.DurationVar(&opts.Poll, "poll-interval", opts.Poll, "time between two reads of a server's power state")
+			flags.StringVar(&bootAddress, "boot-bind-address", "0", "address that serves iPXE scripts and takes installers' call-backs, or 0 for none")
+		},
+		Setup: func(ctx context.Context, mgr manager.Manager) (err error) {
+			if opts.Poll < minPoll {
+				return fmt.Errorf("--poll-interval must be at least %s, not %s", minPoll, opts.Poll)
+			}
+			if bootAddress != "0" {
+				if opts.BootListener, err = new(net.ListenConfig).Listen(ctx, "tcp", bootAddress); err != nil {
+					return fmt.Errorf("--boot-bind-address: %w", err)
+				}
+			}
+			return controller.Setup(ctx, mgr, opts)
+		},
+	})
+}

@@ -1,0 +1,242 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/request"
+)
+
+// actions carries out PowerActions.
+type actions struct{ *fleet }
+
+func setupActions(mgr manager.Manager, f *fleet) error {
+	c := driver.New(mgr, "poweraction", actions{f})
+	c.Builder().Watches(&bmv1.BareMetalNode{}, c.Referrers(func(action *bmv1.PowerAction) []string {
+		if action.Status.CompletionTime != nil {
+			return nil
+		}
+		return []string{action.Spec.NodeRef.Name}
+	}))
+	c.Gauge("rackyard_baremetal_power_actions", "PowerActions, by phase.", "phase", func(a *bmv1.PowerAction) string { return string(a.Status.Phase) })
+	return c.Complete()
+}
+
+func (r actions) Ignores(action *bmv1.PowerAction) bool {
+	// Any operator can mirror the record of an action that has ended.
+	return progressOf(action).End.IsZero() && r.elsewhere(sibling(action, action.Spec.NodeRef.Name))
+}
+
+func (r actions) Reconcile(ctx context.Context, action *bmv1.PowerAction) error {
+	var err error
+	if progressOf(action).End.IsZero() {
+		err = r.step(ctx, action)
+	}
+
+	p, status := progressOf(action), &action.Status
+	status.Phase = p.phase()
+	status.StartTime, status.CompletionTime = timeOrNil(p.Start), timeOrNil(p.End)
+	status.OffTime, status.OnTime = timeOrNil(p.Off), timeOrNil(p.On)
+	switch status.Phase {
+	case bmv1.PowerActionSucceeded:
+		return outcome.Done(p.Reason, "%s", p.Message)
+	case bmv1.PowerActionFailed:
+		return outcome.Stall(p.Reason, "%s", p.Message)
+	default:
+		return soon(err, r.Step)
+	}
+}
+
+// step makes every Stall final, so that a refused action can't strike later.
+func (r actions) step(ctx context.Context, action *bmv1.PowerAction) error {
+	key := sibling(action, action.Spec.NodeRef.Name)
+	release, err := r.locks.take(key)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	err = r.act(ctx, action, key)
+	result, p := outcome.Of(err), progressOf(action)
+	if result.Kind != outcome.KindStall {
+		return err
+	}
+	return r.record(ctx, action, p.ended(time.Now(), &result))
+}
+
+func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.ObjectKey) error {
+	if err := checkTimely(ctx, action); err != nil {
+		return err
+	}
+	node := &bmv1.BareMetalNode{}
+	if err := r.live.Get(ctx, key, node); apierrors.IsNotFound(err) {
+		return r.await(action, nodeNotFound(key))
+	} else if err != nil {
+		return err
+	}
+	if driver.IsPaused(node) {
+		return r.await(action, outcome.Wait(meta.ReasonPaused, "Node %q is paused: remove its annotation %s", node.Name, meta.PausedAnnotation))
+	}
+	if err := r.checkAllowed(ctx, action, node); err != nil {
+		return err
+	}
+	if action.Spec.Action == bmv1.ActionUnfence {
+		return r.unfence(ctx, action, node)
+	}
+
+	s, err := r.open(ctx, node)
+	if err != nil {
+		return r.await(action, err)
+	}
+	if err := r.start(ctx, action); err != nil {
+		return err
+	}
+	if err := r.latch(ctx, action, node); err != nil {
+		return err
+	}
+	return r.switchPower(ctx, action, s)
+}
+
+// checkTimely refuses a copy of an action, and one that is too late to start.
+func checkTimely(ctx context.Context, action *bmv1.PowerAction) error {
+	now, deadline := time.Now(), startBefore(action)
+	if request.StateOf(action, deadline, now) == request.Replayed {
+		return request.Start(ctx, action, deadline, now)
+	}
+	if !progressOf(action).Start.IsZero() || now.Before(deadline.Time) {
+		return nil
+	}
+	waitedFor := ""
+	if ready := action.Status.Condition(meta.ReadyCondition); ready != nil {
+		waitedFor = ". Its last state was " + ready.Reason + ": " + ready.Message
+	}
+	return outcome.Stall(meta.ReasonExpired, "The action had not started by %s, so it never will: create a new one%s", deadline.UTC().Format(time.RFC3339), waitedFor)
+}
+
+// await waits out an obstacle that may pass, though a running action only until its timeout.
+func (actions) await(action *bmv1.PowerAction, obstacle error) error {
+	o, p := outcome.Of(obstacle), progressOf(action)
+	switch {
+	case o.Kind == outcome.KindRetry:
+		return obstacle
+	case slices.Contains([]string{bmv1.ReasonNotManaged, bmv1.ReasonUnsupported, bmv1.ReasonHardwareChanged, bmv1.ReasonDuplicateNode}, o.Reason):
+		return obstacle
+	case !p.Start.IsZero() && time.Since(cmp.Or(p.Attempt.Since, p.Start)) > action.Spec.Timeout.Duration:
+		return outcome.Stall(o.Reason, "The action was cut short, and the server's power state is not known: %s", o.Message)
+	default:
+		return outcome.Wait(o.Reason, "%s", o.Message)
+	}
+}
+
+func (r actions) checkAllowed(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
+	p, fence := progressOf(action), fenceOf(node)
+	switch kind := action.Spec.Action; {
+	case p.Start.IsZero() || kind == bmv1.ActionUnfence:
+	case kind == bmv1.ActionFence && p.Latched && fence == nil:
+		return outcome.Stall(bmv1.ReasonInterrupted, "Node %q was unfenced before it was seen to be off", node.Name)
+	case kind != bmv1.ActionFence && fence != nil:
+		return fenced(node, fence)
+	default:
+		return nil
+	}
+	claims, err := claimsOn(ctx, r.live, client.ObjectKeyFromObject(node))
+	if err != nil {
+		return err
+	}
+	unfinished, err := r.unfinishedActions(ctx, node)
+	if err != nil {
+		return err
+	}
+	return admit(action, node, claims, unfinished)
+}
+
+func (r actions) start(ctx context.Context, action *bmv1.PowerAction) error {
+	if !progressOf(action).Start.IsZero() {
+		return nil
+	}
+	now := time.Now()
+	if err := request.Start(ctx, action, startBefore(action), now); err != nil {
+		return err
+	}
+	return r.record(ctx, action, progress{Start: now})
+}
+
+// latch fences the node. It comes after the BMC has answered: a fence on one
+// that is away would cut the power whenever it came back, long after anyone wanted that.
+func (r actions) latch(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
+	p := progressOf(action)
+	if action.Spec.Action != bmv1.ActionFence || p.Latched {
+		return nil
+	}
+	err := r.patchNode(ctx, node, func() {
+		annotate(node, bmv1.FenceAnnotation, bmv1.Fence{ActionName: action.Name, RequestTime: &action.CreationTimestamp})
+		controllerutil.AddFinalizer(node, nodeFinalizer)
+	})
+	if err != nil {
+		return err
+	}
+	p.Latched = true
+	return r.record(ctx, action, p)
+}
+
+// unfence needs no BMC, so that the fence of a server that is gone can be lifted.
+func (r actions) unfence(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
+	if err := r.start(ctx, action); err != nil {
+		return err
+	}
+	if fenceOf(node) != nil {
+		if err := r.patchNode(ctx, node, func() { delete(node.Annotations, bmv1.FenceAnnotation) }); err != nil {
+			return err
+		}
+	}
+	return r.record(ctx, action, progressOf(action).ended(time.Now(), outcome.Done(meta.ReasonSucceeded, "Node %q is not fenced", node.Name)))
+}
+
+func (r actions) patchNode(ctx context.Context, node *bmv1.BareMetalNode, mutate func()) error {
+	before := node.DeepCopy()
+	mutate()
+	return r.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+func (r actions) switchPower(ctx context.Context, action *bmv1.PowerAction, s server) error {
+	p, boot := progressOf(action).advance(action.Spec, s.Power, time.Now()), bmc.Boot{Device: action.Spec.BootDevice}
+	if !p.End.IsZero() {
+		if p.Armed && p.phase() == bmv1.PowerActionFailed {
+			// Left armed, it would surprise whoever boots the server next.
+			if err := s.monitor.Client().ClearBoot(ctx, s.Path, boot); err != nil {
+				p.Message += "; the boot device is still set"
+			}
+		}
+		return r.record(ctx, action, p)
+	}
+	// Before the power goes, so that a device that the BMC lacks costs no downtime.
+	if boot.Device != "" && !p.Armed {
+		if err := s.monitor.Client().SetBoot(ctx, s.Path, boot); isPermanent(err) {
+			return report(err)
+		} else if err != nil {
+			return r.await(action, report(err))
+		}
+		p.Armed = true
+	}
+	err := r.send(ctx, s, p.Attempt, func(a attempt) error {
+		p.Attempt = a
+		return r.record(ctx, action, p)
+	})
+	return cmp.Or(err, error(p.Attempt.waiting(action.Spec.NodeRef.Name)))
+}
+
+func (actions) record(ctx context.Context, action *bmv1.PowerAction, p progress) error {
+	return driver.Patch(ctx, func() { annotate(action, progressAnnotation, p) })
+}

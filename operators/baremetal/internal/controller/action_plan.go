@@ -1,0 +1,167 @@
+package controller
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const (
+	progressAnnotation = "baremetal.rackyard.io/progress"
+	// defaultStartWindow keeps an action that waits for a dead BMC from striking days later.
+	defaultStartWindow = 10 * time.Minute
+)
+
+// progress is all that an action has done. It lives in an annotation, and the
+// status only mirrors it, so that losing the status repeats nothing.
+type progress struct {
+	Start   time.Time `json:"start,omitzero"`
+	Armed   bool      `json:"armed,omitempty"`
+	Latched bool      `json:"latched,omitempty"`
+	Attempt attempt   `json:"attempt,omitzero"`
+	Off     time.Time `json:"off,omitzero"`
+	On      time.Time `json:"on,omitzero"`
+
+	End     time.Time `json:"end,omitzero"`
+	Reason  string    `json:"reason,omitempty"`
+	Message string    `json:"message,omitempty"`
+}
+
+func progressOf(action *bmv1.PowerAction) progress {
+	p, _ := annotation[progress](action, progressAnnotation)
+	return p
+}
+
+func isRunning(action *bmv1.PowerAction) bool {
+	p := progressOf(action)
+	return !p.Start.IsZero() && p.End.IsZero()
+}
+
+func (p progress) ended(now time.Time, result *outcome.Outcome) progress {
+	p.End, p.Reason, p.Message, p.Attempt = now, result.Reason, result.Message, attempt{}
+	return p
+}
+
+func (p progress) phase() bmv1.PowerActionPhase {
+	switch {
+	case p.Reason == meta.ReasonSucceeded:
+		return bmv1.PowerActionSucceeded
+	case !p.End.IsZero():
+		return bmv1.PowerActionFailed
+	case !p.Start.IsZero():
+		return bmv1.PowerActionRunning
+	default:
+		return bmv1.PowerActionPending
+	}
+}
+
+func startBefore(action *bmv1.PowerAction) *metav1.Time {
+	return cmp.Or(action.Spec.StartBefore, &metav1.Time{Time: action.CreationTimestamp.Add(defaultStartWindow)})
+}
+
+// halves says how an action turns a server off, and whether it then turns it on.
+func halves(action bmv1.Action) (off bmc.PowerCommand, on bool) {
+	switch action {
+	case bmv1.ActionPowerOn:
+		return "", true
+	case bmv1.ActionShutdown, bmv1.ActionReboot:
+		return bmc.Shutdown, action == bmv1.ActionReboot
+	default:
+		return bmc.ForceOff, action == bmv1.ActionPowerCycle
+	}
+}
+
+// advance takes in the power state that was just read. The result has ended, or
+// holds the attempt to work on.
+func (p progress) advance(spec bmv1.PowerActionSpec, power bmv1.PowerState, now time.Time) progress {
+	off, on := halves(spec.Action)
+	if off != "" && p.Off.IsZero() {
+		if power != bmv1.PowerStateOff {
+			return p.pursue(spec, off, power, now)
+		}
+		p.Off, p.Attempt = now, attempt{}
+	}
+	if on {
+		if power != bmv1.PowerStateOn {
+			return p.pursue(spec, bmc.PowerOn, power, now)
+		}
+		p.On = now
+	}
+	return p.ended(now, outcome.Done(meta.ReasonSucceeded, "The BMC shows node %q as %s", spec.NodeRef.Name, power))
+}
+
+func (p progress) pursue(spec bmv1.PowerActionSpec, command bmc.PowerCommand, power bmv1.PowerState, now time.Time) progress {
+	switch {
+	case p.Attempt.Command == "":
+		p.Attempt = attempt{Command: command, Since: now}
+	case now.Sub(p.Attempt.Since) < spec.Timeout.Duration:
+	case p.Attempt.Command == bmc.Shutdown && spec.ForceAfterTimeout:
+		p.Attempt = attempt{Command: bmc.ForceOff, Since: now}
+	default:
+		remedy := "check the BMC"
+		if p.Attempt.Command == bmc.Shutdown {
+			remedy = "look at its console, or repeat with spec.forceAfterTimeout"
+		}
+		return p.ended(now, outcome.Stall(bmv1.ReasonTimedOut, "Node %q was still %s, %s after %s%s: %s",
+			spec.NodeRef.Name, power, spec.Timeout.Duration, p.Attempt.Command, p.Attempt.complaint(), remedy))
+	}
+	return p
+}
+
+// admit decides whether an action may start: a Stall refuses it, and a Wait defers it.
+func admit(action *bmv1.PowerAction, node *bmv1.BareMetalNode, claims []bmv1.BareMetalNodeClaim, unfinished []bmv1.PowerAction) error {
+	spec, fence := action.Spec, fenceOf(node)
+	for _, claim := range claims {
+		if !spec.Force && (spec.ClaimRef == nil || spec.ClaimRef.Name != claim.Name) {
+			return claimed(claim, "name the claim in spec.claimRef, or set spec.force")
+		}
+	}
+	switch {
+	case spec.Action == bmv1.ActionUnfence && fence != nil && action.CreationTimestamp.Before(fence.RequestTime):
+		return outcome.Stall(bmv1.ReasonFenced, "Node %q was fenced by %q after this action was created: create a new one", node.Name, fence.ActionName)
+	case spec.Action == bmv1.ActionUnfence:
+		return nil
+	case node.Spec.State == bmv1.StateNotManaged:
+		return notManaged(node)
+	case node.DeletionTimestamp != nil && fence == nil:
+		return outcome.Stall(bmv1.ReasonNodeNotFound, "Node %q is being deleted", node.Name)
+	case spec.Action == bmv1.ActionFence:
+		return nil
+	}
+
+	for i := range unfinished {
+		if other := &unfinished[i]; other.Name != action.Name && goesFirst(other, action) {
+			return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for PowerAction %q on node %q to end", other.Name, node.Name)
+		}
+	}
+	record, _ := install.Of(node) // A damaged one is not running.
+	_, endsOn := halves(spec.Action)
+	switch {
+	case fence != nil:
+		return fenced(node, fence)
+	case record.Running():
+		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for the install of node %q to end", node.Name)
+	case node.Spec.Power != "" && endsOn != (node.Spec.Power == bmv1.PowerRunning):
+		return outcome.Stall(bmv1.ReasonPowerConflict, "Node %q has spec.power %s, which would undo this action: change or unset that", node.Name, node.Spec.Power)
+	default:
+		return nil
+	}
+}
+
+func goesFirst(a, b *bmv1.PowerAction) bool {
+	if isRunning(a) || a.Spec.Action == bmv1.ActionFence || a.Spec.Action == bmv1.ActionUnfence {
+		return true
+	}
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name)) < 0
+}
+
+func fenced(node *bmv1.BareMetalNode, fence *bmv1.Fence) error {
+	return outcome.Stall(bmv1.ReasonFenced, "Node %q is fenced by %q: create a PowerAction with action Unfence first", node.Name, fence.ActionName)
+}

@@ -1,0 +1,64 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/pkg/driver"
+)
+
+var endpointsMetric = prometheus.NewDesc("rackyard_baremetal_endpoints",
+	"Redfish and IPMI endpoints, by the reason of their Ready condition.", []string{"namespace", "reason"}, nil)
+
+// endpointGauge counts both kinds in one series, which the driver's gauge can't.
+type endpointGauge struct{ cache client.Reader }
+
+// Start exports the gauge for as long as this replica leads.
+func (g endpointGauge) Start(ctx context.Context) error {
+	err := metrics.Registry.Register(g)
+	if _, taken := errors.AsType[prometheus.AlreadyRegisteredError](err); taken {
+		return nil // Another manager in this process exports it.
+	} else if err != nil {
+		return err
+	}
+	<-ctx.Done()
+	metrics.Registry.Unregister(g)
+	return nil
+}
+
+func (endpointGauge) Describe(out chan<- *prometheus.Desc) { out <- endpointsMetric }
+
+func (g endpointGauge) Collect(out chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+
+	counts := map[[2]string]float64{}
+	count := func(endpoint driver.Object) {
+		ready := cmp.Or(endpoint.CommonStatus().Condition(meta.ReadyCondition), &metav1.Condition{Reason: bmv1.ReasonConnecting})
+		counts[[2]string{endpoint.GetNamespace(), ready.Reason}]++
+	}
+	var redfishes bmv1.RedfishEndpointList
+	var ipmis bmv1.IPMIEndpointList
+	if err := errors.Join(g.cache.List(ctx, &redfishes, client.UnsafeDisableDeepCopy), g.cache.List(ctx, &ipmis, client.UnsafeDisableDeepCopy)); err != nil {
+		out <- prometheus.NewInvalidMetric(endpointsMetric, err)
+		return
+	}
+	for i := range redfishes.Items {
+		count(&redfishes.Items[i])
+	}
+	for i := range ipmis.Items {
+		count(&ipmis.Items[i])
+	}
+	for series, value := range counts {
+		out <- prometheus.MustNewConstMetric(endpointsMetric, prometheus.GaugeValue, value, series[:]...)
+	}
+}

@@ -1,0 +1,100 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+func pinOf(node *bmv1.BareMetalNode) (bmc.Fingerprint, bool) {
+	return annotation[bmc.Fingerprint](node, bmv1.FingerprintAnnotation)
+}
+
+// pin records the hardware that a node first sees, in memory.
+func pin(node *bmv1.BareMetalNode, seen bmc.Fingerprint) {
+	if _, pinned := pinOf(node); !pinned && seen != (bmc.Fingerprint{}) {
+		annotate(node, bmv1.FingerprintAnnotation, seen)
+	}
+}
+
+func checkHardware(node *bmv1.BareMetalNode, seen bmc.Fingerprint) error {
+	pinned, isPinned := pinOf(node)
+	switch {
+	case !isPinned && seen != (bmc.Fingerprint{}):
+		return outcome.Wait(bmv1.ReasonInspecting, "Node %q has not recorded its hardware yet", node.Name)
+	case isPinned && !pinned.Matches(seen):
+		return outcome.Stall(bmv1.ReasonHardwareChanged,
+			"Node %q was %s, but its BMC now shows %s: if the server was replaced, remove the annotation %s", node.Name, pinned, seen, bmv1.FingerprintAnnotation)
+	default:
+		return nil
+	}
+}
+
+// identities lists the values that two nodes for one server would share.
+func identities(node *bmv1.BareMetalNode) []string {
+	pinned, _ := pinOf(node)
+	return append(pinned.Parts(), indexValue(endpointOf(node)))
+}
+
+// lookalikes returns the other nodes that share an identity with node. They are
+// the cache's own objects. Namespaces don't count: a server is in all of them.
+func (f *fleet) lookalikes(ctx context.Context, node *bmv1.BareMetalNode) ([]bmv1.BareMetalNode, error) {
+	var found []bmv1.BareMetalNode
+	for _, identity := range identities(node) {
+		var nodes bmv1.BareMetalNodeList
+		if err := f.client.List(ctx, &nodes, client.MatchingFields{byIdentity: identity}, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, err
+		}
+		found = append(found, nodes.Items...)
+	}
+	found = slices.DeleteFunc(found, func(other bmv1.BareMetalNode) bool {
+		return other.Namespace == node.Namespace && other.Name == node.Name
+	})
+	slices.SortFunc(found, func(a, b bmv1.BareMetalNode) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return found, nil
+}
+
+func (f *fleet) checkUnique(ctx context.Context, node *bmv1.BareMetalNode) error {
+	others, err := f.lookalikes(ctx, node)
+	for i := range others {
+		if other := &others[i]; sameServer(node, other) {
+			return outcome.Stall(bmv1.ReasonDuplicateNode,
+				"Node %s/%s is the same server as node %q, so neither may write to it: delete one, with its endpoint if it has its own", other.Namespace, other.Name, node.Name)
+		}
+	}
+	return err
+}
+
+// sameServer allows for UUIDs and serial numbers that different servers share.
+func sameServer(a, b *bmv1.BareMetalNode) bool {
+	if a.Spec.SystemPath != "" && b.Spec.SystemPath != "" && !bmc.SamePath(a.Spec.SystemPath, b.Spec.SystemPath) {
+		return false
+	}
+	pinA, _ := pinOf(a)
+	pinB, _ := pinOf(b)
+	switch {
+	case endpointOf(a) == endpointOf(b):
+		// A node without a path means nothing on a BMC with several systems, and pins nothing.
+		return bmc.SamePath(a.Spec.SystemPath, b.Spec.SystemPath) || pinA == pinB || pinA.Matches(pinB)
+	case !pinA.Matches(pinB):
+		return false
+	case pinA == pinB && len(pinA.Parts()) > 1:
+		return true
+	default:
+		return !differentNICs(a.Status.Hardware.NICs, b.Status.Hardware.NICs)
+	}
+}
+
+func differentNICs(a, b []bmv1.NIC) bool {
+	return len(a) > 0 && len(b) > 0 && !slices.ContainsFunc(a, func(x bmv1.NIC) bool {
+		return !x.Internal && slices.ContainsFunc(b, func(y bmv1.NIC) bool { return x.MAC == y.MAC })
+	})
+}

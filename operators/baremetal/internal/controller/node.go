@@ -1,0 +1,147 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/monitor"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const nodeFinalizer = "baremetal.rackyard.io/node"
+
+// nodes shows each server, and upholds its fence, its install and its spec.power.
+type nodes struct {
+	*fleet
+
+	ledger      install.Ledger
+	servesBoots bool
+}
+
+func setupNodes(mgr manager.Manager, f *fleet, servesBoots bool) error {
+	r := &nodes{fleet: f, ledger: install.Ledger{Client: f.client}, servesBoots: servesBoots}
+	ofEndpoint := func(kind bmv1.EndpointKind) handler.EventHandler {
+		return wake(func(ctx context.Context, endpoint client.Object) []client.ObjectKey {
+			return f.nodeKeys(ctx, monitor.Key{Kind: kind, Namespace: endpoint.GetNamespace(), Name: endpoint.GetName()})
+		})
+	}
+	c := driver.New(mgr, "baremetalnode", r, driver.WithFinalizer(nodeFinalizer))
+	c.Builder().
+		WatchesRawSource(&f.nodeBell).
+		Watches(&bmv1.RedfishEndpoint{}, ofEndpoint(bmv1.EndpointRedfish), notStatus).
+		Watches(&bmv1.IPMIEndpoint{}, ofEndpoint(bmv1.EndpointIPMI), notStatus).
+		Watches(&bmv1.BareMetalNodeClaim{}, wake(func(_ context.Context, claim *bmv1.BareMetalNodeClaim) []client.ObjectKey {
+			return []client.ObjectKey{sibling(claim, claim.Spec.NodeRef.Name)}
+		}), notStatus).
+		Watches(&bmv1.BareMetalNode{}, wake(func(ctx context.Context, node *bmv1.BareMetalNode) []client.ObjectKey {
+			others, _ := f.lookalikes(ctx, node) // The cache fails only at shutdown.
+			return keysOf(slices.DeleteFunc(others, func(other bmv1.BareMetalNode) bool {
+				return !sameServer(node, &other) && !hasReason(&other, bmv1.ControllableCondition, bmv1.ReasonDuplicateNode)
+			}))
+		}))
+	return c.Complete()
+}
+
+func hasReason(obj driver.Object, conditionType, reason string) bool {
+	condition := obj.CommonStatus().Condition(conditionType)
+	return condition != nil && condition.Reason == reason
+}
+
+func (r *nodes) Reconcile(ctx context.Context, node *bmv1.BareMetalNode) error {
+	s, err := r.observe(ctx, node)
+	if errors.Is(err, driver.ErrNoNews) || outcome.Of(err).Kind == outcome.KindRetry {
+		return err
+	}
+	// An install must end at its deadline even while its BMC is away.
+	installed := r.reviewInstall(ctx, node)
+	defer showState(node, s)
+
+	switch managed := node.Spec.State != bmv1.StateNotManaged; {
+	case outcome.Of(installed).Kind == outcome.KindRetry:
+		return installed
+	case err != nil && node.Status.State == bmv1.StateProvisioning:
+		return soon(err, r.Poll)
+	case err != nil:
+		return err
+	case fenceOf(node) != nil:
+		return r.upholdFence(ctx, node, s)
+	case !managed:
+		return cmp.Or(checkHardware(node, s.Fingerprint), error(outcome.Done(bmv1.ReasonNotManaged, "The BMC is read, and never written to")))
+	case s.Type == bmv1.SystemBaseboard && node.Spec.State == bmv1.StateInspected && node.Spec.Power == "":
+		return nil
+	}
+	if err := r.checkControllable(ctx, node, s.System); err != nil {
+		return err
+	}
+	return r.converge(ctx, node, s)
+}
+
+func (r *nodes) converge(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
+	installed := r.install(ctx, node, s)
+	if kind := outcome.Of(installed).Kind; kind == outcome.KindWait || kind == outcome.KindRetry {
+		return installed
+	}
+	if err := cmp.Or(r.upholdPower(ctx, node, s), installed); err != nil {
+		return err
+	}
+	if !isInspected(node, s) {
+		return outcome.Wait(bmv1.ReasonInspecting, "Reading the inventory")
+	}
+	return nil
+}
+
+// Finalize upholds a fence for as long as it lasts, and disarms an install.
+func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
+	if fenceOf(node) != nil {
+		waits := outcome.Stall(bmv1.ReasonFenced, "Deletion waits because node %q is fenced: create a PowerAction with action Unfence", node.Name)
+		if err := r.Reconcile(ctx, node); outcome.Of(err).Kind == outcome.KindRetry && !errors.Is(err, driver.ErrNoNews) {
+			return err
+		} else if node.Status.PowerState != bmv1.PowerStateOff {
+			return waits.After(r.Step)
+		}
+		return waits
+	}
+	if err := r.reviewInstall(ctx, node); outcome.Of(err).Kind == outcome.KindRetry {
+		return err
+	}
+	// One try: a BMC that is gone must not hold up the deletion.
+	if err := r.cleanUp(ctx, node); apierrors.IsConflict(err) {
+		return err
+	}
+	return nil
+}
+
+// exclusively runs write with the node's lock, on a server that was just read
+// and checked, provided that the node is as this pass saw it.
+func (r *nodes) exclusively(ctx context.Context, node *bmv1.BareMetalNode, write func(server) error) error {
+	key := client.ObjectKeyFromObject(node)
+	release, err := r.locks.take(key)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	latest := &bmv1.BareMetalNode{}
+	if err := r.live.Get(ctx, key, latest); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if latest.ResourceVersion != node.ResourceVersion {
+		return conflict(node.Name, "it has changed")
+	}
+	s, err := r.open(ctx, node)
+	if err == nil {
+		node.Status.PowerState = s.Power
+		err = write(s)
+	}
+	return soon(err, r.Step)
+}

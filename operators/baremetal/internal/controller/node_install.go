@@ -1,0 +1,235 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const (
+	portTimeout = 2 * time.Second
+	// stepsPerPortCheck paces the wait for an installer, which takes minutes.
+	stepsPerPortCheck = 5
+)
+
+// install starts or advances an install. It returns nil when there is none to do.
+func (r *nodes) install(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
+	record, err := install.Of(node)
+	if err != nil {
+		return outcome.Stall(bmv1.ReasonInstallRefused, "%w: remove the annotation %s", err, install.Annotation)
+	}
+	switch {
+	case record.Phase == bmv1.ProvisioningInstalling:
+		return r.installing(record)
+	case record.Running():
+		return r.exclusively(ctx, node, func(s server) error { return r.boot(ctx, node, s, record) })
+	}
+	if err := r.cleanUp(ctx, node); err != nil || node.Spec.State != bmv1.StateProvisioned {
+		return err
+	}
+	switch next := record.Revision + 1; {
+	case node.Spec.Provisioning.Revision >= next:
+		return r.begin(ctx, node, s)
+	case record.Phase == bmv1.ProvisioningFailed:
+		return outcome.Stall(record.Reason, "The install of revision %d failed: %s. Set revision %d to try again", record.Revision, record.Message, next)
+	case !isSameHardware(node, record):
+		return outcome.Stall(bmv1.ReasonInstallRefused, "Revision %d was installed on other hardware (%s): set revision %d to install this server", record.Revision, record.Hardware, next)
+	default:
+		return nil
+	}
+}
+
+func (r *nodes) installing(record install.Record) error {
+	return outcome.Wait(bmv1.ReasonInstalling, "Waiting for the installer of revision %d to finish", record.Revision).After(stepsPerPortCheck * r.Step)
+}
+
+func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
+	wanted := node.Spec.Provisioning
+	earlier, err := r.ledger.Read(ctx, node)
+	if err != nil {
+		return err
+	}
+	if earlier.Revision >= wanted.Revision {
+		return cmp.Or(r.store(ctx, node, earlier), error(outcome.Wait(meta.ReasonReplayed, "Revision %d was started before", earlier.Revision).After(r.Step)))
+	}
+	if err := r.checkInstallable(node, s); err != nil {
+		return err
+	}
+	return r.exclusively(ctx, node, func(server) error {
+		remedy := "delete the claim, or set spec.provisioning.force, to wipe the server"
+		if wanted.Force {
+			remedy = ""
+		}
+		if err := r.checkFree(ctx, node, remedy); err != nil {
+			return err
+		}
+		hardware, _ := pinOf(node)
+		record := install.Record{
+			Revision: wanted.Revision, Phase: bmv1.ProvisioningPreparing, StartedAs: node.UID, Hardware: hardware, Boot: bootOf(wanted), Start: time.Now(),
+		}
+		return cmp.Or(r.store(ctx, node, record), error(outcome.Wait(bmv1.ReasonInstalling, "Preparing to install revision %d", record.Revision)))
+	})
+}
+
+func (r *nodes) checkInstallable(node *bmv1.BareMetalNode, s server) error {
+	switch wanted := node.Spec.Provisioning; {
+	case !time.Now().Before(wanted.StartBefore.Time):
+		return outcome.Stall(meta.ReasonExpired, "Revision %d had not started by its startBefore (%s): set a later one to wipe and install the server",
+			wanted.Revision, wanted.StartBefore.UTC().Format(time.RFC3339))
+	case !r.servesBoots && wanted.PXE != nil:
+		return outcome.Stall(bmv1.ReasonInstallRefused, "An install by PXE needs the boot server: start the operator with --boot-bind-address")
+	case !r.servesBoots && wanted.PortCheck == nil:
+		return outcome.Stall(bmv1.ReasonInstallRefused, "Nothing could end the install: set spec.provisioning.portCheck, or start the operator with --boot-bind-address")
+	case !isInspected(node, s):
+		return outcome.Wait(bmv1.ReasonInspecting, "Reading the inventory")
+	case wanted.PXE != nil && len(node.Status.Hardware.NICs) == 0 && node.Status.Hardware.UUID == "",
+		wanted.PXE != nil && len(node.Status.Hardware.NICs) == 0 && node.Spec.EndpointRef.Kind == bmv1.EndpointIPMI:
+		return outcome.Stall(bmv1.ReasonInstallRefused, "The boot server could not recognize node %q, which has no MAC address: for IPMI, set the endpoint's spec.bootMacAddress", node.Name)
+	default:
+		return nil
+	}
+}
+
+func bootOf(p *bmv1.Provisioning) bmc.Boot {
+	switch {
+	case p.VirtualMedia != nil:
+		return bmc.Boot{Device: bmv1.BootCD, Image: string(p.VirtualMedia.URL)}
+	case p.UEFIHTTP != nil:
+		return bmc.Boot{Device: bmc.BootHTTP, Image: string(p.UEFIHTTP.URL)}
+	default:
+		return bmc.Boot{Device: bmv1.BootPXE}
+	}
+}
+
+// boot takes one step from Preparing to Installing. The installer is armed only
+// in Preparing and the server is powered on only in Booting, which never goes
+// back, so no crash or repeat can boot the installer twice.
+func (r *nodes) boot(ctx context.Context, node *bmv1.BareMetalNode, s server, record install.Record) error {
+	if err := r.ledger.Write(ctx, node, record); err != nil {
+		return fmt.Errorf("recording the install: %w", err)
+	}
+	switch {
+	case record.Phase == bmv1.ProvisioningBooting:
+		if record.StartedAs == node.UID {
+			if err := r.drive(ctx, node, s, bmc.PowerOn); err != nil {
+				return r.unlessPermanent(ctx, node, record, err)
+			}
+		}
+		record.Phase = bmv1.ProvisioningInstalling
+	case !record.Bootable || s.Power == bmv1.PowerStateOff:
+		// First to learn that it can be done before cutting the power, and again
+		// once the server is off and can no longer use up the override.
+		if err := s.monitor.Client().SetBoot(ctx, s.Path, record.Boot); err != nil {
+			return r.unlessPermanent(ctx, node, record, report(err))
+		}
+		if record.Bootable = true; s.Power == bmv1.PowerStateOff {
+			record.Phase = bmv1.ProvisioningBooting
+		}
+	default:
+		return r.unlessPermanent(ctx, node, record, r.drive(ctx, node, s, bmc.ForceOff))
+	}
+	return cmp.Or(r.store(ctx, node, record), error(outcome.Wait(bmv1.ReasonInstalling, "Booting the installer of revision %d", record.Revision)))
+}
+
+// unlessPermanent returns err, having ended the install if the BMC will never do it.
+func (r *nodes) unlessPermanent(ctx context.Context, node *bmv1.BareMetalNode, record install.Record, err error) error {
+	if !isPermanent(err) {
+		return err
+	}
+	return cmp.Or(r.store(ctx, node, record.Failed(time.Now(), bmc.Reason(err), err.Error())), err)
+}
+
+// reviewInstall ends an install that has finished, or that must not go on. It needs no BMC.
+func (r *nodes) reviewInstall(ctx context.Context, node *bmv1.BareMetalNode) error {
+	record, _ := install.Of(node) // A damaged one is not running.
+	if record.Running() {
+		if reason, message := interruption(node, record, time.Now()); record.CalledBack || reason == "" && portIsOpen(ctx, node, record) {
+			record = record.Succeeded(time.Now())
+		} else if reason != "" {
+			record = record.Failed(time.Now(), reason, message)
+		} else {
+			return nil
+		}
+		if err := r.store(ctx, node, record); err != nil {
+			return err
+		}
+	}
+	if record.Revision == 0 || record.Cleaned {
+		return nil
+	}
+	record.Cleaned = true // A later copy of the node has nothing of its own on the BMC.
+	return r.ledger.Write(ctx, node, record)
+}
+
+// interruption says why a running install must end, if it must.
+func interruption(node *bmv1.BareMetalNode, record install.Record, now time.Time) (reason, message string) {
+	switch wanted := node.Spec.Provisioning; {
+	case fenceOf(node) != nil:
+		return bmv1.ReasonInterrupted, "the node was fenced"
+	case node.DeletionTimestamp != nil:
+		return bmv1.ReasonInterrupted, "the node was deleted"
+	case node.Spec.State != bmv1.StateProvisioned || wanted.Revision > record.Revision:
+		return bmv1.ReasonInterrupted, "the spec no longer asked for it"
+	case !isSameHardware(node, record):
+		return bmv1.ReasonInterrupted, "the server was replaced"
+	case record.StartedAs != node.UID && record.Phase == bmv1.ProvisioningPreparing:
+		return meta.ReasonReplayed, "the node is a copy of the one that started it"
+	case now.Sub(record.Start) < wanted.Timeout.Duration:
+		return "", ""
+	case record.Phase != bmv1.ProvisioningInstalling:
+		return bmv1.ReasonTimedOut, fmt.Sprintf("the BMC had not booted the installer after %s; the node's events say why", wanted.Timeout.Duration)
+	case !record.InstallerMayRun():
+		return bmv1.ReasonTimedOut, fmt.Sprintf("the server had not fetched its iPXE script after %s; check DHCP and its MAC address", wanted.Timeout.Duration)
+	default:
+		return bmv1.ReasonTimedOut, fmt.Sprintf("the installer had not finished after %s; look at the server's console", wanted.Timeout.Duration)
+	}
+}
+
+func isSameHardware(node *bmv1.BareMetalNode, record install.Record) bool {
+	pinned, isPinned := pinOf(node)
+	return !isPinned || record.Hardware == (bmc.Fingerprint{}) || pinned.Matches(record.Hardware)
+}
+
+func portIsOpen(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) bool {
+	check := node.Spec.Provisioning.PortCheck
+	if check == nil || record.Phase != bmv1.ProvisioningInstalling || !record.InstallerMayRun() {
+		return false
+	}
+	dialer := net.Dialer{Timeout: portTimeout}
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(check.Host, strconv.Itoa(int(check.Port))))
+	return err == nil && conn.Close() == nil
+}
+
+// cleanUp takes an ended install's boot override and image off the BMC.
+func (r *nodes) cleanUp(ctx context.Context, node *bmv1.BareMetalNode) error {
+	record, _ := install.Of(node) // A damaged one names nothing to clean.
+	if record.Revision == 0 || record.Cleaned {
+		return nil
+	}
+	return r.exclusively(ctx, node, func(s server) error {
+		if isSameHardware(node, record) {
+			if err := s.monitor.Client().ClearBoot(ctx, s.Path, record.Boot); err != nil && !isPermanent(err) {
+				return report(fmt.Errorf("removing the installer from the BMC: %w", err))
+			}
+		}
+		record.Cleaned = true
+		return r.store(ctx, node, record)
+	})
+}
+
+func (*nodes) store(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) error {
+	return driver.Patch(ctx, func() {
+		record.Store(node)
+		delete(node.Annotations, attemptAnnotation)
+	})
+}

@@ -1,0 +1,95 @@
+// Package install keeps the record of a node's latest install, which the node's
+// reconciler and the boot server both advance.
+package install
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+)
+
+// Annotation holds the Record, where a restore keeps it.
+const Annotation = "baremetal.rackyard.io/install"
+
+// Record is one install.
+type Record struct {
+	Revision int64                  `json:"revision"`
+	Phase    bmv1.ProvisioningPhase `json:"phase"`
+	// StartedAs is the node's UID at the start. A copy of the node only observes.
+	StartedAs types.UID       `json:"startedAs"`
+	Hardware  bmc.Fingerprint `json:"hardware"`
+	Boot      bmc.Boot        `json:"boot"`
+	Start     time.Time       `json:"start"`
+	End       time.Time       `json:"end,omitzero"`
+
+	// Bootable means that the BMC has shown that it can boot the installer.
+	Bootable     bool `json:"bootable,omitempty"`
+	ScriptServed bool `json:"scriptServed,omitempty"`
+	CalledBack   bool `json:"calledBack,omitempty"`
+	// Cleaned means that the boot override and the image are gone from the BMC.
+	Cleaned bool `json:"cleaned,omitempty"`
+
+	// Reason and Message say why it failed.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// Of returns a node's Record, which is zero if it was never installed.
+func Of(node *bmv1.BareMetalNode) (Record, error) {
+	text, ok := node.Annotations[Annotation]
+	if !ok {
+		return Record{}, nil
+	}
+	return Parse(text)
+}
+
+// Parse is the inverse of String.
+func Parse(text string) (Record, error) {
+	var r Record
+	if err := json.Unmarshal([]byte(text), &r); err != nil {
+		return Record{}, fmt.Errorf("the record of the last install is damaged: %w", err)
+	}
+	return r, nil
+}
+
+func (r Record) String() string {
+	text, _ := json.Marshal(r) // Every field can be encoded.
+	return string(text)
+}
+
+// Store puts the Record on the node, in memory.
+func (r Record) Store(node *bmv1.BareMetalNode) {
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, Annotation, r.String())
+}
+
+// Running reports whether the install has started and not ended.
+func (r Record) Running() bool { return r.Revision > 0 && r.End.IsZero() }
+
+// AwaitsBoot reports whether the server has been, or is about to be, powered on to install.
+func (r Record) AwaitsBoot() bool {
+	return r.Phase == bmv1.ProvisioningBooting || r.Phase == bmv1.ProvisioningInstalling
+}
+
+// InstallerMayRun reports whether a sign of life can come from this install,
+// and not from the system that it replaces.
+func (r Record) InstallerMayRun() bool {
+	return r.AwaitsBoot() && (r.Boot.Device != bmv1.BootPXE || r.ScriptServed)
+}
+
+// Succeeded returns the Record of an install that has ended well.
+func (r Record) Succeeded(now time.Time) Record {
+	r.Phase, r.End = bmv1.ProvisioningSucceeded, now
+	return r
+}
+
+// Failed returns the Record of an install that has ended badly.
+func (r Record) Failed(now time.Time, reason, message string) Record {
+	r.Phase, r.End, r.Reason, r.Message = bmv1.ProvisioningFailed, now, reason, message
+	return r
+}

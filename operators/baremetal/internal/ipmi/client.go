@@ -1,0 +1,168 @@
+// Package ipmi is the operator's IPMI 2.0 client, over go-ipmi.
+package ipmi
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/bougou/go-ipmi/pkg/client"
+	"github.com/bougou/go-ipmi/pkg/types"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/pkg/outbound"
+)
+
+const (
+	callTimeout  = time.Minute
+	closeTimeout = time.Second
+)
+
+var privileges = map[string]types.PrivilegeLevel{
+	"ADMINISTRATOR": types.PrivilegeLevelAdministrator,
+	"OPERATOR":      types.PrivilegeLevelOperator,
+	"USER":          types.PrivilegeLevelUser,
+}
+
+// Config says how to reach a BMC. It is comparable.
+type Config struct {
+	Address     bmc.IPMIAddress
+	Credentials bmc.Credentials
+	// CipherSuite is 3, 17, or 0 to try both.
+	CipherSuite int32
+	BootMAC     bmv1.MACAddress
+	LegacyBoot  bool
+}
+
+// Client implements bmc.Client.
+type Client struct {
+	config Config
+	budget *bmc.Budget
+
+	turn    bmc.Turn // Guards the fields below.
+	session *client.Client
+	// identity is read once a session: other hardware wouldn't know the session's keys.
+	identity *bmv1.Hardware
+	// suites has the one that last worked first.
+	suites    []types.CipherSuiteID
+	connected bool
+	closed    bool
+}
+
+// New returns a client without contacting the BMC.
+func New(config Config, budget *bmc.Budget) *Client {
+	// The lists that BMCs advertise mislead, and hold suites without encryption.
+	suites := []types.CipherSuiteID{types.CipherSuiteID17, types.CipherSuiteID3}
+	if config.CipherSuite != 0 {
+		suites = []types.CipherSuiteID{types.CipherSuiteID(config.CipherSuite)}
+	}
+	return &Client{config: config, budget: budget, turn: bmc.NewTurn(), suites: suites}
+}
+
+type call func(context.Context, *client.Client) error
+
+// read also tries a new session, since a BMC that has forgotten one just stays silent.
+func (c *Client) read(ctx context.Context, do call) error {
+	err := c.run(ctx, do)
+	if errors.Is(err, errSessionLost) {
+		return c.run(ctx, do)
+	}
+	return err
+}
+
+func (c *Client) run(ctx context.Context, do call) (err error) {
+	if err := c.turn.Take(ctx); err != nil {
+		return err
+	}
+	defer c.turn.Release()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+
+	defer func(start time.Time) {
+		// go-ipmi indexes into replies that it hasn't measured.
+		if recover() != nil {
+			err = bmc.Failed(bmv1.ReasonBMCError, "%s sent a malformed reply", c.config.Address)
+		}
+		result := outbound.ResultOK
+		if err != nil {
+			result = outbound.ResultError
+		}
+		outbound.Observe("ipmi", result, time.Since(start))
+	}(time.Now())
+
+	if c.session == nil {
+		if err := c.connect(ctx); err != nil {
+			return err
+		}
+	}
+	if err = c.explain(do(ctx, c.session)); errors.Is(err, errSessionLost) {
+		c.disconnect(ctx)
+	}
+	return err
+}
+
+func (c *Client) connect(ctx context.Context) error {
+	if c.closed {
+		return bmc.Refused(bmv1.ReasonConnecting, "the connection to the BMC is being replaced")
+	}
+	if err := c.budget.Allow(time.Now()); err != nil {
+		return err
+	}
+	var err error
+	// One suite at a time: go-ipmi would try a wrong password on each.
+	for i, suite := range c.suites {
+		if err = c.open(ctx, suite); err == nil {
+			c.suites = slices.Insert(slices.Delete(c.suites, i, i+1), 0, suite)
+			c.connected = true
+			c.budget.Accepted()
+			return nil
+		}
+		switch bmc.Reason(err) {
+		case bmv1.ReasonCredentialsRejected:
+			c.budget.Rejected(time.Now(), err)
+			return err
+		case bmv1.ReasonUnreachable, bmv1.ReasonPermissionDenied, bmv1.ReasonBMCBusy:
+			return err
+		}
+	}
+	return err
+}
+
+func (c *Client) open(ctx context.Context, suite types.CipherSuiteID) (err error) {
+	address, account := c.config.Address, c.config.Credentials
+	if c.session, err = client.NewClient(address.Host, address.Port, account.Username, account.Password); err != nil {
+		return bmc.Refused(bmv1.ReasonCredentialsRejected, "the user name is longer than IPMI's 16 bytes: correct the Secret")
+	}
+	c.session.WithCipherSuiteID(suite).WithMaxPrivilegeLevel(privileges[address.Privilege])
+	if err := c.session.Connect(ctx); err != nil {
+		c.disconnect(ctx)
+		return c.explainConnect(err)
+	}
+	return nil
+}
+
+// disconnect closes each go-ipmi client exactly once: less leaks it, and more panics.
+func (c *Client) disconnect(ctx context.Context) {
+	session := c.session
+	c.session, c.identity = nil, nil
+	if session != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+		defer cancel()
+		_ = session.Close(ctx) // The BMC drops an idle session after a minute anyway.
+	}
+}
+
+// Session implements bmc.Client.
+func (*Client) Session() string { return "" }
+
+// Close implements bmc.Client.
+func (c *Client) Close(ctx context.Context) {
+	if c.turn.Take(ctx) != nil {
+		return
+	}
+	defer c.turn.Release()
+	c.disconnect(ctx)
+	c.closed = true
+}

@@ -1,0 +1,96 @@
+package ipmi
+
+import (
+	"context"
+	"errors"
+	"net"
+	"regexp"
+	"strings"
+
+	"github.com/bougou/go-ipmi/pkg/types"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+)
+
+// Completion codes, from table 5-2 of the IPMI 2.0 specification.
+const (
+	codeBusy              = 0xc0
+	codeInvalidCommand    = 0xc1
+	codeTimeout           = 0xc3
+	codeOutOfSpace        = 0xc4
+	codeUpdatingFirmware  = 0xd1
+	codeInitializing      = 0xd2
+	codeNoPrivilege       = 0xd4
+	codeNotInPresentState = 0xd5
+)
+
+var errSessionLost = errors.New("stopped answering")
+
+// go-ipmi flattens the errors of a handshake into text.
+var (
+	badAccount   = regexp.MustCompile(`RAKP authentication failed|Unauthorized name|Invalid name length|Invalid integrity check value`)
+	badPrivilege = regexp.MustCompile(`Unauthorized role|Invalid role|SetSessionPrivilegeLevel`)
+)
+
+func (c *Client) explainConnect(err error) error {
+	address, said := c.config.Address, err.Error()
+	_, answered := types.IsResponseError(err)
+	greeting := strings.Contains(said, "Get Channel Authentication Capabilities")
+	switch {
+	case greeting && answered:
+		return c.explain(err)
+	case greeting && isSilence(err):
+		return bmc.Refused(bmv1.ReasonUnreachable, "%s does not answer: check the address, the network, and that IPMI over LAN is enabled", address)
+	case greeting:
+		return bmc.Refused(bmv1.ReasonNotABMC, "%s answers, but not in IPMI: check the address", address)
+	case badAccount.MatchString(said):
+		return bmc.Refused(bmv1.ReasonCredentialsRejected, "%s rejected the credentials: correct the Secret, or unlock the account", address)
+	case badPrivilege.MatchString(said):
+		return bmc.Refused(bmv1.ReasonPermissionDenied,
+			"%s refuses the account the privilege %s: raise its limit, or add ?privilegelevel=OPERATOR to spec.host", address, address.Privilege)
+	case strings.Contains(said, "Insufficient resources"), c.connected && strings.Contains(said, "too short"):
+		return bmc.Refused(bmv1.ReasonSessionLimit, "%s has no room for another session: find what else holds them", address)
+	default:
+		return bmc.Refused(bmv1.ReasonUnsupported,
+			"%s opens no IPMI 2.0 session with the cipher suites %v: enable 17 or 3 on the BMC, and check that its sessions aren't used up", address, c.suites)
+	}
+}
+
+func isSilence(err error) bool {
+	_, isNet := errors.AsType[net.Error](err)
+	return isNet || errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "IPMI LAN: ")
+}
+
+func (c *Client) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	address := c.config.Address
+	reply, answered := types.IsResponseError(err)
+	if !answered {
+		return bmc.Failed(bmv1.ReasonUnreachable, "%s %w: check the network and the BMC", address, errSessionLost)
+	}
+	switch code := uint8(reply.CompletionCode()); code {
+	case codeBusy, codeTimeout, codeOutOfSpace, codeUpdatingFirmware, codeInitializing, codeNotInPresentState:
+		return bmc.Refused(bmv1.ReasonBMCBusy, "%s is not ready (completion code %#x)", address, code)
+	case codeNoPrivilege:
+		return bmc.Refused(bmv1.ReasonPermissionDenied, "%s refuses this to the privilege %s: use a higher one", address, address.Privilege)
+	case codeInvalidCommand:
+		return bmc.Refused(bmv1.ReasonUnsupported, "%s does not know the command", address)
+	default:
+		return bmc.Refused(bmv1.ReasonBMCError, "%s refused the command (completion code %#x)", address, code)
+	}
+}
+
+// optional drops the errors by which a BMC says that it lacks something. It
+// keeps those after which the thing may well exist.
+func (c *Client) optional(err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, answered := types.IsResponseError(err); answered && bmc.Reason(c.explain(err)) == bmv1.ReasonBMCBusy || !answered && isSilence(err) {
+		return err
+	}
+	return nil
+}

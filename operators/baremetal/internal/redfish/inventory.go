@@ -1,0 +1,161 @@
+package redfish
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+)
+
+const (
+	maxNICs  = 128
+	maxDisks = 256
+	maxParts = 512
+)
+
+// Inventory implements bmc.Client.
+func (c *Client) Inventory(ctx context.Context, path string) (bmc.Inventory, error) {
+	s, err := c.system(ctx, path)
+	if err != nil {
+		return bmc.Inventory{}, err
+	}
+	w := walk{client: c}
+	m, err := c.manager(ctx, s)
+	w.note(err)
+
+	hardware := bmv1.Hardware{
+		Manufacturer: s.Manufacturer.clean(),
+		Model:        s.Model.clean(),
+		SerialNumber: s.SerialNumber.clean(),
+		UUID:         s.UUID.clean(),
+		MemoryMiB:    w.memoryMiB(ctx, s),
+		NICs:         w.nics(ctx, s),
+		Disks:        w.disks(ctx, s),
+		Firmware:     bmv1.Firmware{BIOS: s.BiosVersion.clean(), BMC: m.FirmwareVersion.clean()},
+	}
+	hardware.CPUCount, hardware.CPUModel = w.cpus(ctx, s)
+	events := w.criticalEvents(ctx, s.LogServices, m.LogServices)
+	return bmc.Inventory{Hardware: hardware, Events: events, Incomplete: w.incomplete}, w.fatal
+}
+
+// walk reads many resources, and goes on past those that fail.
+type walk struct {
+	client     *Client
+	incomplete bool
+	unanswered int
+	fatal      error
+}
+
+func (w *walk) note(err error) {
+	if err == nil || isAbsent(err) {
+		return
+	}
+	w.incomplete = true
+	// One resource that is too slow costs only itself, but a second means that the BMC is gone.
+	if bmc.AffectsAll(err) {
+		if w.unanswered++; w.unanswered > 1 {
+			w.fatal = err
+		}
+	}
+}
+
+func (w *walk) links(ctx context.Context, collection link) []link {
+	if w.fatal != nil {
+		return nil
+	}
+	links, err := w.client.links(ctx, collection)
+	w.note(err)
+	return links
+}
+
+// each visits the linked resources that can be read, with the last part of their path.
+func each[T any](ctx context.Context, w *walk, links []link, visit func(id string, resource T)) {
+	for _, l := range links[:min(len(links), maxParts)] {
+		if w.fatal != nil {
+			return
+		}
+		resource, _, err := get[T](ctx, w.client, l)
+		if w.note(err); err == nil {
+			visit(bmc.Clean(path.Base(string(l))), resource)
+		}
+	}
+}
+
+// cpus trusts the summary, and counts only for what that leaves out.
+func (w *walk) cpus(ctx context.Context, s system) (count int32, model string) {
+	count, model = s.ProcessorSummary.Count.count(), s.ProcessorSummary.Model.clean()
+	if count > 0 && model != "" {
+		return count, model
+	}
+	var listed int32
+	each(ctx, w, w.links(ctx, s.Processors), func(_ string, p processor) {
+		if !p.Status.absent() && (p.ProcessorType == "" || p.ProcessorType.is("CPU")) {
+			listed, model = listed+1, cmp.Or(model, p.Model.clean())
+		}
+	})
+	return cmp.Or(count, listed), model
+}
+
+func (w *walk) memoryMiB(ctx context.Context, s system) int64 {
+	total := int64(math.Round(float64(s.MemorySummary.TotalSystemMemoryGiB) * 1024))
+	if total > 0 {
+		return total
+	}
+	each(ctx, w, w.links(ctx, s.Memory), func(_ string, m memory) {
+		if !m.Status.absent() {
+			total += int64(m.CapacityMiB)
+		}
+	})
+	return total
+}
+
+func (w *walk) nics(ctx context.Context, s system) []bmv1.NIC {
+	var nics []bmv1.NIC
+	each(ctx, w, w.links(ctx, s.EthernetInterfaces), func(id string, e ethernetInterface) {
+		if mac := cmp.Or(bmc.ParseMAC(string(e.MACAddress)), bmc.ParseMAC(string(e.PermanentMACAddress))); mac != "" {
+			nics = append(nics, bmv1.NIC{Name: id, MAC: mac, Internal: strings.EqualFold(id, "ToManager") || e.Links.HostInterface != ""})
+		}
+	})
+	slices.SortFunc(nics, func(a, b bmv1.NIC) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.MAC, b.MAC)) })
+	// A VLAN repeats the address of its port.
+	var distinct []bmv1.NIC
+	for _, nic := range nics {
+		if len(distinct) < maxNICs && !slices.ContainsFunc(distinct, func(n bmv1.NIC) bool { return n.MAC == nic.MAC }) {
+			distinct = append(distinct, nic)
+		}
+	}
+	return distinct
+}
+
+func (w *walk) disks(ctx context.Context, s system) []bmv1.Disk {
+	var disks []bmv1.Disk
+	add := func(name string, d drive) {
+		if !d.Status.absent() {
+			disks = append(disks, bmv1.Disk{
+				Name: name, Model: d.Model.clean(), SerialNumber: d.SerialNumber.clean(), MediaType: d.MediaType.clean(),
+				CapacityBytes: int64(d.CapacityBytes), Health: d.Status.health(),
+			})
+		}
+	}
+	var drives []link
+	each(ctx, w, w.links(ctx, s.Storage), func(_ string, controller storage) { drives = append(drives, controller.Drives...) })
+	slices.Sort(drives)
+	each(ctx, w, slices.Compact(drives), add)
+
+	if len(disks) == 0 {
+		each(ctx, w, w.links(ctx, s.SimpleStorage), func(_ string, controller storage) {
+			for _, device := range controller.Devices {
+				add(device.Name.clean(), device)
+			}
+		})
+	}
+	slices.SortFunc(disks, func(a, b bmv1.Disk) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.SerialNumber, b.SerialNumber))
+	})
+	return disks[:min(len(disks), maxDisks)]
+}

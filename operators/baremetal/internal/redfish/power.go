@@ -1,0 +1,69 @@
+package redfish
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/stmcginnis/gofish/redfish"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+)
+
+// resetTypes lists the ways to say each command, best first. PushPowerButton
+// is not among them, because it toggles. Off is Cray's graceful shutdown.
+var resetTypes = map[bmc.PowerCommand][]redfish.ResetType{
+	bmc.PowerOn:  {redfish.OnResetType, redfish.ForceOnResetType},
+	bmc.ForceOff: {redfish.ForceOffResetType},
+	bmc.Shutdown: {redfish.GracefulShutdownResetType, "Off"},
+}
+
+// SetPower implements bmc.Client.
+func (c *Client) SetPower(ctx context.Context, path string, command bmc.PowerCommand) error {
+	s, err := c.system(ctx, path)
+	if err != nil {
+		return bmc.Refused(bmc.Reason(err), "%w", err)
+	}
+	if s.Actions.Reset.Target == "" {
+		return bmc.Refused(bmv1.ReasonUnsupported, "the system %s has no Reset action", path)
+	}
+	allowed := c.allowedResets(ctx, s.Actions.Reset)
+	resetType, ok := choose(resetTypes[command], allowed)
+	if !ok {
+		return bmc.Refused(bmv1.ReasonUnsupported, "the system %s offers no %s, only %v", path, resetTypes[command][0], allowed)
+	}
+
+	err = post(ctx, c, s.Actions.Reset.Target, struct{ ResetType redfish.ResetType }{resetType})
+	if status := statusOf(err); status == http.StatusBadRequest || status == http.StatusConflict {
+		// This is how iLO and iDRAC say that there is nothing to do.
+		if s, readErr := c.system(ctx, path); readErr == nil && s.power() == command.Goal() {
+			return nil
+		}
+	}
+	return err
+}
+
+// allowedResets returns nil if the BMC doesn't say.
+func (c *Client) allowedResets(ctx context.Context, reset action) []text {
+	if len(reset.ResetTypes) > 0 {
+		return reset.ResetTypes
+	}
+	info, _, _ := get[actionInfo](ctx, c, reset.Info) // Without it, the standard type is worth a try.
+	for _, parameter := range info.Parameters {
+		if parameter.Name.is("ResetType") {
+			return parameter.AllowableValues
+		}
+	}
+	return nil
+}
+
+// choose returns the first of the wanted values that is allowed. An empty list allows all.
+func choose[T ~string](wanted []T, allowed []text) (T, bool) {
+	for _, value := range wanted {
+		if len(allowed) == 0 || slices.Contains(allowed, text(value)) {
+			return value, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,187 @@
+package redfish
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+)
+
+// rootPath has the trailing slash that the specification gives it.
+const rootPath = bmc.ServiceRoot + "/"
+
+var (
+	errClosed = bmc.Refused(bmv1.ReasonConnecting, "the connection to the BMC is being replaced")
+
+	noSuchService = []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}
+)
+
+type account struct {
+	UserName text
+	Password text `json:",omitempty"`
+}
+
+func (c *Client) addCredentials(req *http.Request) {
+	if c.token != "" {
+		req.Header.Set("X-Auth-Token", c.token)
+	} else if c.basic {
+		req.SetBasicAuth(c.config.Credentials.Username, c.config.Credentials.Password)
+	}
+}
+
+func (c *Client) sendAuthenticated(ctx context.Context, req request) (reply, error) {
+	if c.token != "" {
+		r, err := c.send(ctx, req, true)
+		if err != nil || r.status != http.StatusUnauthorized {
+			return r, err
+		}
+		// The session has probably vanished. If the 401 was false instead, the
+		// next login closes it.
+		c.token = ""
+	}
+	if err := c.connect(ctx); err != nil {
+		return reply{}, err
+	}
+	r, err := c.send(ctx, req, true)
+	switch {
+	case err != nil:
+	case r.status == http.StatusUnauthorized:
+		return r, c.rejected(r)
+	case r.ok() && req.path != rootPath:
+		c.budget.Accepted()
+	}
+	return r, err
+}
+
+// connect makes the client ready to send, if the budget allows a login.
+func (c *Client) connect(ctx context.Context) error {
+	if c.closed {
+		return errClosed
+	}
+	if err := c.budget.Allow(time.Now()); err != nil {
+		return err
+	}
+	if c.root == nil {
+		if err := c.greet(ctx); err != nil {
+			return err
+		}
+	}
+	if c.basic || c.config.Mode == bmv1.AuthenticationNone {
+		return nil
+	}
+	return c.login(ctx)
+}
+
+// greet checks, without credentials, that a Redfish service answers.
+func (c *Client) greet(ctx context.Context) error {
+	req := request{method: http.MethodGet, path: rootPath}
+	r, err := c.send(ctx, req, false)
+	if err == nil && r.status == http.StatusNotFound {
+		r, err = c.send(ctx, request{method: http.MethodGet, path: bmc.ServiceRoot}, false)
+	}
+	if err != nil {
+		return err
+	}
+	root, err := decode[serviceRoot](r.body)
+	switch {
+	case r.status == http.StatusUnauthorized:
+		// Against the specification, some services guard their root.
+		c.root = &serviceRoot{}
+	case r.status >= http.StatusInternalServerError || r.status == http.StatusTooManyRequests:
+		return c.explainReply(req, r)
+	case !r.ok() || err != nil || root.RedfishVersion == "" && root.Systems == "":
+		return bmc.Refused(bmv1.ReasonNotABMC,
+			"%s answers, but %s is no Redfish service root (HTTP %d): check the address, and that Redfish is enabled", c.config.Origin, rootPath, r.status)
+	default:
+		c.root = &root
+	}
+	return nil
+}
+
+func (c *Client) login(ctx context.Context) error {
+	body, err := json.Marshal(account{text(c.config.Credentials.Username), text(c.config.Credentials.Password)})
+	if err != nil {
+		return err
+	}
+	sessions := cmp.Or(c.root.Links.Sessions, bmc.ServiceRoot+"/SessionService/Sessions")
+	req := request{method: http.MethodPost, path: string(sessions), body: body}
+	// A login that was cut short would leave a session that nobody can close.
+	r, err := c.send(context.WithoutCancel(ctx), req, false)
+	if err != nil {
+		return bmc.Refused(bmc.Reason(err), "%w", err)
+	}
+
+	token := r.header.Get("X-Auth-Token")
+	switch {
+	case r.ok() && token != "":
+		c.budget.Accepted()
+		c.adopt(ctx, token, r)
+	case r.ok() || slices.Contains(noSuchService, r.status):
+		if c.config.Mode == bmv1.AuthenticationSession {
+			return bmc.Refused(bmv1.ReasonUnsupported, "%s offers no sessions: unset spec.authenticationMode, or set it to BasicAuth", c.config.Origin)
+		}
+		c.basic = true
+	case sessionLimit.MatchString(c.describe(r)):
+		return bmc.Refused(bmv1.ReasonSessionLimit,
+			"%s has no room for another session (%s): close some on the BMC, or set spec.authenticationMode to BasicAuth", c.config.Origin, c.describe(r))
+	case r.status == http.StatusUnauthorized || r.status == http.StatusForbidden || r.status == http.StatusBadRequest && !isBusy(r.status, c.describe(r)):
+		return c.rejected(r)
+	default:
+		err := c.explainReply(req, r)
+		return bmc.Refused(bmc.Reason(err), "%s", err.Error()) // Unwrapped, so that no caller takes the status for its own request's.
+	}
+	return nil
+}
+
+// adopt takes up a new session, and closes the one before it.
+func (c *Client) adopt(ctx context.Context, token string, r reply) {
+	created, _ := decode[entity](r.body) // The header alone is enough.
+	path := cmp.Or(pathOf(r.header.Get("Location")), pathOf(string(created.Self)))
+	previous := *c.session.Swap(&path)
+	c.token = token
+	if previous == "" || bmc.SamePath(previous, path) {
+		return
+	}
+	// BMCs reuse the numbers of sessions, so the path may be someone else's by now.
+	if r, err := c.send(ctx, request{method: http.MethodGet, path: previous}, true); err == nil && r.ok() {
+		if owner, _ := decode[account](r.body); string(owner.UserName) == c.config.Credentials.Username {
+			c.logout(ctx, previous)
+		}
+	}
+}
+
+// logout does its best: a session that it can't close times out by itself.
+func (c *Client) logout(ctx context.Context, session string) {
+	_, _ = c.send(ctx, request{method: http.MethodDelete, path: session}, true)
+}
+
+func (c *Client) rejected(r reply) error {
+	said := c.describe(r)
+	err := bmc.Refused(bmv1.ReasonCredentialsRejected, "%s rejected the credentials (%s): correct the Secret", c.config.Origin, said)
+	if lockedOut.MatchString(said) {
+		err = bmc.Refused(bmv1.ReasonAccountLocked, "%s has locked the account (%s): unlock it, and find what else logs in with an old password", c.config.Origin, said)
+	}
+	c.budget.Rejected(time.Now(), err)
+	return err
+}
+
+// Session implements bmc.Client.
+func (c *Client) Session() string { return *c.session.Load() }
+
+// Close implements bmc.Client.
+func (c *Client) Close(ctx context.Context) {
+	if c.turn.Take(ctx) != nil {
+		return
+	}
+	defer c.turn.Release()
+	if c.token != "" {
+		c.logout(ctx, c.Session())
+	}
+	c.token, c.closed = "", true
+	c.connections.CloseIdleConnections()
+}
