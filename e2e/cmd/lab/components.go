@@ -7,6 +7,7 @@ import (
 	"github.com/rackyard/rackyard/e2e/internal/component/controlplane"
 	"github.com/rackyard/rackyard/e2e/internal/component/kind"
 	"github.com/rackyard/rackyard/e2e/internal/component/node"
+	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/component/operator"
 	"github.com/rackyard/rackyard/e2e/internal/demo"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
@@ -20,6 +21,7 @@ func components(cluster lab.Cluster) []lab.Component {
 	}
 	return append(kubernetes,
 		certmanager.Component,
+		openstack.Component,
 		operator.Component("baremetal", ""),
 		operator.Component("hypervisor", ""),
 		operator.Component("dataplane", lab.Full),

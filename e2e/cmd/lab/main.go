@@ -46,7 +46,7 @@ func newCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(upCommand(), demoCommand(), downCommand(), execCommand(), psCommand())
+	root.AddCommand(upCommand(), demoCommand(), downCommand(), execCommand(), psCommand(), computeCommand())
 	root.AddCommand(
 		processCommand("start", "Start stopped processes again", (*lab.Lab).Start),
 		processCommand("stop", "Stop processes", (*lab.Lab).Stop),

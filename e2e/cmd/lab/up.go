@@ -176,14 +176,12 @@ func launch(ctx context.Context, l *lab.Lab) error {
 			return err
 		}
 	}
-	env := fmt.Sprintf("export KUBECONFIG=%s\nexport PATH=%s:\"$PATH\"\nexport %s=%s\n", quote(l.Kubeconfig()), quote(l.Path("bin")), lab.DirVariable, quote(l.Dir))
+	env := fmt.Sprintf("export KUBECONFIG=%s\nexport PATH=%s:\"$PATH\"\nexport %s=%s\n", lab.Quote(l.Kubeconfig()), lab.Quote(l.Path("bin")), lab.DirVariable, lab.Quote(l.Dir))
 	if err := lab.WriteFile(l.Path("env"), []byte(env), 0o644); err != nil {
 		return err
 	}
 	return l.Launch(ctx)
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func down(ctx context.Context, l *lab.Lab) error {
 	if l.Cluster == lab.Kind {

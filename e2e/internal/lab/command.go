@@ -118,3 +118,6 @@ func LastLines(text string) string {
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	return "  | " + strings.Join(lines[max(0, len(lines)-tailLines):], "\n  | ")
 }
+
+// Quote makes text one word for a shell.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
