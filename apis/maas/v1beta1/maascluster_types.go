@@ -29,7 +29,7 @@ type MaasClusterSpec struct {
 	// CIDR. The default is the address of the boot interface, IPv4 first.
 	// +optional
 	// +kubebuilder:validation:MaxLength=43
-	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9A-Fa-f:.]+/[0-9]{1,3}$')",message="must be a CIDR, such as 192.0.2.0/24"
+	// +kubebuilder:validation:XValidation:rule="self == '' || isCIDR(self)",message="must be a CIDR, such as 192.0.2.0/24"
 	APIServerSubnet string `json:"apiServerSubnet,omitempty"`
 
 	// APIServerInterfaceName selects that address by interface, such as bond0. With

@@ -86,7 +86,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: must be a CIDR, such as 192.0.2.0/24
-                  rule: self.matches('^[0-9A-Fa-f:.]+/[0-9]{1,3}$')
+                  rule: self == '' || isCIDR(self)
               controlPlaneEndpoint:
                 description: |-
                   ControlPlaneEndpoint is where the Kubernetes API is served. Set it to a load balancer or a

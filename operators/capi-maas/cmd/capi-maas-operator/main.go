@@ -1,0 +1,42 @@
+// Command capi-maas-operator is the Cluster API infrastructure provider for MAAS.
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/controller"
+	"github.com/rackyard/rackyard/pkg/operator"
+)
+
+func main() {
+	var defaultCredentials string
+	operator.Main(operator.Operator{
+		Name:             "capi-maas",
+		Summary:          "Provide Cluster API with servers from MAAS",
+		Schemes:          runtime.NewSchemeBuilder(maasv1.AddToScheme, clusterv1.AddToScheme),
+		Kinds:            []client.Object{&maasv1.MaasCluster{}, &maasv1.MaasMachine{}, &maasv1.MaasMachineTemplate{}},
+		WatchFilterLabel: clusterv1.WatchLabel,
+		Flags: func(flags *pflag.FlagSet) {
+			flags.StringVar(&defaultCredentials, "default-credentials", "rackyard-system/maas-credentials",
+				"namespace/name of the Secret for MaasClusters that have no credentialsRef, or empty for none")
+		},
+		Setup: func(_ context.Context, mgr manager.Manager) error {
+			opts := controller.DefaultOptions()
+			namespace, name, _ := strings.Cut(strings.TrimSpace(defaultCredentials), "/")
+			if (namespace == "") != (name == "") || strings.Contains(name, "/") {
+				return fmt.Errorf("--default-credentials must be namespace/name, not %q", defaultCredentials)
+			}
+			opts.DefaultCredentials = client.ObjectKey{Namespace: namespace, Name: name}
+			return controller.Setup(mgr, opts)
+		},
+	})
+}

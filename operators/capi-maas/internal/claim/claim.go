@@ -1,0 +1,161 @@
+// Package claim decides whose a server is, and what a MaasMachine does next. It makes no calls.
+//
+// A MaasMachine stores a token, and only then allocates a server with the token as agent name, so
+// that a lost reply leaks nothing. MAAS never shows agent names and clears them early in a
+// release, so the server is also marked with the token as a workload annotation.
+package claim
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
+	"github.com/rackyard/rackyard/pkg/names"
+)
+
+// The workload annotations of a marked server.
+const (
+	TokenKey   = "rackyard-token"
+	attemptKey = "rackyard-attempt"
+)
+
+const defaultAttempts = 3
+
+// Failure is one failed attempt to deploy.
+type Failure struct {
+	SystemID string `json:"systemID"`
+	Reason   string `json:"reason"`
+	Message  string `json:"message"`
+}
+
+// Claim is the part of a MaasMachine's state that survives the loss of its status.
+type Claim struct {
+	// Token is empty until the MaasMachine first allocates or adopts.
+	Token string
+	// Published is the system ID in the providerID. That server is never deployed again or replaced.
+	Published string
+	Failures  []Failure
+
+	spec   maasv1.MaasMachineSpec
+	prefix string
+}
+
+// Of reads a MaasMachine's claim. It ignores a token that was issued to another object, so that a
+// copied manifest has no hold on its original's server.
+func Of(m *maasv1.MaasMachine) Claim {
+	c := Claim{spec: m.Spec, prefix: names.Unique(m.Namespace, m.Name) + "."}
+	c.Published = m.Spec.ProviderID[strings.LastIndex(m.Spec.ProviderID, "/")+1:]
+	if token := m.Annotations[maasv1.TokenAnnotation]; strings.HasPrefix(token, c.prefix) {
+		c.Token = token
+		if json.Unmarshal([]byte(m.Annotations[maasv1.FailuresAnnotation]), &c.Failures) != nil {
+			c.Failures = nil // Removing or spoiling the list grants new attempts.
+		}
+	}
+	return c
+}
+
+// NewToken returns a token for this MaasMachine. It is random, since another management cluster
+// may have a namesake on the same MAAS.
+func (c Claim) NewToken() string { return c.prefix + strings.ToLower(rand.Text()) }
+
+// ProviderID is the Node's and the Machine's name for a server.
+func ProviderID(s maas.Server) string { return "maas:///" + s.Zone.Name + "/" + s.SystemID }
+
+// Marks returns the workload annotations for the server of the present attempt.
+func (c Claim) Marks() map[string]string {
+	return map[string]string{TokenKey: c.Token, attemptKey: strconv.Itoa(len(c.Failures) + 1)}
+}
+
+// Marked reports whether MAAS shows the token on the server.
+func (c Claim) Marked(s maas.Server) bool {
+	return c.Token != "" && s.Owner != "" && s.Annotations[TokenKey] == c.Token
+}
+
+// Condemned reports whether the attempt that took the server has been recorded as failed. The
+// attempt's number is on the server, so a crash cannot count one failure twice.
+func (c Claim) Condemned(s maas.Server) bool {
+	attempt, err := strconv.Atoi(s.Annotations[attemptKey])
+	return err == nil && c.Published == "" && attempt <= len(c.Failures)
+}
+
+// WithFailure returns the value of the failures annotation with one more.
+func (c Claim) WithFailure(f Failure) string {
+	encoded, _ := json.Marshal(append(slices.Clone(c.Failures), f)) // Strings always encode.
+	return string(encoded)
+}
+
+// LastFailure returns the latest failure, or a zero one.
+func (c Claim) LastFailure() Failure {
+	if len(c.Failures) == 0 {
+		return Failure{}
+	}
+	return c.Failures[len(c.Failures)-1]
+}
+
+// Exhausted reports whether no attempt is left. Another server would get the same wrong image.
+func (c Claim) Exhausted() bool {
+	return len(c.Failures) >= int(cmp.Or(c.spec.MaxDeployAttempts, defaultAttempts)) || c.LastFailure().Reason == maasv1.ReasonImageMismatch
+}
+
+// Prefer picks the smallest of the servers that have failed least often. MAAS would choose the
+// same faulty one again, and has no way to exclude it.
+func (c Claim) Prefer(available []maas.Server) maas.Server {
+	failures := map[string]int{}
+	for _, f := range c.Failures {
+		failures[f.SystemID]++
+	}
+	return slices.MinFunc(available, func(a, b maas.Server) int {
+		return cmp.Or(failures[a.SystemID]-failures[b.SystemID], (a.CPUCount-b.CPUCount)*1024+a.MemoryMiB-b.MemoryMiB)
+	})
+}
+
+// Adoption decides whether a MaasMachine with a providerID and no token may take the server. It
+// returns the token that the server already bears for it, if any, or else says why it may not.
+func (c Claim) Adoption(s maas.Server) (token string, refusal error) {
+	mark := s.Annotations[TokenKey]
+	handOver := fmt.Sprintf("if it is this MaasMachine's, give it the workload annotation %s=%smanual in MAAS", TokenKey, c.prefix)
+	switch {
+	case strings.HasPrefix(mark, c.prefix):
+		return mark, nil
+	case mark != "":
+		return "", fmt.Errorf("it bears another MaasMachine's token, %s; %s", mark, handOver)
+	case !resembles(c.spec.Image, s):
+		// An Allocated server has no image yet, and so might have been taken by anyone a moment ago.
+		return "", fmt.Errorf("it is %s, and not with image %s; %s", s.StatusName, c.spec.Image, handOver)
+	}
+	return "", nil
+}
+
+// Keeps reports whether the server is this MaasMachine's, or about to be adopted by it, and is
+// not bound for a release.
+func (c Claim) Keeps(s maas.Server) bool {
+	if s.Owner == "" || s.Status.Leaving() {
+		return false
+	}
+	if c.Token == "" {
+		_, refusal := c.Adoption(s)
+		return s.SystemID == c.Published && refusal == nil
+	}
+	return c.Marked(s) && s.Status != maas.StatusAllocated && !c.Condemned(s) && c.Fault(s) == nil
+}
+
+// Choose picks, from the servers that bear the agent name, the one that work has begun on: the
+// known one, or else a marked one. The rest are unused.
+func (c Claim) Choose(servers []maas.Server, known string) (chosen *maas.Server, rest []maas.Server) {
+	rest = slices.DeleteFunc(slices.Clone(servers), func(s maas.Server) bool { return s.Owner == "" })
+	i := slices.IndexFunc(rest, func(s maas.Server) bool { return s.SystemID == known })
+	if i < 0 && c.Published == "" {
+		i = slices.IndexFunc(rest, c.Marked)
+	}
+	if i < 0 {
+		return nil, rest
+	}
+	chosen = new(rest[i])
+	return chosen, slices.Delete(rest, i, i+1)
+}

@@ -1,0 +1,138 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/claim"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
+	"github.com/rackyard/rackyard/pkg/driver"
+)
+
+// observe returns the server on which MAAS shows this machine's token, or nil. Whatever may
+// release that server follows at once, since MAAS has no conditional release.
+func (p *machinePass) observe(ctx context.Context) (*maas.Server, error) {
+	deleting := !p.machine.DeletionTimestamp.IsZero()
+	mayRelease := deleting || (p.claim.Published == "" && len(p.claim.Failures) > 0)
+	if mayRelease && p.cluster != nil && isControlPlane(p.machine) {
+		if err := p.detach(ctx, p.cluster); err != nil {
+			return nil, err
+		}
+	}
+
+	if p.claim.Token == "" && p.claim.Published != "" {
+		return p.adopt(ctx)
+	}
+	// A new token is stored only once MAAS has answered, so that a machine which never reached
+	// MAAS can be deleted without it.
+	p.claim.Token = cmp.Or(p.claim.Token, p.claim.NewToken())
+
+	known := cmp.Or(p.claim.Published, p.machine.Status.SystemID, p.claim.LastFailure().SystemID)
+	if p.claim.Published != "" && !deleting {
+		if server, err := p.marked(ctx, known); server != nil || err != nil {
+			return server, err
+		}
+	}
+	return p.search(ctx, known)
+}
+
+// search finds the server by agent name, and gives back any that a repeated request took too.
+func (p *machinePass) search(ctx context.Context, known string) (*maas.Server, error) {
+	servers, err := p.api.AllocatedTo(ctx, p.claim.Token)
+	if err != nil {
+		return nil, fmt.Errorf("listing allocated servers: %w", err)
+	}
+	server, surplus := p.claim.Choose(servers, known)
+	if server == nil && known != "" {
+		if server, err = p.marked(ctx, known); err != nil {
+			return nil, err
+		}
+	}
+	if server == nil && (p.claim.Published == "" || !p.machine.DeletionTimestamp.IsZero()) && len(surplus) > 0 {
+		server, surplus = &surplus[0], surplus[1:]
+	}
+	for _, extra := range slices.DeleteFunc(surplus, func(s maas.Server) bool { return s.Status != maas.StatusAllocated }) {
+		if _, err := p.release(ctx, extra, maas.Erasure{}); err != nil {
+			return nil, err
+		}
+	}
+	return server, nil
+}
+
+func (p *machinePass) marked(ctx context.Context, id string) (*maas.Server, error) {
+	server, err := p.read(ctx, id)
+	if err != nil || !p.claim.Marked(server) {
+		return nil, err
+	}
+	return &server, nil
+}
+
+// read returns a zero Server for one that has gone, or that the key may not see.
+func (p *machinePass) read(ctx context.Context, id string) (maas.Server, error) {
+	server, err := p.api.Server(ctx, id)
+	switch {
+	case errors.Is(err, maas.ErrForbidden):
+		err = p.requireSameUser(ctx, id)
+	case errors.Is(err, maas.ErrNotFound):
+		err = nil
+	}
+	if err != nil {
+		return maas.Server{}, fmt.Errorf("reading server %s: %w", id, err)
+	}
+	p.sawServer(id, server)
+	return server, nil
+}
+
+// requireSameUser tells a server that was given to someone else from a key that was.
+func (p *machinePass) requireSameUser(ctx context.Context, id string) error {
+	user, err := p.api.Username(ctx)
+	if owner := p.machine.Status.Owner; err == nil && owner != "" && owner != user {
+		return p.refused(maasv1.ReasonForbidden, "%s was allocated to the MAAS user %s, but the key in Secret %s is %s's: use a key of %[2]s",
+			id, owner, p.secret, user)
+	}
+	return err
+}
+
+// adopt takes over a server that another provider deployed. It marks the server before it stores
+// the token: in the other order, a crash would make the server look lost.
+func (p *machinePass) adopt(ctx context.Context) (*maas.Server, error) {
+	server, err := p.read(ctx, p.claim.Published)
+	if err != nil || server.Owner == "" || server.Status.Leaving() {
+		return nil, err
+	}
+	token, refusal := p.claim.Adoption(server)
+	if refusal != nil {
+		return nil, p.adoptionRefused(server, refusal)
+	}
+	if token == "" {
+		token = p.claim.NewToken()
+		marked, err := p.api.Annotate(ctx, server.SystemID, map[string]string{claim.TokenKey: token})
+		if errors.Is(err, maas.ErrConflict) {
+			return nil, p.adoptionRefused(server, fmt.Errorf("it belongs to the MAAS user %s; if that is right, put that user's key into Secret %s", server.Owner, p.secret))
+		} else if err != nil {
+			return nil, fmt.Errorf("marking %s, which must not be locked: %w", server.Hostname, err)
+		}
+		server = marked
+	}
+	p.claim.Token = token
+	return &server, p.storeToken(ctx)
+}
+
+func (p *machinePass) adoptionRefused(server maas.Server, why error) error {
+	return p.refused(maasv1.ReasonAdoptionRefused, "Server %s (%s) is left alone: %v", server.Hostname, server.SystemID, why)
+}
+
+func (p *machinePass) storeToken(ctx context.Context) error {
+	return driver.Patch(ctx, func() {
+		if p.machine.Annotations[maasv1.TokenAnnotation] != p.claim.Token {
+			delete(p.machine.Annotations, maasv1.FailuresAnnotation) // A copied manifest's are not ours.
+			metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, maasv1.TokenAnnotation, p.claim.Token)
+		}
+	})
+}

@@ -1,0 +1,99 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+)
+
+// moveLabelValue tells our label from one that the user set. clusterctl reads only the key.
+const moveLabelValue = "maas-credentials"
+
+// secretReconciler keeps a Secret that clusters use from going before their servers do, as it
+// would when a namespace is deleted, and has clusterctl move take it along. An owner reference
+// would do the latter too, but would delete the user's Secret with the cluster.
+type secretReconciler struct {
+	*provider
+	cache client.Reader
+}
+
+func setupSecrets(mgr manager.Manager, p *provider) error {
+	named := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
+		if name := credentialsOf(obj); name != "" {
+			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: obj.GetNamespace(), Name: name}}}
+		}
+		return nil
+	})
+	return builder.ControllerManagedBy(mgr).
+		Named("maas-credentials").
+		For(&corev1.Secret{}, builder.OnlyMetadata).
+		Watches(&maasv1.MaasCluster{}, named, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&maasv1.MaasMachine{}, named, builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
+		Complete(&secretReconciler{provider: p, cache: mgr.GetCache()})
+}
+
+func (r *secretReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	if err := r.cache.Get(ctx, req.NamespacedName, secret); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	used, err := isUsed(ctx, r.cache, secret)
+	if err == nil && !used && controllerutil.ContainsFinalizer(secret, maasv1.CredentialsFinalizer) {
+		// The cache may lag, and with --watch-filter it lacks the other operators' clusters.
+		if used, err = isUsed(ctx, r.live, secret); used {
+			return reconcile.Result{RequeueAfter: r.SweepInterval}, nil
+		}
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	before := secret.DeepCopy()
+	protect(secret, used)
+	if equality.Semantic.DeepEqual(before, secret) {
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(r.client.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+func protect(secret *metav1.PartialObjectMetadata, used bool) {
+	switch {
+	case !used:
+		controllerutil.RemoveFinalizer(secret, maasv1.CredentialsFinalizer)
+		if secret.Labels[clusterctlv1.ClusterctlMoveLabel] == moveLabelValue {
+			delete(secret.Labels, clusterctlv1.ClusterctlMoveLabel)
+		}
+	case secret.DeletionTimestamp.IsZero() && !metav1.HasAnnotation(secret.ObjectMeta, clusterctlv1.DeleteForMoveAnnotation):
+		controllerutil.AddFinalizer(secret, maasv1.CredentialsFinalizer)
+		if !metav1.HasLabel(secret.ObjectMeta, clusterctlv1.ClusterctlMoveLabel) {
+			metav1.SetMetaDataLabel(&secret.ObjectMeta, clusterctlv1.ClusterctlMoveLabel, moveLabelValue)
+		}
+	}
+}
+
+func isUsed(ctx context.Context, reader client.Reader, secret client.Object) (bool, error) {
+	scope := []client.ListOption{client.InNamespace(secret.GetNamespace()), client.UnsafeDisableDeepCopy}
+	var clusters maasv1.MaasClusterList
+	if err := reader.List(ctx, &clusters, scope...); err != nil {
+		return false, err
+	}
+	if slices.ContainsFunc(clusters.Items, func(c maasv1.MaasCluster) bool { return credentialsOf(&c) == secret.GetName() }) {
+		return true, nil
+	}
+	var machines maasv1.MaasMachineList
+	err := reader.List(ctx, &machines, scope...)
+	return slices.ContainsFunc(machines.Items, func(m maasv1.MaasMachine) bool { return credentialsOf(&m) == secret.GetName() }), err
+}

@@ -1,0 +1,63 @@
+package poll
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
+)
+
+type watchKey struct {
+	feed   *Feed
+	object client.ObjectKey
+}
+
+type watch struct {
+	watchKey
+	client *maas.Client
+	view   View
+}
+
+// Feed is one controller's source of wake-ups.
+type Feed struct {
+	poller    *Poller
+	cache     client.Reader
+	newObject func() client.Object
+	queue     workqueue.TypedRateLimitingInterface[reconcile.Request]
+}
+
+// Feed returns a source for the controller of one kind.
+func (p *Poller) Feed(cache client.Reader, newObject func() client.Object) *Feed {
+	return &Feed{poller: p, cache: cache, newObject: newObject}
+}
+
+// Start implements source.Source.
+func (f *Feed) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	f.poller.mu.Lock()
+	defer f.poller.mu.Unlock()
+	f.queue = queue
+	return nil
+}
+
+// Watch wakes obj, once, when MAAS no longer matches the view or stops answering. It replaces
+// obj's earlier view; an empty one ends the watch.
+func (f *Feed) Watch(obj client.Object, api *maas.Client, view View) {
+	key := watchKey{feed: f, object: client.ObjectKeyFromObject(obj)}
+	f.poller.mu.Lock()
+	defer f.poller.mu.Unlock()
+	if view.empty() {
+		delete(f.poller.watches, key)
+		return
+	}
+	f.poller.watches[key] = &watch{watchKey: key, client: api, view: view}
+}
+
+func (f *Feed) exists(ctx context.Context, key client.ObjectKey) bool {
+	return !apierrors.IsNotFound(f.cache.Get(ctx, key, f.newObject(), client.UnsafeDisableDeepCopy))
+}
+
+func (f *Feed) wake(key client.ObjectKey) { f.queue.Add(reconcile.Request{NamespacedName: key}) }
