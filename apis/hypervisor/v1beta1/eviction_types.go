@@ -47,7 +47,7 @@ type EvictionSpec struct {
 
 	// StallTimeout is how long a move may stay at one step. A live migration is then aborted.
 	// +optional
-	// +kubebuilder:default="30m"
+	// +kubebuilder:default="30m0s"
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 30m"
 	StallTimeout *metav1.Duration `json:"stallTimeout,omitempty"`
 

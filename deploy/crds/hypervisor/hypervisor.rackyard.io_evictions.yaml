@@ -111,7 +111,7 @@ spec:
                 maxLength: 1024
                 type: string
               stallTimeout:
-                default: 30m
+                default: 30m0s
                 description: StallTimeout is how long a move may stay at one step.
                   A live migration is then aborted.
                 type: string

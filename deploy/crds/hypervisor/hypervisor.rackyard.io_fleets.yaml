@@ -96,7 +96,7 @@ spec:
                       with local disks from their images.
                     type: boolean
                   gracePeriod:
-                    default: 2m
+                    default: 2m0s
                     description: GracePeriod is how long a host must be seen dead,
                       without a gap, before an automatic failover.
                     type: string
@@ -376,7 +376,7 @@ spec:
                     maxLength: 255
                     type: string
                   timeout:
-                    default: 5m
+                    default: 5m0s
                     description: Timeout is how long the server may take to pass.
                     type: string
                     x-kubernetes-validations:

@@ -214,7 +214,7 @@ spec:
                 maxLength: 64
                 type: string
               timeout:
-                default: 30m
+                default: 30m0s
                 description: |-
                   Timeout is how long a host may take over each service, over shutting down,
                   and over bringing nova-compute back.
@@ -232,7 +232,7 @@ spec:
                     key:
                       description: |-
                         Key is a label of the Hypervisors. Hosts without it form one domain, except
-                        that topology.kubernetes.io/zone defaults to the host's availability zone.
+                        that topology.kubernetes.io/zone defaults to the host's availability zone in Nova.
                       maxLength: 317
                       minLength: 1
                       type: string
@@ -242,11 +242,12 @@ spec:
                       - type: string
                       description: MaxUnavailable is a number, or a percentage of
                         the domain's selected hosts, rounded up.
+                      pattern: ^(100|[1-9][0-9]?)%$
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                       - message: must be at least 1 host, or a percentage such as
                           10%
-                        rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                        rule: type(self) != int || self >= 1
                   required:
                   - key
                   - maxUnavailable
@@ -482,6 +483,11 @@ spec:
                       description: StartTime is when the latest attempt began.
                       format: date-time
                       type: string
+                    unverified:
+                      description: |-
+                        Unverified is set from the first service or reboot until the host has passed its checks.
+                        Such a host is never returned to service.
+                      type: boolean
                   required:
                   - name
                   - phase

@@ -302,3 +302,13 @@ func left(move *hypervisorv1.ServerMove) bool {
 func stuck(move *hypervisorv1.ServerMove) bool {
 	return move.Outcome == hypervisorv1.ServerBlocked || move.Outcome == hypervisorv1.ServerFailed
 }
+
+// Obstacle says why a drain could not move a server as it is now, whatever room there is. It is empty if nothing does.
+func Obstacle(server *nova.Server, allowDowntime bool) string {
+	var move hypervisorv1.ServerMove
+	rules{now: server.Updated, maxAttempts: 1, allowDowntime: allowDowntime}.classify(&move, sighting{server: server})
+	if !stuck(&move) {
+		return ""
+	}
+	return move.Message
+}

@@ -1,0 +1,119 @@
+package controller_test
+
+import (
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/harness"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+func startDisturbed(t *testing.T, h *harness.Harness, run *faults.Run) {
+	t.Helper()
+	server := httptest.NewServer(run.Outside(h.Sim.Cloud))
+	t.Cleanup(server.Close)
+	h.Secret.Data["clouds.yaml"] = []byte(novasim.CloudsYAML(server.URL, novasim.Admin))
+	h.Create(h.Secret, h.Fleet)
+	run.Secret(novasim.Password)
+	run.Start(env, h.Namespace, controller.Setup)
+}
+
+// The scenario passes through the Fleet, Hypervisor and Eviction reconcilers, there and back.
+func TestMaintenanceFaults(t *testing.T) {
+	type endState struct {
+		Statuses          []string
+		Migrations, Holds int
+		Drained, Returned bool
+	}
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) (end endState) {
+		h := harness.New(t, env, novasim.Options{})
+		h.AddHosts("c1", "c2")
+		h.AddServers("c1", 1)
+		h.Sim.AddServer(novasim.Server{Host: "c1", Status: "SHUTOFF"})
+		startDisturbed(t, h, run)
+
+		hv := h.Hypervisor("c1")
+		testenv.Update(t, h.Client, hv, func() { hv.Spec.Maintenance = hypervisorv1.MaintenanceAuto })
+		testenv.AwaitReason(t, h.Client, hv, hypervisorv1.ReasonInMaintenance)
+		end.Drained = h.Sim.Host("c1").Disabled && h.Sim.Host("c1").Allocations == 0
+
+		testenv.Update(t, h.Client, hv, func() { hv.Spec.Maintenance = "" })
+		testenv.AwaitReason(t, h.Client, hv, meta.ReasonSucceeded)
+		testenv.AwaitReady(t, h.Client, h.Fleet)
+		end.Returned, end.Migrations, end.Holds = !h.Sim.Host("c1").Disabled, len(h.Sim.Migrations()), len(h.Fleet.Status.Ledger.Holds)
+		for _, server := range h.Sim.Servers() {
+			end.Statuses = append(end.Statuses, server.Status+" on "+server.Host)
+		}
+		assert.True(t, end.Drained && end.Returned)
+		return end
+	}, faults.Crashes, faults.BackendFaults, faults.StaleCache, faults.APIOutage)
+}
+
+func TestAFleetWithDrainsIsQuietAtRest(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1", "c2", "c3")
+	h.AddServers("c1", 1)
+	h.Sim.AddServer(novasim.Server{Host: "c2", Status: "SUSPENDED"})
+	run := faults.Undisturbed(t)
+	startDisturbed(t, h, run)
+	blocked := evictHost(h, "c2")
+	awaitEviction(t, h, blocked, hypervisorv1.EvictionBlocked)
+	done := evictHost(h, "c1")
+	testenv.AwaitReady(t, h.Client, done)
+	h.AwaitPolls(10)
+	run.Quiet(h.Client, h.Fleet, h.Hypervisor("c1"), done, blocked)
+
+	before := run.Writes().Kubernetes
+	h.Sim.ResetRequests()
+	run.Stop()
+	run.Start(env, h.Namespace, controller.Setup)
+	h.AwaitPolls(10)
+	assert.Equal(t, before, run.Writes().Kubernetes, "a restart writes nothing")
+	assert.Zero(t, h.Sim.Writes())
+}
+
+func TestRestoredEvictionsOnlyObserveAndKeepTheirHosts(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1", "c2", "c3")
+	suspended := h.Sim.AddServer(novasim.Server{Host: "c2", Status: "SUSPENDED"})
+	h.Start()
+	done, blocked := evictHost(h, "c1"), evictHost(h, "c2")
+	testenv.AwaitReady(t, h.Client, done)
+	awaitEviction(t, h, blocked, hypervisorv1.EvictionBlocked)
+
+	h.Operator.Stop()
+	h.Sim.SetStatus(suspended, "ACTIVE")
+	faults.Restore(t, h.Client, h.Fleet, h.Hypervisor("c1"), h.Hypervisor("c2"), done, blocked)
+	h.Sim.ResetRequests()
+	h.StartOperator()
+
+	testenv.AwaitReady(t, h.Client, done)
+	testenv.AwaitReason(t, h.Client, blocked, meta.ReasonReplayed)
+	testenv.AwaitReady(t, h.Client, h.Fleet)
+	assert.Len(t, h.Fleet.Status.Ledger.Holds, 2)
+	assert.Zero(t, h.Sim.Writes())
+
+	h.Delete(done)
+	assert.False(t, h.Sim.Host("c1").Disabled)
+}
+
+func TestAnEvictionThatLostItsStatusConfirmsItsOwnColdMove(t *testing.T) {
+	h := cloudOf(t, novasim.Options{Timings: novasim.Timings{ColdMigration: 2 * time.Second}}, "c1", "c2")
+	id := h.Sim.AddServer(novasim.Server{Host: "c1", Status: "SHUTOFF"})
+	h.Start()
+	e := evictHost(h, "c1")
+	h.Eventually("the move has begun", func() bool { return len(h.Sim.Migrations()) == 1 })
+	h.Operator.Stop()
+	testenv.UpdateStatus(t, h.Client, e, func() { e.Status = hypervisorv1.EvictionStatus{} })
+
+	h.StartOperator()
+	testenv.AwaitReady(t, h.Client, e)
+	assert.Equal(t, "SHUTOFF", h.Sim.Server(id).Status)
+	assert.Len(t, h.Sim.Migrations(), 1)
+}

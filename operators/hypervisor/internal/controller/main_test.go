@@ -1,0 +1,11 @@
+package controller_test
+
+import (
+	"testing"
+
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/harness"
+)
+
+var env = harness.NewEnv("baremetal", "dataplane")
+
+func TestMain(m *testing.M) { env.Main(m) }
