@@ -1,0 +1,79 @@
+package bmclist
+
+import (
+	"errors"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// address is as much of a BMC's address as a list needs. The operator gets the
+// cell as it was typed, and has the last word on it.
+type address struct {
+	scheme string
+	// place is the host, port and system, for telling rows apart.
+	place string
+}
+
+var (
+	schemePrefix  = regexp.MustCompile(`^(?:([a-z][a-z0-9+-]*)://|(ipmi|redfish):)`)
+	redfishScheme = regexp.MustCompile(`^(https?|(redfish|idrac|ilo5)[a-z-]*(\+https?)?)$`)
+	hostName      = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?\.?$`)
+	onlyDigits    = regexp.MustCompile(`^[0-9.]+$`)
+
+	errNotAnAddress = errors.New("the address is not a host name, an IP address or a BMC's URL")
+)
+
+func parseAddress(typed string) (address, error) {
+	var a address
+	rest := strings.ToLower(typed)
+	if match := schemePrefix.FindStringSubmatch(rest); match != nil {
+		a.scheme, rest = match[1]+match[2], rest[len(match[0]):]
+	}
+	if ip, err := netip.ParseAddr(rest); err == nil {
+		a.place = ip.String()
+		return a, nil
+	}
+
+	u, err := url.Parse("//" + rest)
+	if err != nil {
+		return a, errNotAnAddress
+	} else if u.User != nil {
+		return a, errors.New("the address holds a user name: move it to its column")
+	}
+	host := u.Hostname()
+	if _, err := netip.ParseAddr(host); err != nil && (!hostName.MatchString(host) || onlyDigits.MatchString(host)) {
+		return a, errNotAnAddress
+	}
+	a.place = strings.TrimSuffix(host, ".")
+	if port := u.Port(); port != "" && port != "443" && port != "623" {
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+			return a, errors.New("the address has no valid port")
+		}
+		a.place += " " + port
+	}
+	if _, system, ok := strings.Cut(strings.TrimRight(u.Path, "/"), "/systems/"); ok {
+		a.place += " " + system
+	}
+	return a, nil
+}
+
+// isIPMI decides between the protocol column and the scheme. Redfish is the default.
+func (a address) isIPMI(protocol string) (bool, error) {
+	ipmiScheme := a.scheme == "ipmi" || a.scheme == "libvirt"
+	if a.scheme != "" && !ipmiScheme && !redfishScheme.MatchString(a.scheme) {
+		return false, errors.New("the address has a scheme that is neither Redfish nor IPMI")
+	}
+	switch protocol = strings.ToLower(protocol); {
+	case protocol == "":
+		return ipmiScheme, nil
+	case protocol != "ipmi" && protocol != "redfish":
+		return false, errors.New("the protocol must be redfish or ipmi")
+	case a.scheme != "" && ipmiScheme != (protocol == "ipmi"):
+		return false, errors.New("the protocol contradicts the scheme of the address")
+	default:
+		return protocol == "ipmi", nil
+	}
+}

@@ -1,0 +1,125 @@
+package bmclist
+
+import (
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// BMC is one checked row.
+type BMC struct {
+	Line               int
+	Name, Address      string
+	Username, Password string
+	IPMI               bool
+	// Fingerprint is for Redfish, and BootMAC for IPMI.
+	Fingerprint, BootMAC string
+}
+
+// List is a whole file.
+type List struct {
+	BMCs []BMC
+	// IgnoredColumns are the headings that mean nothing here.
+	IgnoredColumns []string
+}
+
+// Read checks the whole file, and reports every bad row.
+func Read(r io.Reader) (List, error) {
+	s, err := open(r)
+	if err != nil {
+		return List{}, err
+	}
+	list := List{IgnoredColumns: s.ignored}
+	firstLines := map[string]int{}
+	var problems []error
+	for {
+		cells, err := s.rows.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if parse, ok := errors.AsType[*csv.ParseError](err); ok {
+			problems = append(problems, fmt.Errorf(`line %d: %w: put the value in quotes, and double each " in it`, parse.StartLine, parse.Err))
+			continue
+		}
+		line, _ := s.rows.FieldPos(0)
+		row, err := s.cellsOf(cells)
+		if err == nil && row != nil {
+			err = list.add(line, row, firstLines)
+		}
+		if err != nil {
+			problems = append(problems, fmt.Errorf("line %d: %w", line, err))
+		}
+	}
+	if len(list.BMCs) == 0 && len(problems) == 0 {
+		return List{}, errors.New("the file has a header but no rows")
+	}
+	return list, errors.Join(problems...)
+}
+
+func (l *List) add(line int, row map[column]string, firstLines map[string]int) error {
+	bmc, place, err := parseRow(row)
+	if err != nil {
+		return err
+	}
+	for _, key := range [][2]string{{"name", bmc.Name}, {"address", place}} {
+		if earlier, taken := firstLines[key[0]+key[1]]; taken {
+			return fmt.Errorf("it has the same %s as line %d", key[0], earlier)
+		}
+		firstLines[key[0]+key[1]] = line
+	}
+	bmc.Line = line
+	l.BMCs = append(l.BMCs, bmc)
+	return nil
+}
+
+var (
+	notInName   = regexp.MustCompile(`[^a-z0-9.]+`)
+	fingerprint = regexp.MustCompile(`(?i)^(sha256:)?([0-9a-f]{2}:?){32}$`)
+	// A spreadsheet shows a long number as 1.23457E+11, and saves what it shows.
+	roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?E\+\d+$`)
+)
+
+func parseRow(row map[column]string) (bmc BMC, place string, err error) {
+	for _, required := range []column{addressColumn, usernameColumn, passwordColumn} {
+		if row[required] == "" {
+			return bmc, "", fmt.Errorf("the %s is empty", required)
+		}
+	}
+	bmc = BMC{Address: row[addressColumn], Username: row[usernameColumn], Password: row[passwordColumn]}
+	if roundedNumber.MatchString(bmc.Password) {
+		return bmc, "", errors.New("the spreadsheet has rounded the password as a number: format the column as text")
+	}
+	address, err := parseAddress(bmc.Address)
+	if err != nil {
+		return bmc, "", err
+	}
+	if bmc.IPMI, err = address.isIPMI(row[protocolColumn]); err != nil {
+		return bmc, "", err
+	}
+
+	bmc.Name = strings.Trim(notInName.ReplaceAllString(strings.ToLower(cmp.Or(row[nameColumn], address.place)), "-"), "-.")
+	if len(validation.IsDNS1123Subdomain(bmc.Name)) > 0 {
+		return bmc, "", errors.New("the name must be at most 253 letters, digits, hyphens and dots")
+	}
+
+	switch pin, mac := row[fingerprintColumn], row[macColumn]; {
+	case bmc.IPMI && mac != "":
+		parsed, err := net.ParseMAC(mac)
+		if err != nil || len(parsed) != 6 {
+			return bmc, "", errors.New("the mac is not an Ethernet address")
+		}
+		bmc.BootMAC = parsed.String()
+	case !bmc.IPMI && pin != "":
+		if !fingerprint.MatchString(pin) {
+			return bmc, "", errors.New("the fingerprint is not a SHA-256 digest in hexadecimal")
+		}
+		bmc.Fingerprint = pin
+	}
+	return bmc, address.place, nil
+}

@@ -1,0 +1,202 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+type checkResult string
+
+const (
+	checkPassed  checkResult = "Passed"
+	checkFailed  checkResult = "Failed"
+	checkSkipped checkResult = "Skipped"
+)
+
+type finding struct {
+	Operator string      `json:"operator"`
+	Check    string      `json:"check"`
+	Result   checkResult `json:"result"`
+	Message  string      `json:"message"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Check the installation: CRDs, operators and permissions",
+		Args:  cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			var findings []finding
+			for _, op := range operators {
+				c := &checker{app: a, op: op}
+				if err := c.run(ctx); err != nil {
+					return err
+				}
+				findings = append(findings, c.findings...)
+			}
+			if err := show(a, findings, func() { a.printFindings(findings) }); err != nil {
+				return err
+			}
+			has := func(r checkResult) bool {
+				return slices.ContainsFunc(findings, func(f finding) bool { return f.Result == r })
+			}
+			switch {
+			case has(checkFailed):
+				return fail(exitProblem, "some checks failed")
+			case !has(checkPassed):
+				return fail(exitProblem, "no operator is installed: run kubectl apply --server-side -k deploy/overlays/all")
+			default:
+				return nil
+			}
+		}),
+	}
+}
+
+func (a *app) printFindings(findings []finding) {
+	marks := map[checkResult]string{checkPassed: ready.mark(a.Out), checkFailed: stalled.mark(a.Out), checkSkipped: "-"}
+	var rows [][]string
+	for _, f := range findings {
+		rows = append(rows, []string{f.Operator, f.Check, marks[f.Result] + " " + f.Message})
+	}
+	table(a.Out, rows)
+}
+
+// checker checks one operator.
+type checker struct {
+	*app
+
+	op        operator
+	resources []schema.GroupVersionResource
+	findings  []finding
+}
+
+func (c *checker) note(check string, result checkResult, format string, args ...any) {
+	c.findings = append(c.findings, finding{c.op.name, check, result, fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) run(ctx context.Context) error {
+	if err := c.crds(); err != nil || len(c.resources) == 0 {
+		return err
+	}
+	if err := c.deployments(ctx); err != nil {
+		return err
+	}
+	return c.userAccess(ctx)
+}
+
+func (c *checker) crds() error {
+	var missing []string
+	for _, gvk := range c.kindsOf(c.op) {
+		mapping, err := c.client.RESTMapper().RESTMapping(gvk.GroupKind(), gvk.Version)
+		switch {
+		case apimeta.IsNoMatchError(err):
+			missing = append(missing, gvk.Kind)
+		case err != nil:
+			return err
+		default:
+			c.resources = append(c.resources, mapping.Resource)
+		}
+	}
+	switch {
+	case len(c.resources) == 0:
+		c.note("CRDs", checkSkipped, "not installed")
+	case len(missing) > 0:
+		c.note("CRDs", checkFailed, "missing %s: apply deploy/crds/%s", strings.Join(missing, ", "), c.op.name)
+	default:
+		c.note("CRDs", checkPassed, "%s served", count(len(c.resources), "kind"))
+	}
+	return nil
+}
+
+func (c *checker) deployments(ctx context.Context) error {
+	var deployments appsv1.DeploymentList
+	err := c.client.List(ctx, &deployments, client.MatchingLabels{
+		"app.kubernetes.io/name": c.op.name + "-operator", "app.kubernetes.io/part-of": "rackyard",
+	})
+	switch {
+	case apierrors.IsForbidden(err):
+		c.note("operator", checkSkipped, "you may not list Deployments")
+	case err != nil:
+		return err
+	case len(deployments.Items) == 0:
+		c.note("operator", checkSkipped, "no Deployment: apply deploy/overlays/%s, unless it runs outside the cluster", c.op.name)
+	}
+	for _, d := range deployments.Items {
+		if d.Status.AvailableReplicas == 0 {
+			c.note("operator", checkFailed, "no pod is available: see kubectl -n %s describe deployment %s", d.Namespace, d.Name)
+		} else {
+			c.note("operator", checkPassed, "%s/%s is available", d.Namespace, d.Name)
+		}
+		if err := c.operatorAccess(ctx, "system:serviceaccount:"+d.Namespace+":"+d.Spec.Template.Spec.ServiceAccountName); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *checker) operatorAccess(ctx context.Context, account string) error {
+	denied, err := c.denied(func(attributes *authorizationv1.ResourceAttributes) (bool, error) {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: account, ResourceAttributes: attributes}}
+		err := c.client.Create(ctx, review)
+		return review.Status.Allowed, err
+	}, "watch", "")
+	switch {
+	case apierrors.IsForbidden(err):
+		c.note("its role", checkSkipped, "you may not review others' access")
+	case err != nil:
+		return err
+	case len(denied) > 0:
+		c.note("its role", checkFailed, "%s may not watch %s: apply deploy/overlays/%s", account, strings.Join(denied, ", "), c.op.name)
+	default:
+		c.note("its role", checkPassed, "may watch its kinds")
+	}
+	return nil
+}
+
+func (c *checker) userAccess(ctx context.Context) error {
+	allowed := func(attributes *authorizationv1.ResourceAttributes) (bool, error) {
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: attributes}}
+		err := c.client.Create(ctx, review)
+		return review.Status.Allowed, err
+	}
+	unreadable, err := c.denied(allowed, "list", c.namespace)
+	if err != nil {
+		return err
+	}
+	unwritable, err := c.denied(allowed, "create", c.namespace)
+	switch {
+	case err != nil:
+		return err
+	case len(unreadable) > 0:
+		c.note("your role", checkFailed, "you may not list %s in %s: ask for the role rackyard-%s-view", strings.Join(unreadable, ", "), c.namespace, c.op.name)
+	case len(unwritable) > 0:
+		c.note("your role", checkPassed, "you may read in %s, but not create %s", c.namespace, strings.Join(unwritable, ", "))
+	default:
+		c.note("your role", checkPassed, "you may read and create in %s", c.namespace)
+	}
+	return nil
+}
+
+// denied returns the operator's resources on which the verb is not allowed.
+func (c *checker) denied(allowed func(*authorizationv1.ResourceAttributes) (bool, error), verb, namespace string) ([]string, error) {
+	var denied []string
+	for _, r := range c.resources {
+		ok, err := allowed(&authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Group: r.Group, Resource: r.Resource})
+		if err != nil {
+			return nil, err
+		} else if !ok {
+			denied = append(denied, r.Resource)
+		}
+	}
+	return denied, nil
+}

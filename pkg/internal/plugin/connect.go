@@ -1,0 +1,105 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/pkg/internal/cloudconfig"
+	"github.com/rackyard/rackyard/pkg/names"
+)
+
+func (a *app) connectCommand() *cobra.Command {
+	var flags followFlags
+	source := cloudconfig.Source{Getenv: os.Getenv}
+	cmd := &cobra.Command{
+		Use:   "connect [FLEET]",
+		Short: "Make a Fleet from your clouds.yaml or OS_* variables, and discover its hosts",
+		Long: "Store one cloud's credentials in a Secret, and create a Fleet that adopts the cloud's hosts as they are.\n" +
+			"Nothing in the cloud changes. Run it again to store new credentials.",
+		Example: "  kubectl rackyard connect --cloud production\n  source admin-openrc.sh && kubectl rackyard connect",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			cloud, err := source.Load()
+			if err != nil {
+				return fail(exitBadInput, "%w", err)
+			}
+			fmt.Fprintf(a.ErrOut, "Using cloud %q from %s\n", cloud.Name, cloud.Origin)
+			name := cmp.Or(strings.ToLower(strings.Join(args, "")), names.Label(strings.ToLower(cloud.Name)))
+			fleet, err := a.storeFleet(ctx, name, cloud)
+			if err != nil {
+				return err
+			}
+			if flags.wait {
+				if err := a.awaitHosts(ctx, flags, fleet); err != nil {
+					return err
+				}
+			}
+			return a.follow(ctx, followFlags{}, fleet)
+		}),
+	}
+	flags.register(cmd, 2*time.Minute)
+	cmd.Flags().StringVar(&source.Cloud, "cloud", "", "the entry of clouds.yaml (default: $OS_CLOUD, or the only one)")
+	cmd.Flags().StringVar(&source.File, "clouds-file", "", "the clouds.yaml to read (default: where the openstack CLI looks)")
+	cmd.Flags().StringVar(&source.Region, "region", "", "the region (default: $OS_REGION_NAME, or the entry's)")
+	return cmd
+}
+
+func (a *app) storeFleet(ctx context.Context, name string, cloud cloudconfig.Cloud) (*hypervisorv1.Fleet, error) {
+	var fleet *hypervisorv1.Fleet
+	// Both objects are tried first, so that a refusal of one leaves the other as it was.
+	for _, c := range []client.Client{client.NewDryRunClient(a.client), a.client} {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: names.Subdomain(name, "clouds")}}
+		var moved error
+		_, err := a.upsert(ctx, c, secret, func() {
+			if stored := secret.Data["clouds.yaml"]; stored != nil {
+				moved = cloud.SameRegionAs(stored)
+			}
+			secret.Data = map[string][]byte{"clouds.yaml": cloud.YAML}
+			if cloud.CA != nil {
+				secret.Data["ca.crt"] = cloud.CA
+			}
+		})
+		if err != nil {
+			return nil, err
+		} else if moved != nil {
+			return nil, fail(exitBadInput, "Fleet %q %w: give the new one another name, or delete Secret %q if the cloud has moved", name, moved, secret.Name)
+		}
+
+		fleet = &hypervisorv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: name}}
+		_, err = a.upsert(ctx, c, fleet, func() {
+			fleet.Spec.CredentialsRef.Name, fleet.Spec.Discover = secret.Name, true
+			requestRetry(fleet)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return fleet, nil
+}
+
+// awaitHosts waits until each of the cloud's hosts can be named in a command.
+func (a *app) awaitHosts(ctx context.Context, flags followFlags, fleet *hypervisorv1.Fleet) error {
+	return a.await(ctx, flags, fleet, func() bool {
+		if !hasEnded(fleet) || !fleet.Status.IsReady(fleet.Generation) {
+			return hasEnded(fleet)
+		}
+		hypervisors, _ := list[hypervisorv1.Hypervisor](ctx, a) // After an error we look again.
+		var resolved int32
+		for _, hv := range hypervisors {
+			if hv.Spec.FleetRef.Name == fleet.Name && hv.Status.Host != "" {
+				resolved++
+			}
+		}
+		return resolved >= fleet.Status.Hosts
+	})
+}

@@ -1,0 +1,45 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	exitOK = iota
+	exitError
+	exitBadInput
+	exitProblem
+	exitUnfinished
+	exitDeclined
+)
+
+const exitCodeHelp = `Exit codes:
+  0  done, or all is well
+  1  the cluster could not be asked
+  2  bad arguments or input; nothing was changed
+  3  the request failed or is blocked, or something needs attention
+  4  stopped following; the request goes on in the cluster
+  5  not confirmed; nothing was changed`
+
+type codedError struct {
+	error
+
+	code int
+}
+
+func fail(code int, format string, args ...any) error {
+	return codedError{fmt.Errorf(format, args...), code}
+}
+
+func exitCodeOf(err error) int {
+	if coded, ok := errors.AsType[codedError](err); ok {
+		return coded.code
+	}
+	if apierrors.IsInvalid(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		return exitBadInput
+	}
+	return exitError
+}

@@ -1,0 +1,98 @@
+package plugin_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+)
+
+func troubledServer(t *testing.T) *shell {
+	t.Helper()
+	s := newShell(t)
+	endpoint := &baremetalv1.RedfishEndpoint{ObjectMeta: s.named("u07")}
+	endpoint.Spec.EndpointURL, endpoint.Spec.AuthenticationMode = "localhost", baremetalv1.AuthenticationNone
+	s.given(endpoint, meta.ReconcilingCondition, "No answer", func() {})
+	s.givenNode("u07")
+
+	node := &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.named("edpm-1")}
+	node.Spec.BareMetalNodeRef = &meta.LocalObjectReference{Name: "u07"}
+	s.given(node, meta.StalledCondition, "Disk full", func() { node.Status.State = dataplanev1.NodeFailed })
+	hv := s.givenHypervisor("c1", "c1.example.test", func(spec *hypervisorv1.HypervisorSpec) {
+		spec.DataPlaneNodeRef = &meta.LocalObjectReference{Name: "edpm-1"}
+	})
+	testenv.UpdateStatus(t, s, hv, func() { hv.Status.Enabled, hv.Status.DisabledReason = new(false), "bad fan" })
+	return s
+}
+
+func TestStatusPutsProblemsFirst(t *testing.T) {
+	s := troubledServer(t)
+	assert.Equal(t, `Not Ready
+  openstackdataplanenode/edpm-1  ✗ Disk full
+  redfishendpoint/u07            ! No answer
+
+Hosts out of service
+  hypervisor/c1  ! bad fan
+
+KIND                    STALLED  WAITING  PAUSED  WORKING  READY
+BareMetalNode           -        -        -       -        1
+RedfishEndpoint         -        1        -       -        -
+OpenStackDataPlaneNode  1        -        -       -        -
+Hypervisor              -        -        -       -        1
+`, s.run(3, "status").out)
+	assert.Contains(t, s.run(3, "status", "-o", "yaml").out, "health: Stalled")
+	assert.NotContains(t, s.run(1, "status", "--as", "nobody").out, "Everything is Ready")
+}
+
+func TestStatusDistrustsAnOutdatedReady(t *testing.T) {
+	s := newShell(t)
+	hv := s.givenHypervisor("c1", "c1.example.test")
+	assert.Contains(t, s.run(0, "status").out, "Everything is Ready")
+	testenv.Update(t, s, hv, func() { hv.Spec.SkipTests = true })
+	assert.Contains(t, s.run(3, "status").out, "has not seen this yet")
+}
+
+func TestTreeIsTheSameFromEveryLayer(t *testing.T) {
+	s := troubledServer(t)
+	for _, name := range []string{"u07", "edpm-1", "c1", "c1.example.test"} {
+		r := s.run(3, "tree", name)
+		assert.Equal(t, `redfishendpoint/u07                                           ! No answer
+└─ baremetalnode/u07                 power On                 ✓ Inspected
+   └─ openstackdataplanenode/edpm-1  Failed                   ✗ Disk full
+      └─ hypervisor/c1               Up, disabled, 2 servers  ✓ In service
+`, r.out)
+		assert.Contains(t, r.errOut, "blocked by redfishendpoint/u07")
+	}
+	s.run(2, "tree", "c2")
+	assert.Equal(t, "c1\n:4\n", s.run(0, "__complete", "tree", "c").out)
+}
+
+func TestCheck(t *testing.T) {
+	s := newShell(t)
+	assert.Regexp(t, `heat +CRDs +- not installed`, s.run(0, "check").out)
+	assert.Contains(t, s.run(3, "check", "--as", "nobody").out, "ask for the role rackyard-baremetal-view")
+
+	labels := map[string]string{"app.kubernetes.io/name": "baremetal-operator", "app.kubernetes.io/part-of": "rackyard"}
+	deployment := &appsv1.Deployment{ObjectMeta: s.named("operator"), Spec: appsv1.DeploymentSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: labels},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: labels},
+			Spec:       corev1.PodSpec{ServiceAccountName: "unbound", Containers: []corev1.Container{{Name: "manager", Image: "none"}}},
+		},
+	}}
+	deployment.Labels = labels
+	require.NoError(t, s.Create(t.Context(), deployment))
+	out := s.run(3, "check").out
+	assert.Contains(t, out, "no pod is available")
+	assert.Contains(t, out, "unbound may not watch")
+	require.NoError(t, s.Delete(t.Context(), deployment))
+}

@@ -1,0 +1,124 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+type powerVerb struct {
+	action   baremetalv1.Action
+	question string
+}
+
+var powerVerbs = map[string]powerVerb{
+	"on":       {baremetalv1.ActionPowerOn, ""},
+	"off":      {baremetalv1.ActionPowerOff, "Cut the power of %s?"},
+	"shutdown": {baremetalv1.ActionShutdown, "Shut down %s?"},
+	"reboot":   {baremetalv1.ActionReboot, "Reboot %s?"},
+	"cycle":    {baremetalv1.ActionPowerCycle, "Cut and restore the power of %s?"},
+	"fence":    {baremetalv1.ActionFence, "Cut the power of %s, and keep it off?"},
+	"unfence":  {baremetalv1.ActionUnfence, "Lift the fence of %s?"},
+}
+
+var bootDevices = []baremetalv1.BootDevice{baremetalv1.BootPXE, baremetalv1.BootDisk, baremetalv1.BootCD, baremetalv1.BootBIOSSetup}
+
+func (a *app) powerCommand() *cobra.Command {
+	var flags requestFlags
+	var spec baremetalv1.PowerActionSpec
+	var claim, boot string
+	verbs := slices.Sorted(maps.Keys(powerVerbs))
+	cmd := &cobra.Command{
+		Use:     "power ACTION HOST",
+		Short:   "Change a server's power through its BMC",
+		Long:    "Create a PowerAction and follow it until the BMC shows the result.\nACTION is one of " + strings.Join(verbs, ", ") + ".",
+		Example: "  kubectl rackyard power on rack1-u07\n  kubectl rackyard power reboot rack1-u07 --boot-device pxe",
+		Args:    arguments("ACTION", "HOST"),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				return verbs, cobra.ShellCompDirectiveNoFileComp
+			}
+			return completeNames[baremetalv1.BareMetalNode](a)(cmd, args, prefix)
+		},
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			word, host := strings.ToLower(args[0]), args[1]
+			if _, ok := powerVerbs[word]; !ok {
+				word, host = strings.ToLower(args[1]), args[0]
+			}
+			verb, ok := powerVerbs[word]
+			if !ok {
+				return fail(exitBadInput, "%q is no action: choose one of %s", args[0], strings.Join(verbs, ", "))
+			}
+			s, err := a.poweredServer(ctx, host)
+			if err != nil {
+				return err
+			}
+			spec.NodeRef.Name, spec.Action, spec.StartBefore = s.bareMetal.Name, verb.action, flags.startBefore()
+			spec.BootDevice = spelled(boot, bootDevices)
+			if claim != "" {
+				spec.ClaimRef = &meta.LocalObjectReference{Name: claim}
+			}
+			action := &baremetalv1.PowerAction{ObjectMeta: metaFor(s.bareMetal, uniqueName(s.bareMetal.Name, word)), Spec: spec}
+			return a.request(ctx, flags, action, verb.ask(s))
+		}),
+	}
+	flags.register(cmd, 10*time.Minute)
+	cmd.Flags().StringVar(&boot, "boot-device", "", "boot once from PXE, Disk, CD or BIOSSetup")
+	cmd.Flags().StringVar(&claim, "claim", "", "the BareMetalNodeClaim on whose behalf you act")
+	cmd.Flags().BoolVar(&spec.Force, "force", false, "act on a claimed node; a fence is never overridden")
+	cmd.Flags().BoolVar(&spec.ForceAfterTimeout, "force-after-timeout", false, "cut the power if the system does not shut down")
+	return cmd
+}
+
+func (v powerVerb) ask(s server) string {
+	if v.question == "" {
+		return ""
+	}
+	subject := s.bareMetal.Name
+	if s.hypervisor != nil {
+		subject += fmt.Sprintf(" (hypervisor %s, with %s)", s.hypervisor.Name, serversOn(s.hypervisor))
+	}
+	return fmt.Sprintf(v.question, subject)
+}
+
+// poweredServer refuses a name that could mean two machines.
+func (a *app) poweredServer(ctx context.Context, typed string) (server, error) {
+	all, err := a.layers(ctx)
+	if err != nil {
+		return server{}, err
+	}
+	s, err := all.find(typed)
+	direct, _ := pick(all.bareMetal, typed, noAliases)
+	switch {
+	case err != nil:
+		return s, err
+	case direct != nil && s.bareMetal != nil && direct != s.bareMetal:
+		return s, fail(exitBadInput, "%q is the name of a BareMetalNode, and of a host that runs on BareMetalNode %q: write the PowerAction by hand",
+			typed, s.bareMetal.Name)
+	case direct != nil:
+		s.bareMetal = direct
+	case s.bareMetal == nil:
+		return s, fail(exitBadInput, "no BareMetalNode for %q in namespace %q: see 'kubectl get baremetalnodes -A'", typed, a.namespace)
+	}
+	return s, nil
+}
+
+// spelled returns the choice that was typed in any letter case. Anything else
+// is left for the API server to refuse.
+func spelled[E ~string](typed string, choices []E) E {
+	typed = strings.TrimSpace(typed)
+	for _, choice := range choices {
+		if strings.EqualFold(string(choice), typed) {
+			return choice
+		}
+	}
+	return E(typed)
+}

@@ -1,0 +1,90 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+)
+
+// ownReasonPrefix starts the disabled_reason that an Eviction gives Nova.
+const ownReasonPrefix = "rackyard Eviction "
+
+func (a *app) undrainCommand() *cobra.Command {
+	var flags followFlags
+	cmd := &cobra.Command{
+		Use:   "undrain HOST",
+		Short: "End a drain, and return the host to service",
+		Long: "Delete the host's Evictions and clear its spec.maintenance. Queued moves are aborted, and moved servers\n" +
+			"stay where they are. A host that someone else disabled stays disabled.",
+		Args:              arguments("HOST"),
+		ValidArgsFunction: completeNames[hypervisorv1.Hypervisor](a),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			hv, err := a.hypervisor(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			deleted, err := a.endDrains(ctx, hv)
+			if err != nil || !flags.wait {
+				return err
+			}
+			for _, eviction := range deleted {
+				if err := a.await(ctx, flags, eviction, func() bool { return false }); !errors.Is(err, errDeleted) {
+					return err
+				}
+			}
+			return a.awaitReturn(ctx, flags, hv)
+		}),
+	}
+	flags.register(cmd, 10*time.Minute)
+	return cmd
+}
+
+func (a *app) endDrains(ctx context.Context, hv *hypervisorv1.Hypervisor) ([]*hypervisorv1.Eviction, error) {
+	if kind, _, _ := strings.Cut(hv.Status.HeldBy, "/"); kind != "" && hypervisorv1.HolderKind(kind) != hypervisorv1.HolderEviction {
+		return nil, fail(exitProblem, "%s is held by %s, not by a drain: see 'kubectl rackyard tree %[1]s'", hv.Name, hv.Status.HeldBy)
+	}
+	evictions, err := a.evictionsOf(ctx, hv)
+	if err != nil {
+		return nil, err
+	}
+	if hv.Spec.Maintenance != "" {
+		if err := a.patch(ctx, hv, func() { hv.Spec.Maintenance, hv.Spec.MaintenanceReason = "", "" }); err != nil {
+			return nil, err
+		}
+		fmt.Fprintln(a.ErrOut, a.ref(hv), "is out of maintenance")
+	} else if owned := first(evictions, func(e *hypervisorv1.Eviction) bool { return isControlled(e) }); owned != nil {
+		return nil, fail(exitProblem, "%s was made by its owner and would come back: remove its cause (%s)", a.ref(owned), owned.Spec.Reason)
+	}
+
+	evictions = slices.DeleteFunc(evictions, func(e *hypervisorv1.Eviction) bool { return isControlled(e) })
+	for _, eviction := range evictions {
+		if err := a.client.Delete(ctx, eviction, client.Preconditions{UID: &eviction.UID}); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		fmt.Fprintln(a.ErrOut, a.ref(eviction), "deleted")
+	}
+	return evictions, nil
+}
+
+func (a *app) awaitReturn(ctx context.Context, flags followFlags, hv *hypervisorv1.Hypervisor) error {
+	enabled := func() bool { return hv.Status.Enabled != nil && *hv.Status.Enabled }
+	err := a.await(ctx, flags, hv, func() bool {
+		return hv.Status.ObservedGeneration == hv.Generation && hv.Status.HeldBy == "" &&
+			(enabled() || !strings.HasPrefix(hv.Status.DisabledReason, ownReasonPrefix))
+	})
+	if err != nil {
+		return err
+	}
+	if !enabled() {
+		return fail(exitProblem, "%s stays disabled, because no drain disabled it; Nova's reason is %q", hv.Name, hv.Status.DisabledReason)
+	}
+	return show(a, a.typed(hv), func() { fmt.Fprintln(a.Out, ready.mark(a.Out), hv.Name, "is enabled") })
+}
