@@ -11,11 +11,14 @@ VERSION  ?= dev
 
 # Static binaries suit the images, and one setting means one build cache.
 export CGO_ENABLED ?= 0
+# Property tests repeat themselves unless another seed is given.
+export RAPID_SEED ?= 1
 
 LDFLAGS  := -s -w -X github.com/rackyard/rackyard/pkg/internal/version.Version=$(VERSION)
 PACKAGES  = $(addsuffix /...,$(addprefix ./,$(MODULE)))
 COMMANDS := $(foreach o,$(OPERATORS),./operators/$o/cmd/$o-operator) ./pkg/cmd/kubectl-rackyard
 tool      = $$(go run ./internal/cmd/tool $1)
+checksums = find apis compat deploy docs/api -type f -exec cksum {} +
 lab       = go run ./e2e/cmd/lab $1 --lab $(LAB) --cluster $(CLUSTER)
 
 MAKEFLAGS += --no-print-directory
@@ -44,6 +47,7 @@ build: ## Build the five operators and the kubectl plugin into bin/
 install: build ## Install the six binaries [PREFIX=/usr/local]
 	install -d '$(DESTDIR)$(PREFIX)/bin'
 	install $(addprefix bin/,$(notdir $(COMMANDS))) '$(DESTDIR)$(PREFIX)/bin'
+	ln -sf kubectl-rackyard '$(DESTDIR)$(PREFIX)/bin/kubectl_complete-rackyard'
 
 dist: ## Write archives, images, manifests and the clusterctl repository into dist/ [VERSION=v0.1.0]
 	go run ./e2e/cmd/release dist
@@ -51,15 +55,13 @@ dist: ## Write archives, images, manifests and the clusterctl repository into di
 push: ## Publish the images [REGISTRY=registry.example.com/rackyard]
 	go run ./e2e/cmd/release push
 
-generate: $(addprefix generate-,$(OPERATOR)) ## Write deep copies, CRDs and RBAC [OPERATOR=heat]
+generate: $(addprefix generate-,$(OPERATOR)) ## Write deep copies, CRDs, RBAC and the API reference [OPERATOR=heat]
 
 generate-%:
 	$(call tool,controller-gen) object crd:generateEmbeddedObjectMeta=true rbac:roleName=operator \
 		paths=./apis/meta paths=./apis/$(*:capi-%=%)/... paths=./operators/$*/... \
 		output:crd:dir=deploy/crds/$* output:rbac:dir=deploy/overlays/$*/operator
-	@cd deploy/crds/$* && { \
-		printf 'apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n'; \
-		LC_ALL=C ls *_*.yaml | sed 's/^/- /'; } > kustomization.yaml
+	go run ./internal/cmd/derive $*
 
 ##@ Check
 
@@ -73,3 +75,21 @@ e2e: lab-up ## Run the black-box tests on the full lab [RUN=pattern] [CLUSTER=na
 
 lint: ## Run golangci-lint, on tests too [MODULE=pkg]
 	$(call tool,golangci-lint) run $(PACKAGES)
+
+verify: lint ## Lint, vet, and check generated files, modules, workflows and API compatibility
+	go vet -tags e2e $(PACKAGES)
+	$(call tool,actionlint)
+	@for module in $(MODULE); do \
+		echo "checking $$module without the workspace"; \
+		(cd $$module && GOWORK=off go mod tidy -diff && GOWORK=off go build ./...) || exit 1; \
+	done
+	@before=$$($(checksums)); $(MAKE) -s generate compat || exit 1; \
+		stale=$$($(checksums) | grep -vxF "$$before" | awk '{print $$3}'); \
+		[ -z "$$stale" ] || { printf 'These were out of date, and have been generated again:\n%s\n' "$$stale"; exit 1; }
+
+compat: ## Fail on a breaking change to a CRD or the Go API, and record additions
+	go run ./internal/cmd/compat
+
+tidy: ## Tidy every module, with the same versions throughout
+	go work sync
+	@for module in $(MODULES); do (cd $$module && GOWORK=off go mod tidy) || exit 1; done

@@ -14,3 +14,10 @@ images:
 resources:
 - ../../../base
 - role.yaml
+- user-roles.yaml
+- boot-service.yaml
+patches:
+- target: {kind: Deployment}
+  patch: |-
+    - {op: add, path: /spec/template/spec/containers/0/args/-, value: "--boot-bind-address=:8082"}
+    - {op: add, path: /spec/template/spec/containers/0/ports/-, value: {name: boot, containerPort: 8082}}

@@ -14,3 +14,4 @@ images:
 resources:
 - ../../../base
 - role.yaml
+- user-roles.yaml

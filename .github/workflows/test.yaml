@@ -1,0 +1,19 @@
+name: test
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  make:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [verify, test]
+    steps:
+    - uses: actions/checkout@v4
+    - uses: ./.github/setup
+    - run: make ${{ matrix.target }}
