@@ -24,7 +24,7 @@ type FailoverPolicy struct {
 
 	// GracePeriod is how long a host must be seen dead, without a gap, before an automatic failover.
 	// +optional
-	// +kubebuilder:default="2m"
+	// +kubebuilder:default="2m0s"
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 2m"
 	GracePeriod *metav1.Duration `json:"gracePeriod,omitempty"`
 
@@ -36,7 +36,7 @@ type FailoverPolicy struct {
 	MaxDownHosts int32 `json:"maxDownHosts,omitempty"`
 
 	// ProbePort is a TCP port, such as 22, on the address that Nova has for each host. Silence there
-	// is a second sign of death, beside a BMC that shows the power off and a Node that is not ready.
+	// is a second sign of death, beside a BMC that shows the power off and a kubelet that is silent.
 	// Any answer, even a refusal, shows that the host lives.
 	// +optional
 	// +kubebuilder:validation:Minimum=1

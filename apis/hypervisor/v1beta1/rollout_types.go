@@ -88,7 +88,7 @@ type HypervisorRolloutSpec struct {
 	// Timeout is how long a host may take over each service, over shutting down,
 	// and over bringing nova-compute back.
 	// +optional
-	// +kubebuilder:default="30m"
+	// +kubebuilder:default="30m0s"
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 30m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
@@ -108,14 +108,15 @@ type HypervisorRolloutSpec struct {
 // TopologyLimit bounds the hosts that are out of service among those that share a label's value.
 type TopologyLimit struct {
 	// Key is a label of the Hypervisors. Hosts without it form one domain, except
-	// that topology.kubernetes.io/zone defaults to the host's availability zone.
+	// that topology.kubernetes.io/zone defaults to the host's availability zone in Nova.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	Key string `json:"key"`
 
 	// MaxUnavailable is a number, or a percentage of the domain's selected hosts, rounded up.
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be at least 1 host, or a percentage such as 10%"
+	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) != int || self >= 1",message="must be at least 1 host, or a percentage such as 10%"
 	MaxUnavailable intstr.IntOrString `json:"maxUnavailable"`
 }
 
@@ -217,6 +218,11 @@ type RolloutHost struct {
 	// Attempts is how often the host was started.
 	// +optional
 	Attempts int32 `json:"attempts,omitempty"`
+
+	// Unverified is set from the first service or reboot until the host has passed its checks.
+	// Such a host is never returned to service.
+	// +optional
+	Unverified bool `json:"unverified,omitempty"`
 
 	// Request names the Eviction, OpenStackDataPlaneDeployment or PowerAction of this phase.
 	// +optional

@@ -122,7 +122,7 @@ spec:
                   probePort:
                     description: |-
                       ProbePort is a TCP port, such as 22, on the address that Nova has for each host. Silence there
-                      is a second sign of death, beside a BMC that shows the power off and a Node that is not ready.
+                      is a second sign of death, beside a BMC that shows the power off and a kubelet that is silent.
                       Any answer, even a refusal, shows that the host lives.
                     format: int32
                     maximum: 65535

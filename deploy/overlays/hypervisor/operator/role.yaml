@@ -36,9 +36,18 @@ rules:
   - baremetal.rackyard.io
   resources:
   - baremetalnodeclaims
+  - poweractions
   verbs:
   - create
   - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - baremetal.rackyard.io
+  resources:
+  - baremetalnodes
+  verbs:
   - get
   - list
   - watch
@@ -52,6 +61,16 @@ rules:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - dataplane.rackyard.io
+  resources:
+  - openstackdataplanedeployments
+  verbs:
+  - create
+  - delete
+  - get
+  - list
   - watch
 - apiGroups:
   - dataplane.rackyard.io
@@ -84,7 +103,9 @@ rules:
   - hypervisor.rackyard.io
   resources:
   - evictions/status
+  - failovers/status
   - fleets/status
+  - hypervisorrollouts/status
   - hypervisors/status
   verbs:
   - patch
@@ -92,13 +113,17 @@ rules:
   - hypervisor.rackyard.io
   resources:
   - failovers
-  - hypervisorrollouts
   verbs:
+  - create
   - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - hypervisor.rackyard.io
   resources:
   - fleets
+  - hypervisorrollouts
   verbs:
   - get
   - list

@@ -19,6 +19,8 @@ func main() {
 			&hypervisorv1.Fleet{},
 			&hypervisorv1.Hypervisor{},
 			&hypervisorv1.Eviction{},
+			&hypervisorv1.HypervisorRollout{},
+			&hypervisorv1.Failover{},
 		},
 		Configure: maintenance.LimitCache,
 		Setup:     controller.Setup,

@@ -14,8 +14,11 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/aggregates"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/certificate"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/deadhost"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/decommission"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/failover"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fenceable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fleet"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/hypervisor"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/instanceha"
@@ -23,6 +26,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/node"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/nodeeviction"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/onboarding"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/rollout"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/traits"
 )
 
@@ -48,6 +52,10 @@ func Setup(_ context.Context, mgr manager.Manager) error {
 		traits.Setup,
 		instanceha.Setup,
 		decommission.Setup,
+		fenceable.Setup,
+		rollout.Setup,
+		failover.Setup,
+		deadhost.Setup,
 	} {
 		if err := setup(mgr, clouds); err != nil {
 			return err

@@ -44,6 +44,11 @@ func (k Keeper) Acquire(ctx context.Context, fleet *hypervisorv1.Fleet, req Requ
 	return k.swap(ctx, fleet, func(live *hypervisorv1.Fleet) error { return grant(live, req, time.Now()) })
 }
 
+// Refresh only reads the ledger.
+func (k Keeper) Refresh(ctx context.Context, fleet *hypervisorv1.Fleet) error {
+	return k.swap(ctx, fleet, func(*hypervisorv1.Fleet) error { return nil })
+}
+
 // Confirm fails unless the holder has the host at this moment. Call it before each disruptive step.
 func (k Keeper) Confirm(ctx context.Context, fleet *hypervisorv1.Fleet, host string, holder hypervisorv1.Holder) error {
 	return k.amend(ctx, fleet, host, holder, func(*hypervisorv1.Hold) error { return nil })

@@ -55,6 +55,19 @@ func Enable(ctx context.Context, client *nova.Client, namespace, host string, ho
 	return client.EnableService(ctx, service.ID)
 }
 
+// Disown leaves a service that this holder disabled as it is, but with a plain reason, which claims nothing.
+func Disown(ctx context.Context, client *nova.Client, namespace, host string, holder hypervisorv1.Holder, why string) error {
+	service, err := client.Service(ctx, host)
+	if errors.Is(err, nova.ErrNotFound) {
+		return nil
+	}
+	if err != nil || !DisabledBy(service, namespace, holder) {
+		return err
+	}
+	runes := []rune(strings.Map(storable, why))
+	return client.DisableService(ctx, service.ID, string(runes[:min(len(runes), maxReasonLength)]))
+}
+
 // DisabledBy reports whether a service bears a holder's mark.
 func DisabledBy(service nova.Service, namespace string, holder hypervisorv1.Holder) bool {
 	marked, ok := markOf(service, namespace)

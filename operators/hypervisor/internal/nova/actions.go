@@ -39,6 +39,14 @@ func (c *Client) Evacuate(ctx context.Context, serverID, host string) error {
 	return act(ctx, c, "evacuating", serverID, "evacuate", &destination{host})
 }
 
+// ResetToError declares a server broken, which is the only way to evacuate one that is paused.
+func (c *Client) ResetToError(ctx context.Context, serverID string) error {
+	type request struct {
+		State string `json:"state"`
+	}
+	return act(ctx, c, "resetting", serverID, "os-resetState", &request{"error"})
+}
+
 // ConfirmResize ends a cold migration, and frees the source.
 func (c *Client) ConfirmResize(ctx context.Context, serverID string) error {
 	return act[struct{}](ctx, c, "confirming the move of", serverID, "confirmResize", nil)

@@ -5,12 +5,9 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -28,7 +25,7 @@ func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) err
 	if _, started := e.Annotations[meta.StartedAsAnnotation]; !started {
 		return r.letGo(ctx, e)
 	}
-	c, err := r.cloudForCleanup(ctx, e)
+	c, err := r.clouds.ForCleanup(ctx, r.live, e.Namespace, e.Status.Fleet)
 	if err != nil {
 		return err
 	}
@@ -46,25 +43,6 @@ func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) err
 		return err
 	}
 	return r.letGo(ctx, e)
-}
-
-// cloudForCleanup makes do with the last connection if the Secret went first. It returns nil if there is no way left.
-func (r *reconciler) cloudForCleanup(ctx context.Context, e *hypervisorv1.Eviction) (*cloud.Cloud, error) {
-	c, unusable := r.clouds.Get(ctx, e.Namespace, e.Status.Fleet)
-	if unusable == nil {
-		return c, nil
-	}
-	fleet, secret := &hypervisorv1.Fleet{}, &corev1.Secret{}
-	if err := r.live.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: e.Status.Fleet}, fleet); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	if err := r.live.Get(ctx, client.ObjectKey{Namespace: e.Namespace, Name: fleet.Spec.CredentialsRef.Name}, secret); !apierrors.IsNotFound(err) {
-		return nil, unusable
-	}
-	if last := r.clouds.LastClient(e.Namespace, fleet.Name); last != nil {
-		return &cloud.Cloud{Fleet: fleet, Nova: last}, nil
-	}
-	return nil, nil
 }
 
 // windDown returns nil once none of our moves is under way, but for those that have stalled.

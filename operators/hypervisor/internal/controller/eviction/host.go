@@ -29,7 +29,7 @@ func (r *reconciler) locate(ctx context.Context, e *hypervisorv1.Eviction) error
 	if err := r.client.List(ctx, &list, client.InNamespace(e.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	hv, err := find(e.Spec.Hypervisor, list.Items)
+	hv, err := Find(e.Spec.Hypervisor, list.Items)
 	if err != nil {
 		return err.After(lookAgain)
 	}
@@ -37,8 +37,8 @@ func (r *reconciler) locate(ctx context.Context, e *hypervisorv1.Eviction) error
 	return nil
 }
 
-// find takes a name for a Hypervisor's own, else for a host's full name, else for its short name.
-func find(name string, all []hypervisorv1.Hypervisor) (*hypervisorv1.Hypervisor, *outcome.Outcome) {
+// Find takes a name for a Hypervisor's own, else for a host's full name, else for its short name.
+func Find(name string, all []hypervisorv1.Hypervisor) (*hypervisorv1.Hypervisor, *outcome.Outcome) {
 	wanted := cloud.NormalName(name)
 	for _, namesOf := range []func(*hypervisorv1.Hypervisor) []string{objectName, fullNames, shortNames} {
 		var found []string
@@ -52,7 +52,7 @@ func find(name string, all []hypervisorv1.Hypervisor) (*hypervisorv1.Hypervisor,
 		case len(found) > 1:
 			slices.Sort(found)
 			return nil, outcome.Stall(hypervisorv1.ReasonAmbiguousHost,
-				"%q fits the Hypervisors %s: create an Eviction that names one of them", name, strings.Join(found, " and "))
+				"%q fits the Hypervisors %s: name one of them instead", name, strings.Join(found, " and "))
 		case hv != nil && hv.Status.HypervisorID != "":
 			return hv, nil
 		case hv != nil:

@@ -1,0 +1,89 @@
+// Package child makes and reads the requests through which rollouts and failovers get their work done.
+package child
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/names"
+)
+
+// +kubebuilder:rbac:groups=baremetal.rackyard.io,resources=poweractions,verbs=get;list;watch;create;delete
+
+// startWithin is how long what was checked before a request still counts as true.
+const startWithin = 2 * time.Minute
+
+// Requests acts on the children of one owner.
+type Requests struct {
+	Client client.Client
+	// Live must not be a cache, which could hide a request that was just made.
+	Live  client.Reader
+	Owner client.Object
+}
+
+// Meta names a child. The name is the same after a crash, and never that of a deleted namesake's child.
+func (r Requests) Meta(parts ...string) metav1.ObjectMeta {
+	parts = append([]string{r.Owner.GetName()}, parts...)
+	readable := names.Unique(parts...)
+	return metav1.ObjectMeta{Namespace: r.Owner.GetNamespace(), Name: names.Subdomain(readable, string(r.Owner.GetUID())[:5])}
+}
+
+// Find reads a child, and reports whether it exists.
+func (r Requests) Find(ctx context.Context, child client.Object) (bool, error) {
+	err := r.Live.Get(ctx, client.ObjectKeyFromObject(child), child)
+	if apierrors.IsNotFound(err) || apimeta.IsNoMatchError(err) {
+		return false, nil
+	}
+	if err == nil && !metav1.IsControlledBy(child, r.Owner) {
+		return false, fmt.Errorf("%s exists, and belongs to something else: delete it", child.GetName())
+	}
+	return err == nil, err
+}
+
+// Create makes a request.
+func (r Requests) Create(ctx context.Context, child client.Object) error {
+	if err := driver.Own(r.Owner, child, r.Client.Scheme()); err != nil {
+		return err
+	}
+	if err := r.Client.Create(ctx, child); err != nil {
+		return fmt.Errorf("creating %s: %w", child.GetName(), err)
+	}
+	return nil
+}
+
+// Withdraw deletes a child that Find has read, unless it has changed since, and so may have started.
+func (r Requests) Withdraw(ctx context.Context, child client.Object) error {
+	if !child.GetDeletionTimestamp().IsZero() {
+		return nil
+	}
+	return client.IgnoreNotFound(r.Client.Delete(ctx, child, client.Preconditions{ResourceVersion: new(child.GetResourceVersion())}))
+}
+
+// StartBefore is the deadline of a request that is made now.
+func StartBefore() *metav1.Time { return new(metav1.NewTime(time.Now().Add(startWithin))) }
+
+// Power asks for a change to the power of a Hypervisor's node, under its claim.
+func Power(hv *hypervisorv1.Hypervisor, action baremetalv1.Action) baremetalv1.PowerActionSpec {
+	return baremetalv1.PowerActionSpec{
+		NodeRef: *hv.Spec.BareMetalNodeRef, ClaimRef: &meta.LocalObjectReference{Name: hv.Status.BareMetalNodeClaim},
+		Action: action, StartBefore: StartBefore(),
+	}
+}
+
+// Ready returns a child's Ready condition, or a stand-in if its operator has not looked at it.
+func Ready(child driver.Object) metav1.Condition {
+	if ready := child.CommonStatus().Condition(meta.ReadyCondition); ready != nil {
+		return *ready
+	}
+	return metav1.Condition{Message: "waiting for its operator to pick it up"}
+}

@@ -1,0 +1,182 @@
+// Package deadhost creates a Failover for a host that two independent signals agree is dead.
+package deadhost
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/names"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=failovers,verbs=create
+
+// namedHosts keeps the latch's message short.
+const namedHosts = 10
+
+type reconciler struct {
+	client client.Client
+	clouds *cloud.Registry
+
+	mu sync.Mutex
+	// vigils are kept in memory on purpose: a restart is a gap in our observation.
+	vigils map[client.ObjectKey]*vigil
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+	r := &reconciler{client: mgr.GetClient(), clouds: clouds, vigils: map[client.ObjectKey]*vigil{}}
+	c := driver.New(mgr, "dead-host", r, driver.WithCondition(hypervisorv1.AutomaticFailoverCondition))
+	c.Builder().WatchesRawSource(clouds.FleetSource())
+	if err := mgr.Add(manager.RunnableFunc(latchGauge{mgr.GetCache()}.export)); err != nil {
+		return err
+	}
+	return c.Complete()
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) error {
+	v := r.takeVigil(fleet)
+	if fleet.Spec.Failover.Mode != hypervisorv1.FailoverAutomatic {
+		driver.RemoveCondition(fleet, hypervisorv1.AutomaticFailoverCondition)
+		return driver.ErrNoNews
+	}
+	if cause, ok := fleet.Annotations[hypervisorv1.FailoverLatchAnnotation]; ok {
+		return latched(fleet, cause)
+	}
+	if r.clouds.Starting(fleet.Namespace, fleet.Name) {
+		return driver.ErrNoNews
+	}
+	c, err := r.clouds.Get(ctx, fleet.Namespace, fleet.Name)
+	if err != nil {
+		return err
+	}
+	down := downHosts(c.Snapshot, fleet, time.Now())
+	if len(down) > int(fleet.Spec.Failover.MaxDownHosts) {
+		return latch(ctx, fleet, down)
+	}
+	if len(down) == 0 {
+		return outcome.Done(hypervisorv1.ReasonWatching, "No host is down")
+	}
+
+	v.observe(c.Snapshot, cloud.Interval(fleet))
+	notes := make([]string, len(down))
+	for i, host := range down {
+		note, err := r.consider(ctx, c, v, host)
+		if err != nil {
+			return err
+		}
+		notes[i] = "Host " + host.Host + " is down: " + note
+	}
+	r.keepVigil(fleet, v)
+	return outcome.Done(hypervisorv1.ReasonHostsDown, "%s", strings.Join(notes, ". "))
+}
+
+// takeVigil removes the Fleet's vigil, so that any pass that does not end in keepVigil restarts the grace periods.
+func (r *reconciler) takeVigil(fleet *hypervisorv1.Fleet) *vigil {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := client.ObjectKeyFromObject(fleet)
+	defer delete(r.vigils, key)
+	if v := r.vigils[key]; v != nil {
+		return v
+	}
+	return &vigil{}
+}
+
+func (r *reconciler) keepVigil(fleet *hypervisorv1.Fleet, v *vigil) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.vigils[client.ObjectKeyFromObject(fleet)] = v
+}
+
+// consider fails a host over if its time has come, and says what is being done about it.
+func (r *reconciler) consider(ctx context.Context, c *cloud.Cloud, v *vigil, host *cloud.Host) (string, error) {
+	hv, err := r.hypervisorOf(ctx, c.Fleet, host)
+	if err != nil {
+		return "", err
+	}
+	if why := exemption(c.Fleet, hv, host); why != "" {
+		return why, nil
+	}
+	signals, err := r.signals(ctx, c, hv, host)
+	if err != nil {
+		return "", err
+	}
+	evidence, dead := weigh(signals)
+	if !dead {
+		return evidence + ", so it is left to a person", nil
+	}
+	grace := c.Fleet.Spec.Failover.GracePeriod.Duration
+	if v.suspect(host.Host) < grace {
+		return fmt.Sprintf("%s, so it is failed over if that lasts for %s", evidence, grace), nil
+	}
+	return r.failOver(ctx, c.Fleet, hv, host, evidence)
+}
+
+// failOver names the Failover after the host's last heartbeat, so that there is one for each death.
+func (r *reconciler) failOver(ctx context.Context, fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, host *cloud.Host, evidence string) (string, error) {
+	f := &hypervisorv1.Failover{ObjectMeta: metav1.ObjectMeta{
+		Namespace: fleet.Namespace, Name: names.Subdomain(hv.Name, strconv.FormatInt(host.UpdatedAt.UnixMilli(), 36)),
+	}}
+	if err := r.client.Get(ctx, client.ObjectKeyFromObject(f), f); !apierrors.IsNotFound(err) {
+		if f.Status.Phase == hypervisorv1.FailoverFailed {
+			return fmt.Sprintf("Failover %q has failed: delete it to try again", f.Name), nil
+		}
+		return fmt.Sprintf("see Failover %q", f.Name), err
+	}
+	// It has no owner, since deleting the Fleet must not end it.
+	f.Labels = map[string]string{hypervisorv1.AutomaticLabel: "true"}
+	if filter, ok := fleet.Labels[meta.WatchFilterLabel]; ok {
+		f.Labels[meta.WatchFilterLabel] = filter
+	}
+	f.Spec = hypervisorv1.FailoverSpec{
+		Hypervisor: hv.Name, Reason: "no heartbeat, and " + evidence, AllowDataLoss: fleet.Spec.Failover.AllowDataLoss, StartBefore: child.StartBefore(),
+	}
+	return fmt.Sprintf("see Failover %q", f.Name), client.IgnoreAlreadyExists(r.client.Create(ctx, f))
+}
+
+func (r *reconciler) hypervisorOf(ctx context.Context, fleet *hypervisorv1.Fleet, host *cloud.Host) (*hypervisorv1.Hypervisor, error) {
+	var list hypervisorv1.HypervisorList
+	if err := r.client.List(ctx, &list, client.InNamespace(fleet.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		if hv := &list.Items[i]; hv.Spec.FleetRef.Name == fleet.Name && hv.Status.HypervisorID == host.HypervisorID {
+			return hv, nil
+		}
+	}
+	return nil, nil
+}
+
+// latch is an annotation, so that it outlasts the outage, a restart and a restore.
+func latch(ctx context.Context, fleet *hypervisorv1.Fleet, down []*cloud.Host) error {
+	var hosts []string
+	for _, host := range down[:min(len(down), namedHosts)] {
+		hosts = append(hosts, host.Host)
+	}
+	cause := fmt.Sprintf("%d hosts were down at %s (%s), and maxDownHosts is %d",
+		len(down), time.Now().UTC().Format(time.RFC3339), strings.Join(hosts, ", "), fleet.Spec.Failover.MaxDownHosts)
+	if err := driver.Patch(ctx, func() { metav1.SetMetaDataAnnotation(&fleet.ObjectMeta, hypervisorv1.FailoverLatchAnnotation, cause) }); err != nil {
+		return err
+	}
+	return latched(fleet, cause)
+}
+
+func latched(fleet *hypervisorv1.Fleet, cause string) error {
+	return outcome.Stall(hypervisorv1.ReasonLatched, "Automatic failover is off, because %s: once that is understood, run kubectl annotate fleet %s %s-",
+		cause, fleet.Name, hypervisorv1.FailoverLatchAnnotation)
+}

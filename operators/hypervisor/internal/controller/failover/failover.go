@@ -1,0 +1,251 @@
+// Package failover fences a dead host, evacuates its servers, and later brings it back.
+//
+// No server may ever run twice, so nothing is evacuated without a recent word from the BMC that the
+// host is off (fence.go). An evacuation is recorded in the status before it is requested (launch.go),
+// so a restarted operator follows it up instead of repeating it (assess.go).
+package failover
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/peer"
+	"github.com/rackyard/rackyard/pkg/request"
+)
+
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=failovers,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=failovers/status,verbs=patch
+
+const (
+	// defaultPatience keeps a forgotten Failover from fencing its host at some later hiccup.
+	defaultPatience = 10 * time.Minute
+	lookAgain       = 3 * time.Second
+)
+
+type reconciler struct {
+	client client.Client
+	live   client.Reader
+	clouds *cloud.Registry
+	holds  hold.Keeper
+
+	// launching keeps two Failovers from each moving a member of one server group.
+	launching sync.Mutex
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), clouds: clouds,
+		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+	}
+	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.Failover{})
+	c := driver.New(mgr, "failover", r)
+	c.Builder().
+		WatchesRawSource(peer.Source(mgr, &baremetalv1.PowerAction{}, owner)).
+		WatchesRawSource(clouds.Source(r.affected))
+	c.Gauge("rackyard_hypervisor_failovers", "Number of Failovers in each phase.", "phase",
+		func(f *hypervisorv1.Failover) string { return string(f.Status.Phase) })
+	return c.Complete()
+}
+
+// affected picks the Failovers that a change in the cloud may concern. Any host's change may make room.
+func (r *reconciler) affected(ctx context.Context, change cloud.Change) []reconcile.Request {
+	if !change.Any() {
+		return nil
+	}
+	var list hypervisorv1.FailoverList
+	if err := r.client.List(ctx, &list, client.InNamespace(change.Fleet.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the Failovers of a changed cloud", "fleet", change.Fleet)
+	}
+	var requests []reconcile.Request
+	for i := range list.Items {
+		if f := &list.Items[i]; change.All || change.Hosts[f.Status.Host] || f.Status.Phase == hypervisorv1.FailoverBlocked {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(f)})
+		}
+	}
+	return requests
+}
+
+// Ignores spares Failovers a spell of FleetNotReady at each restart of the operator.
+func (r *reconciler) Ignores(f *hypervisorv1.Failover) bool {
+	return f.Status.Fleet != "" && r.clouds.Starting(f.Namespace, f.Status.Fleet)
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, f *hypervisorv1.Failover) error {
+	switch phase := f.Status.Phase; {
+	case phase == hypervisorv1.FailoverFailed:
+		return r.stayFailed(ctx, f)
+	case phase == hypervisorv1.FailoverRecovered, phase == hypervisorv1.FailoverSucceeded && !f.Spec.Recover:
+		return lastOutcome(f)
+	case phase == "":
+		f.Status.Phase = hypervisorv1.FailoverPending
+	}
+	if err := mayAct(ctx, f); err != nil {
+		return r.fail(ctx, f, err)
+	}
+	if err := r.locate(ctx, f); err != nil {
+		return err
+	}
+	c, err := r.clouds.Get(ctx, f.Namespace, f.Status.Fleet)
+	if err != nil {
+		return err
+	}
+	return r.newPass(f, c).run(ctx)
+}
+
+func startBefore(f *hypervisorv1.Failover) *metav1.Time {
+	return cmp.Or(f.Spec.StartBefore, new(metav1.NewTime(f.CreationTimestamp.Add(defaultPatience))))
+}
+
+// mayAct refuses a Failover that has expired, is a copy, or no longer knows how far it had come.
+func mayAct(ctx context.Context, f *hypervisorv1.Failover) error {
+	switch state := request.StateOf(f, startBefore(f), time.Now()); {
+	case state == request.Started && f.Status.StartTime == nil:
+		return outcome.Stall(meta.ReasonReplayed, "The Failover had started, but its status was lost: delete it, and create another")
+	case state == request.Expired && f.Status.Condition(meta.ReadyCondition) != nil:
+		return outcome.Stall(meta.ReasonExpired, "The Failover did not start in time, and never will. It was waiting: %s", child.Ready(f).Message)
+	case state == request.Expired, state == request.Replayed:
+		return request.Start(ctx, f, startBefore(f), time.Now())
+	default:
+		return nil
+	}
+}
+
+// locate pins the Failover to one Nova host, once.
+func (r *reconciler) locate(ctx context.Context, f *hypervisorv1.Failover) error {
+	if f.Status.Host != "" {
+		return nil
+	}
+	var list hypervisorv1.HypervisorList
+	if err := r.client.List(ctx, &list, client.InNamespace(f.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	hv, err := eviction.Find(f.Spec.Hypervisor, list.Items)
+	if err != nil {
+		return err.After(lookAgain)
+	}
+	f.Status.Fleet, f.Status.Host = hv.Spec.FleetRef.Name, hv.Status.Host
+	return nil
+}
+
+// fail ends a Failover that has changed nothing in Nova.
+func (r *reconciler) fail(ctx context.Context, f *hypervisorv1.Failover, cause error) error {
+	if err := end(ctx, f, hypervisorv1.FailoverFailed, cause); err != nil {
+		return err
+	}
+	return r.stayFailed(ctx, f)
+}
+
+// stayFailed lets go of the host. A copy does not: the original may have fenced and evacuated it.
+func (r *reconciler) stayFailed(ctx context.Context, f *hypervisorv1.Failover) error {
+	if f.Status.Host != "" && child.Ready(f).Reason != meta.ReasonReplayed {
+		if err := r.release(ctx, f); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot release the host of a failed Failover")
+			return lastOutcome(f).After(lookAgain)
+		}
+	}
+	return lastOutcome(f)
+}
+
+func (r *reconciler) release(ctx context.Context, f *hypervisorv1.Failover) error {
+	fleet := &hypervisorv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: f.Status.Fleet}}
+	return r.holds.Release(ctx, fleet, f.Status.Host, holderOf(f))
+}
+
+func holderOf(f *hypervisorv1.Failover) hypervisorv1.Holder {
+	return hypervisorv1.Holder{Kind: hypervisorv1.HolderFailover, Name: f.Name}
+}
+
+// end stores a phase together with its outcome, which lastOutcome then repeats.
+func end(ctx context.Context, f *hypervisorv1.Failover, phase hypervisorv1.FailoverPhase, result error) error {
+	o := outcome.Of(result)
+	f.Status.Phase, f.Status.CompletionTime = phase, new(metav1.Now())
+	driver.SetCondition(f, meta.ReadyCondition, o.Kind == outcome.KindDone, o.Reason, o.Message)
+	return driver.Save(ctx)
+}
+
+func lastOutcome(f *hypervisorv1.Failover) *outcome.Outcome {
+	ready := child.Ready(f)
+	if f.Status.Phase == hypervisorv1.FailoverFailed {
+		return outcome.Stall(cmp.Or(ready.Reason, meta.ReasonReplayed), "%s", ready.Message)
+	}
+	return outcome.Done(cmp.Or(ready.Reason, meta.ReasonSucceeded), "%s", ready.Message)
+}
+
+// pass is one look at one Failover.
+type pass struct {
+	*reconciler
+
+	failover *hypervisorv1.Failover
+	status   *hypervisorv1.FailoverStatus
+	cloud    *cloud.Cloud
+	host     string
+	holder   hypervisorv1.Holder
+	children child.Requests
+	rules    rules
+	// tick is the time between two looks at the work under way.
+	tick time.Duration
+}
+
+func (r *reconciler) newPass(f *hypervisorv1.Failover, c *cloud.Cloud) *pass {
+	tick := min(time.Second, cloud.Interval(c.Fleet))
+	return &pass{
+		reconciler: r, failover: f, status: &f.Status, cloud: c, host: f.Status.Host, holder: holderOf(f), tick: tick,
+		children: child.Requests{Client: r.client, Live: r.live, Owner: f},
+		rules:    rules{now: time.Now(), host: f.Status.Host, allowDataLoss: f.Spec.AllowDataLoss, lostAfter: 2*time.Second + 10*tick},
+	}
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if p.status.Phase == hypervisorv1.FailoverPending {
+		if err := p.begin(ctx); err != nil {
+			return err
+		}
+	}
+	if p.status.Phase == hypervisorv1.FailoverFencing {
+		if err := p.fence(ctx); err != nil {
+			return err
+		}
+	}
+	if p.status.Phase != hypervisorv1.FailoverRecovering {
+		if err := p.evacuate(ctx); err != nil {
+			return err
+		}
+	}
+	return p.recover(ctx)
+}
+
+func (p *pass) hypervisor(ctx context.Context) (*hypervisorv1.Hypervisor, error) {
+	var list hypervisorv1.HypervisorList
+	if err := p.client.List(ctx, &list, client.InNamespace(p.failover.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		if hv := &list.Items[i]; hv.Spec.FleetRef.Name == p.status.Fleet && hv.Status.Host == p.host {
+			return hv, nil
+		}
+	}
+	return nil, p.wait(hypervisorv1.ReasonHypervisorNotReady, "Host %s has no Hypervisor: create it again", p.host)
+}
+
+func (p *pass) wait(reason, format string, args ...any) error {
+	return outcome.Wait(reason, format, args...).After(p.tick)
+}

@@ -1,0 +1,129 @@
+package failover
+
+import (
+	"context"
+	"errors"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/heartbeat"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// leftFenced is the reason on the service of a deleted Failover's host. A later Failover may enable it.
+const leftFenced = "fenced by a Failover that was deleted; create one with spec.recover to bring the host back"
+
+// recover is the way back: unfence, power on, nova-compute restarted, forced_down cleared, enabled.
+func (p *pass) recover(ctx context.Context) error {
+	service, err := p.cloud.Nova.Service(ctx, p.host)
+	if errors.Is(err, nova.ErrNotFound) {
+		if _, err := p.power(ctx, "unfence", baremetalv1.ActionUnfence, hypervisorv1.ReasonRecovering, hypervisorv1.ReasonRecoveryFailed); err != nil {
+			return err
+		}
+		return p.recovered(ctx, "Host %s was removed from Nova, so it is unfenced and left off", p.host)
+	} else if err != nil {
+		return err
+	}
+	if p.status.Heartbeat == nil {
+		// The host is still off, so any later heartbeat is from a nova-compute that has restarted.
+		p.status.Heartbeat = heartbeat.Note(service)
+		if err := driver.Save(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := p.power(ctx, "unfence", baremetalv1.ActionUnfence, hypervisorv1.ReasonRecovering, hypervisorv1.ReasonRecoveryFailed); err != nil {
+		return err
+	}
+	if _, err := p.power(ctx, "power-on", baremetalv1.ActionPowerOn, hypervisorv1.ReasonRecovering, hypervisorv1.ReasonRecoveryFailed); err != nil {
+		return err
+	}
+	if err := p.forceUp(ctx, service); err != nil {
+		return err
+	}
+	if err := hold.Enable(ctx, p.cloud.Nova, p.failover.Namespace, p.host, p.holder); err != nil {
+		return err
+	}
+	if !service.Enabled && !hold.DisabledBy(service, p.failover.Namespace, p.holder) {
+		return p.recovered(ctx, "Host %s is back, and stays disabled as someone else wanted (%s)", p.host, service.DisabledReason)
+	}
+	return p.recovered(ctx, "Host %s is back in service", p.host)
+}
+
+// forceUp returns nil once Nova takes the host for up again.
+func (p *pass) forceUp(ctx context.Context, service nova.Service) error {
+	if !heartbeat.Since(p.status.Heartbeat, service) || (!service.ForcedDown && !service.Up) {
+		return p.wait(hypervisorv1.ReasonRecovering, "Waiting for nova-compute on %s to report in", p.host)
+	}
+	if !service.ForcedDown {
+		return nil
+	}
+	if err := p.cloud.Nova.SetForcedDown(ctx, service.ID, false); errors.Is(err, nova.ErrRejected) {
+		return p.wait(hypervisorv1.ReasonRecovering, "Waiting for nova-compute on %s to remove its copies of the evacuated servers", p.host)
+	} else if err != nil {
+		return err
+	}
+	return p.wait(hypervisorv1.ReasonRecovering, "Waiting for Nova to take %s for up", p.host)
+}
+
+func (p *pass) recovered(ctx context.Context, format string, args ...any) error {
+	if err := p.release(ctx, p.failover); err != nil {
+		return err
+	}
+	p.clouds.Refresh(p.cloud.Fleet)
+	result := outcome.Done(hypervisorv1.ReasonRecovered, format, args...)
+	if err := end(ctx, p.failover, hypervisorv1.FailoverRecovered, result); err != nil {
+		return err
+	}
+	return result
+}
+
+// Finalize sees the evacuations under way to their end, and leaves the host as it is: fenced, forced down and disabled.
+func (r *reconciler) Finalize(ctx context.Context, f *hypervisorv1.Failover) error {
+	if err := r.locate(ctx, f); outcome.Of(err).Kind == outcome.KindRetry {
+		return err
+	}
+	if f.Status.Host == "" || f.Status.Phase == hypervisorv1.FailoverRecovered {
+		return nil
+	}
+	if _, started := f.Annotations[meta.StartedAsAnnotation]; !started {
+		return r.release(ctx, f)
+	}
+	c, err := r.clouds.ForCleanup(ctx, r.live, f.Namespace, f.Status.Fleet)
+	if c == nil {
+		return err
+	}
+	p := r.newPass(f, c)
+	if err := p.windDown(ctx); err != nil {
+		return err
+	}
+	if err := hold.Disown(ctx, c.Nova, f.Namespace, p.host, p.holder, leftFenced); err != nil {
+		return err
+	}
+	r.clouds.Refresh(c.Fleet)
+	return r.release(ctx, f)
+}
+
+func (p *pass) windDown(ctx context.Context) error {
+	if p.status.Phase == hypervisorv1.FailoverFencing {
+		action := &baremetalv1.PowerAction{ObjectMeta: p.children.Meta("fence")}
+		switch found, err := p.children.Find(ctx, action); {
+		case err != nil || !found || action.Status.CompletionTime != nil:
+			return err
+		case action.Status.StartTime == nil:
+			return p.children.Withdraw(ctx, action)
+		default:
+			return p.wait(hypervisorv1.ReasonFencing, "Waiting for PowerAction %q to end", action.Name)
+		}
+	}
+	if p.count(moving) == 0 {
+		return nil
+	}
+	if _, err := p.update(ctx); err != nil || p.count(moving) == 0 {
+		return err
+	}
+	return p.wait(hypervisorv1.ReasonEvacuating, "Waiting for the evacuations under way to end: %d left", p.count(moving))
+}

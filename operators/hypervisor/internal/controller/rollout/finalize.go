@@ -1,0 +1,81 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// Finalize starts nothing new. It ends the requests under way, returns the hosts that
+// are known to be sound, and leaves the others disabled for a person to look at.
+func (r *reconciler) Finalize(ctx context.Context, rollout *hypervisorv1.HypervisorRollout) error {
+	if _, started := rollout.Annotations[meta.StartedAsAnnotation]; !started || rollout.Status.Phase == hypervisorv1.RolloutSucceeded {
+		return nil
+	}
+	c, err := r.clouds.ForCleanup(ctx, r.live, rollout.Namespace, rollout.Spec.FleetRef.Name)
+	if c == nil {
+		return err
+	}
+	p, err := r.newPass(ctx, rollout, c)
+	if err != nil {
+		return err
+	}
+	defer r.clouds.Refresh(c.Fleet)
+	var errs []error
+	for _, entry := range p.entangled() {
+		if err := (turn{pass: p, entry: entry}).abort(ctx); err != nil {
+			errs = append(errs, fmt.Errorf("host %s: %w", entry.Name, err))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return outcome.Wait(hypervisorv1.ReasonReturning, "%w", err).After(p.tick())
+	}
+	return nil
+}
+
+// entangled lists the hosts that we work on, hold or keep disabled. One that a lost status had is taken for unverified.
+func (p *pass) entangled() []*hypervisorv1.RolloutHost {
+	var entries []*hypervisorv1.RolloutHost
+	for i := range p.status.Hosts {
+		if entry := &p.status.Hosts[i]; underWay(entry) || entry.Unverified || entry.Phase == hypervisorv1.RolloutHostFailed {
+			entries = append(entries, entry)
+		}
+	}
+	for _, h := range hold.All(p.cloud.Fleet) {
+		if hold.By(&h, p.holder) && !slices.ContainsFunc(entries, func(entry *hypervisorv1.RolloutHost) bool { return entry.Host == h.Host }) {
+			entries = append(entries, &hypervisorv1.RolloutHost{Name: h.Host, Host: h.Host, Unverified: true})
+		}
+	}
+	return entries
+}
+
+func (t turn) abort(ctx context.Context) error {
+	if !t.entry.Unverified && t.entry.Phase != hypervisorv1.RolloutHostFailed {
+		return t.giveBack(ctx)
+	}
+	if err := t.endRequests(ctx); err != nil {
+		return err
+	}
+	if held := hold.Of(t.cloud.Fleet, t.entry.Host); held != nil && !hold.By(held, t.holder) {
+		return nil
+	}
+	if t.entry.Phase == hypervisorv1.RolloutHostTesting {
+		if err := t.stopSmokeTest(ctx); err != nil {
+			return err
+		}
+	}
+	why := "the rollout was deleted before the host passed its checks"
+	if t.entry.Phase == hypervisorv1.RolloutHostFailed {
+		why = t.entry.Message
+	}
+	if err := hold.Disown(ctx, t.cloud.Nova, t.rollout.Namespace, t.entry.Host, t.holder, why); err != nil {
+		return err
+	}
+	return t.holds.Release(ctx, t.cloud.Fleet, t.entry.Host, t.holder)
+}

@@ -1,0 +1,241 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
+	"github.com/rackyard/rackyard/pkg/driver"
+)
+
+func (t turn) named(step string) metav1.ObjectMeta {
+	return t.children.Meta(t.entry.Name, step, strconv.Itoa(int(t.entry.Attempts)))
+}
+
+func (t turn) drain(ctx context.Context) error {
+	eviction := &hypervisorv1.Eviction{ObjectMeta: t.named("drain")}
+	switch found, err := t.children.Find(ctx, eviction); {
+	case err != nil:
+		return err
+	case !found:
+		return t.evict(ctx, eviction)
+	}
+	ready := child.Ready(eviction)
+	switch phase := eviction.Status.Phase; {
+	case phase == hypervisorv1.EvictionSucceeded:
+		t.entry.Moves += movesOf(eviction, hypervisorv1.ServerMoved)
+		return t.enter(hypervisorv1.RolloutHostPatching)
+	case ready.Reason == meta.ReasonExpired:
+		return t.renew(ctx, eviction)
+	case phase == hypervisorv1.EvictionFailed,
+		// A dead host is kept until a failover takes it, or it comes back.
+		phase == hypervisorv1.EvictionBlocked && ready.Reason == hypervisorv1.ReasonBlocked && t.isUp(ctx):
+		return t.abandonDrain(eviction, ready.Message)
+	default:
+		return wait("%s", ready.Message)
+	}
+}
+
+func (t turn) isUp(ctx context.Context) bool {
+	service, err := t.cloud.Nova.Service(ctx, t.entry.Host)
+	return err == nil && service.Up
+}
+
+func (t turn) evict(ctx context.Context, eviction *hypervisorv1.Eviction) error {
+	if err := t.disable(ctx, hold.Mark(t.rollout.Namespace, t.holder, inProgress)); err != nil {
+		return err
+	}
+	eviction.Spec = hypervisorv1.EvictionSpec{
+		Hypervisor: t.entry.Name, Reason: inProgress, AllowDowntime: t.spec.AllowDowntime, StartBefore: child.StartBefore(),
+	}
+	for i := range t.status.Hosts {
+		if other := &t.status.Hosts[i]; done(other) {
+			eviction.Spec.PreferredDestinations = append(eviction.Spec.PreferredDestinations, other.Host)
+		}
+	}
+	return t.submit(ctx, eviction)
+}
+
+func (t turn) abandonDrain(eviction *hypervisorv1.Eviction, why string) error {
+	t.entry.Moves += movesOf(eviction, hypervisorv1.ServerMoved)
+	phase, reason := hypervisorv1.RolloutHostBlocked, hypervisorv1.ReasonBlocked
+	if movesOf(eviction, hypervisorv1.ServerFailed) > 0 {
+		reason = hypervisorv1.ReasonMigrationFailed
+	}
+	if t.entry.Unverified {
+		phase = hypervisorv1.RolloutHostFailed
+	}
+	if reason == hypervisorv1.ReasonBlocked && t.entry.Attempts >= maxDrains {
+		why = fmt.Sprintf("%s. That was drain %d: %s", why, t.entry.Attempts, retryRemedy)
+	}
+	mark(t.entry, phase, reason, why)
+	return nil
+}
+
+func movesOf(eviction *hypervisorv1.Eviction, result hypervisorv1.ServerOutcome) int32 {
+	others := func(move hypervisorv1.ServerMove) bool { return move.Outcome != result }
+	return int32(len(slices.DeleteFunc(slices.Clone(eviction.Status.Servers), others)))
+}
+
+func (t turn) patch(ctx context.Context) error {
+	if len(t.spec.Services) == 0 {
+		return t.enter(hypervisorv1.RolloutHostRebooting)
+	}
+	deployment := &dataplanev1.OpenStackDataPlaneDeployment{ObjectMeta: t.named("patch")}
+	switch found, err := t.children.Find(ctx, deployment); {
+	case err != nil:
+		return err
+	case !found && t.entry.Request != "":
+		return t.fail(hypervisorv1.ReasonPatchFailed, "OpenStackDataPlaneDeployment %q was deleted", deployment.Name)
+	case !found:
+		return t.disrupt(ctx, func(hv *hypervisorv1.Hypervisor) error {
+			deployment.Spec = dataplanev1.OpenStackDataPlaneDeploymentSpec{
+				Nodes: []string{hv.Spec.DataPlaneNodeRef.Name}, ServicesOverride: t.spec.Services,
+				Timeout: t.spec.Timeout, StartBefore: child.StartBefore(),
+			}
+			return t.submit(ctx, deployment)
+		})
+	}
+	switch ready := child.Ready(deployment); {
+	case deployment.Status.Phase == dataplanev1.DeploymentSucceeded:
+		return t.enter(hypervisorv1.RolloutHostRebooting)
+	case ready.Reason == meta.ReasonExpired:
+		return t.renew(ctx, deployment)
+	case deployment.Status.Phase == dataplanev1.DeploymentFailed:
+		return t.fail(hypervisorv1.ReasonPatchFailed, "%s", ready.Message)
+	default:
+		t.entry.Request = deployment.Name
+		return wait("%s", ready.Message)
+	}
+}
+
+func (t turn) reboot(ctx context.Context) error {
+	if !t.spec.Reboot {
+		return t.enter(hypervisorv1.RolloutHostVerifying)
+	}
+	action := &baremetalv1.PowerAction{ObjectMeta: t.named("reboot")}
+	switch found, err := t.children.Find(ctx, action); {
+	case err != nil:
+		return err
+	case !found && t.entry.Request != "":
+		return t.fail(hypervisorv1.ReasonRebootFailed, "PowerAction %q was deleted", action.Name)
+	case !found:
+		return t.disrupt(ctx, func(hv *hypervisorv1.Hypervisor) error {
+			action.Spec = child.Power(hv, baremetalv1.ActionReboot)
+			action.Spec.Timeout, action.Spec.ForceAfterTimeout = t.spec.Timeout, true
+			// Shutting down, cutting the power and turning it on may each take the timeout.
+			if err := t.planReboot(ctx, 3*t.spec.Timeout.Duration); err != nil {
+				return err
+			}
+			return t.submit(ctx, action)
+		})
+	}
+	switch ready, status := child.Ready(action), action.Status; {
+	case status.Phase == baremetalv1.PowerActionSucceeded && status.OffTime != nil && status.OnTime != nil:
+		return t.enter(hypervisorv1.RolloutHostVerifying)
+	case ready.Reason == meta.ReasonExpired:
+		return t.renew(ctx, action)
+	case status.Phase == baremetalv1.PowerActionSucceeded || status.Phase == baremetalv1.PowerActionFailed:
+		return t.fail(hypervisorv1.ReasonRebootFailed, "the BMC did not show the host off and on again: %s", ready.Message)
+	default:
+		t.entry.Request = action.Name
+		return wait("%s", ready.Message)
+	}
+}
+
+// disrupt makes a request that would harm any server on the host, right after proving that there is none.
+func (t turn) disrupt(ctx context.Context, request func(*hypervisorv1.Hypervisor) error) error {
+	hv := t.hypervisors[t.entry.Name]
+	if err := t.endEviction(ctx); err != nil {
+		return err
+	}
+	if obstacle := t.unequipped(hv); obstacle != nil {
+		return wait("%s", obstacle.message)
+	}
+	if !lifecycle.InstanceHAOff(t.cloud.Fleet, hv) {
+		return wait("waiting for the instance-HA service to leave the host alone")
+	}
+	t.entry.Unverified = true
+	if err := driver.Save(ctx); err != nil {
+		return err
+	}
+	evidence, err := proof.Gather(ctx, t.cloud.Nova, t.entry.Host, hv.Status.HypervisorID)
+	if err != nil {
+		return err
+	}
+	if !evidence.Empty() {
+		return t.enter(hypervisorv1.RolloutHostDraining)
+	}
+	if err := t.holds.Confirm(ctx, t.cloud.Fleet, t.entry.Host, t.holder); err != nil {
+		return err
+	}
+	return request(hv)
+}
+
+func (t turn) submit(ctx context.Context, request driver.Object) error {
+	if err := t.children.Create(ctx, request); err != nil {
+		return err
+	}
+	t.entry.Request = request.GetName()
+	return nil
+}
+
+// renew drops a request that its operator did not start in time, so that it is made again after fresh checks.
+func (t turn) renew(ctx context.Context, request driver.Object) error {
+	t.entry.Request = ""
+	if err := driver.Save(ctx); err != nil {
+		return err
+	}
+	if err := t.children.Withdraw(ctx, request); err != nil {
+		return err
+	}
+	return wait("%s did not start in time, and is made again", request.GetName())
+}
+
+func (t turn) endEviction(ctx context.Context) error {
+	eviction := &hypervisorv1.Eviction{ObjectMeta: t.named("drain")}
+	if found, err := t.children.Find(ctx, eviction); err != nil || !found {
+		return err
+	}
+	return t.withdraw(ctx, eviction)
+}
+
+// endRequests returns nil once none of the host's requests can still act. Finished ones stay as a record.
+func (t turn) endRequests(ctx context.Context) error {
+	if err := t.endEviction(ctx); err != nil || !t.entry.Unverified {
+		return err
+	}
+	deployment := &dataplanev1.OpenStackDataPlaneDeployment{ObjectMeta: t.named("patch")}
+	if found, err := t.children.Find(ctx, deployment); err != nil {
+		return err
+	} else if found && !deployment.Status.Phase.Finished() {
+		return t.withdraw(ctx, deployment)
+	}
+	action := &baremetalv1.PowerAction{ObjectMeta: t.named("reboot")}
+	switch found, err := t.children.Find(ctx, action); {
+	case err != nil || !found || action.Status.CompletionTime != nil:
+		return err
+	case action.Status.StartTime == nil:
+		return t.withdraw(ctx, action)
+	default:
+		return wait("waiting for PowerAction %q to end, so that the host is not left off", action.Name)
+	}
+}
+
+func (t turn) withdraw(ctx context.Context, request driver.Object) error {
+	if err := t.children.Withdraw(ctx, request); err != nil {
+		return err
+	}
+	return wait("waiting for %s to end", request.GetName())
+}

@@ -1,0 +1,157 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"k8s.io/utils/ptr"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/plan"
+)
+
+// member is a host of the Fleet, as the schedule sees it.
+type member struct {
+	host     string
+	labels   map[string]string
+	selected bool
+	// out is set while the host counts against the budgets.
+	out bool
+	// unfit is what keeps the host from starting, whatever the other hosts do.
+	unfit *obstacle
+}
+
+// obstacle is why a host does not start now.
+type obstacle struct {
+	reason, message string
+}
+
+func obstruct(reason, format string, args ...any) *obstacle {
+	return &obstacle{reason: reason, message: fmt.Sprintf(format, args...)}
+}
+
+// passes reports whether the obstacle is expected to go away by itself.
+func (o *obstacle) passes() bool {
+	return o.reason == hypervisorv1.ReasonBudgetExhausted || o.reason == hypervisorv1.ReasonHostHeld
+}
+
+// lacksRoom reports whether the obstacle depends on how many other hosts are in service.
+func (o *obstacle) lacksRoom() bool {
+	return o.reason == hypervisorv1.ReasonNoReserve || o.reason == hypervisorv1.ReasonNoDestination
+}
+
+// schedule decides which hosts go next. It is pure: it works on a model of the cloud,
+// to which it applies its own decisions, so that each one allows for those before it.
+type schedule struct {
+	canary  int
+	planner *plan.Planner
+	budget  *budget
+	reserve *reserve
+	// done names the hosts that have been rolled, where servers will not have to move again.
+	done     []string
+	underWay int
+}
+
+// pick is a host to start, and the number of servers that it has.
+type pick struct {
+	*member
+
+	moves int
+}
+
+func newSchedule(spec *hypervisorv1.HypervisorRolloutSpec, model plan.Cloud, members []*member) *schedule {
+	return &schedule{
+		canary:  int(ptr.Deref(spec.Canary, 1)),
+		planner: plan.New(model),
+		budget:  newBudget(spec, members),
+		reserve: newReserve(int(ptr.Deref(spec.ReserveHosts, 1)), model),
+	}
+}
+
+// expectDrain makes room for the servers of a host that somebody is emptying.
+func (s *schedule) expectDrain(host string) {
+	s.planner.Drain(host, plan.Options{Preferred: s.done})
+	s.reserve.withdraw(host)
+}
+
+// next starts as many of the pending hosts as it may, up to limit. The emptiest go first: they free a
+// whole host for the fewest moves. A host with neither a pick nor an obstacle only awaits its turn.
+func (s *schedule) next(pending []*member, limit int) (picks []pick, obstacles map[*member]*obstacle) {
+	if missing := s.canary - len(s.done); missing > 0 {
+		limit = min(limit, missing-s.underWay)
+	}
+	pending = slices.SortedFunc(slices.Values(pending), func(a, b *member) int {
+		return cmp.Or(cmp.Compare(s.planner.Servers(a.host), s.planner.Servers(b.host)), cmp.Compare(a.host, b.host))
+	})
+	obstacles = map[*member]*obstacle{}
+	for _, m := range pending {
+		if m.unfit != nil {
+			obstacles[m] = m.unfit
+			continue
+		}
+		if len(picks) >= limit {
+			continue
+		}
+		if moves, obstacle := s.start(m); obstacle != nil {
+			obstacles[m] = obstacle
+		} else {
+			picks = append(picks, pick{member: m, moves: moves})
+		}
+	}
+	return picks, obstacles
+}
+
+func (s *schedule) start(m *member) (int, *obstacle) {
+	if obstacle := s.budget.admit(m); obstacle != nil {
+		return 0, obstacle
+	}
+	if obstacle := s.reserve.admit(m.host); obstacle != nil {
+		return 0, obstacle
+	}
+	moves := s.planner.TryDrain(m.host, plan.Options{Preferred: s.done})
+	for _, move := range moves {
+		if move.Blocker == nil {
+			continue
+		}
+		reason := hypervisorv1.ReasonNoDestination
+		if move.Blocker.HardAffinity {
+			reason = hypervisorv1.ReasonHardAffinity
+		}
+		return 0, obstruct(reason, "Server %s cannot move: %s", move.Server, move.Blocker.Message)
+	}
+	s.underWay++
+	s.budget.take(m)
+	s.reserve.withdraw(m.host)
+	return len(moves), nil
+}
+
+// rehearse plays the whole rollout through in waves of at most limit hosts.
+// It returns the order, and why each of the remaining hosts would never start.
+func (s *schedule) rehearse(pending []*member, limit int) (order []pick, obstacles map[*member]*obstacle) {
+	for {
+		var wave []pick
+		if wave, obstacles = s.next(pending, limit); len(wave) == 0 {
+			return order, obstacles
+		}
+		for _, p := range wave {
+			s.finish(p.member)
+			pending = slices.DeleteFunc(pending, func(m *member) bool { return m == p.member })
+		}
+		order = append(order, wave...)
+	}
+}
+
+// finish leaves a host that someone else had disabled out of service, as the real rollout does.
+func (s *schedule) finish(m *member) {
+	s.underWay--
+	s.done = append(s.done, m.host)
+	if !m.out {
+		s.planner.SetAvailable(m.host, true)
+		s.budget.giveBack(m)
+		s.reserve.restore(m.host)
+	}
+}
+
+const unlimited = math.MaxInt
