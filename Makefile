@@ -73,6 +73,13 @@ e2e: LAB = full
 e2e: lab-up ## Run the black-box tests on the full lab [RUN=pattern] [CLUSTER=native|kind]
 	go run ./e2e/cmd/lab exec -- go test -tags e2e -v -p 1 -count 1 -timeout 3h -run '$(RUN)' ./e2e/...
 
+faults: ## Try every fault of every sweep, where make test tries a sample [MODULE=operators/heat]
+	RACKYARD_FAULTS=all go test -v -timeout 3h -run Faults $(PACKAGES)
+
+bench: LAB = full
+bench: lab-up ## Print the benchmarks of docs/performance.md [RUN=pattern]
+	go run ./e2e/cmd/lab exec -- go test -tags e2e -p 1 -run '^$$' -bench '$(RUN)' -benchtime 1x -timeout 3h ./e2e/bench/...
+
 lint: ## Run golangci-lint, on tests too [MODULE=pkg]
 	$(call tool,golangci-lint) run $(PACKAGES)
 

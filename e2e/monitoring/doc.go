@@ -1,0 +1,2 @@
+// Package monitoring checks the alerts and the dashboard against running operators.
+package monitoring
