@@ -3,12 +3,18 @@ package main
 import (
 	"context"
 
+	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
+	"github.com/rackyard/rackyard/e2e/internal/component/capi"
 	"github.com/rackyard/rackyard/e2e/internal/component/certmanager"
 	"github.com/rackyard/rackyard/e2e/internal/component/controlplane"
+	"github.com/rackyard/rackyard/e2e/internal/component/heat"
 	"github.com/rackyard/rackyard/e2e/internal/component/kind"
 	"github.com/rackyard/rackyard/e2e/internal/component/node"
+	"github.com/rackyard/rackyard/e2e/internal/component/novasim"
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/component/operator"
+	"github.com/rackyard/rackyard/e2e/internal/component/runner"
+	"github.com/rackyard/rackyard/e2e/internal/component/sshd"
 	"github.com/rackyard/rackyard/e2e/internal/demo"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
@@ -22,10 +28,18 @@ func components(cluster lab.Cluster) []lab.Component {
 	return append(kubernetes,
 		certmanager.Component,
 		openstack.Component,
+		novasim.Component,
+		bmc.Component,
 		operator.Component("baremetal", ""),
 		operator.Component("hypervisor", ""),
 		operator.Component("dataplane", lab.Full),
+		runner.Component,
+		sshd.Component,
 		operator.Component("heat", lab.Full),
+		heat.Component,
+		capi.Simulator,
+		capi.Provider,
+		capi.Alone,
 		plugin,
 	)
 }
@@ -33,6 +47,12 @@ func components(cluster lab.Cluster) []lab.Component {
 // story is the demo, in the order of its telling.
 var story = []demo.Step{
 	// Each step is in its own file.
+	demo.BareMetal,
+	demo.DataPlane,
+	demo.Rollout,
+	demo.Failover,
+	demo.Heat,
+	demo.Maas,
 }
 
 var plugin = lab.Component{

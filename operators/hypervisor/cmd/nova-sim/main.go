@@ -1,4 +1,4 @@
-// Command nova-sim serves a simulated Keystone, Nova and Placement on loopback.
+// Command nova-sim serves a simulated Keystone, Nova and Placement.
 package main
 
 import (
@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 
 type settings struct {
 	cloud      novasim.Options
-	port       int
+	listen     string
 	hosts      []string
 	servers    int
 	cloudsYAML string
@@ -39,8 +38,8 @@ func command() *cobra.Command {
 	var s settings
 	cmd := &cobra.Command{
 		Use:   "nova-sim",
-		Short: "Serve a simulated Keystone, Nova and Placement on loopback",
-		Long: `Serve a simulated Keystone, Nova and Placement on loopback.
+		Short: "Serve a simulated Keystone, Nova and Placement",
+		Long: `Serve a simulated Keystone, Nova and Placement.
 
 Beside the OpenStack APIs it has a control API, which takes no token:
   GET  /control/{hosts,servers,incidents,requests}
@@ -51,7 +50,7 @@ Beside the OpenStack APIs it has a control API, which takes no token:
 		RunE:         func(cmd *cobra.Command, _ []string) error { return s.serve(cmd) },
 	}
 	flags, timings := cmd.Flags(), &s.cloud.Timings
-	flags.IntVar(&s.port, "port", 0, "port on 127.0.0.1; 0 picks a free one")
+	flags.StringVar(&s.listen, "listen", "127.0.0.1:0", "address to serve on; whoever reaches it can use the control API")
 	flags.StringSliceVar(&s.hosts, "hosts", nil, "names of the compute hosts")
 	flags.IntVar(&s.servers, "servers-per-host", 0, "number of servers that each host starts with")
 	flags.StringVar(&s.cloudsYAML, "clouds-yaml", "", "file to write an administrator's clouds.yaml to, once the port is open")
@@ -62,7 +61,31 @@ Beside the OpenStack APIs it has a control API, which takes no token:
 	flags.DurationVar(&timings.HostBoot, "boot-time", 500*time.Millisecond, "time from power-on to the start of nova-compute")
 	flags.DurationVar(&timings.Heartbeat, "report-interval", 250*time.Millisecond, "time between a host's heartbeats")
 	flags.DurationVar(&timings.ServiceDown, "service-down-time", 2*time.Second, "silence after which a host counts as down")
+	cmd.AddCommand(&cobra.Command{
+		Use:   "host URL NAME on|off|crash|stop-compute|start-compute",
+		Short: "Do something to a host of the simulator at URL, as the power hook of a simulated BMC does",
+		Args:  cobra.ExactArgs(3),
+		RunE:  func(cmd *cobra.Command, args []string) error { return control(cmd.Context(), args[0], args[1], args[2]) },
+	})
 	return cmd
+}
+
+func control(ctx context.Context, url, host, action string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/control/hosts/"+host+"/"+action, http.NoBody)
+	if err != nil {
+		return err
+	}
+	resp, err := new(http.Transport).RoundTrip(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusNoContent {
+		return fmt.Errorf("the simulator has no host %q, or no action %q (%s)", host, action, resp.Status)
+	}
+	return nil
 }
 
 func (s *settings) serve(cmd *cobra.Command) error {
@@ -76,7 +99,7 @@ func (s *settings) serve(cmd *cobra.Command) error {
 			cloud.AddServer(novasim.Server{Host: name})
 		}
 	}
-	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(s.port)))
+	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", s.listen)
 	if err != nil {
 		return err
 	}

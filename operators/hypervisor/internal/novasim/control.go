@@ -3,7 +3,7 @@ package novasim
 import "net/http"
 
 // controlRoutes serves the Go methods that the lab needs, under /control. They take
-// no token, meet no faults and are not counted, so serve a Cloud on loopback only.
+// no token, meet no faults and are not counted, so serve a Cloud only where tests alone reach it.
 func (c *Cloud) controlRoutes() {
 	for pattern, next := range map[string]handler{
 		"GET /control/hosts":                  func(*call) reply { return document(http.StatusOK, each(c.hosts, c.hostState)) },

@@ -1,0 +1,54 @@
+package site
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
+	"github.com/rackyard/rackyard/e2e/internal/kube"
+)
+
+// APIs are those of the objects that describe a site.
+var APIs = []kube.AddToScheme{baremetalv1.AddToScheme, dataplanev1.AddToScheme, hypervisorv1.AddToScheme}
+
+// Fleet returns a Fleet, yet to be created, for the site's cloud. It discovers nothing, since the real cloud is shared.
+func (s *Site) Fleet() *hypervisorv1.Fleet {
+	interval := 500 * time.Millisecond
+	if s.Zone != nil {
+		interval = 5 * time.Second
+	}
+	return &hypervisorv1.Fleet{
+		ObjectMeta: metav1.ObjectMeta{Name: "region"},
+		Spec:       hypervisorv1.FleetSpec{CredentialsRef: meta.LocalObjectReference{Name: cloudSecret}, Interval: &metav1.Duration{Duration: interval}},
+	}
+}
+
+// Objects returns all else that makes the hosts known to the three operators, in the order in which to create it.
+// The objects of one host are named after it.
+func (s *Site) Objects() []client.Object {
+	objects := []client.Object{s.secret.DeepCopy(), bmc.Secret()}
+	if s.machines != nil {
+		objects = append(objects, s.machines.Secret(), &dataplanev1.OpenStackDataPlaneRole{
+			ObjectMeta: metav1.ObjectMeta{Name: "compute"},
+			Spec:       dataplanev1.OpenStackDataPlaneRoleSpec{NodeTemplate: s.machines.Settings(), Services: []string{}},
+		})
+	}
+	for _, host := range s.Hosts {
+		ref := &meta.LocalObjectReference{Name: host}
+		hv := &hypervisorv1.Hypervisor{ObjectMeta: metav1.ObjectMeta{Name: host}, Spec: hypervisorv1.HypervisorSpec{
+			FleetRef: meta.LocalObjectReference{Name: s.Fleet().Name}, BareMetalNodeRef: ref, LifecycleEnabled: new(false),
+		}}
+		if machine := s.Machines[host]; machine != nil {
+			hv.Spec.DataPlaneNodeRef = ref
+			objects = append(objects, machine.Node(host, "compute"))
+		}
+		objects = append(objects, s.BMCs[host].Node(), s.BMCs[host].Endpoint(), hv)
+	}
+	return objects
+}
