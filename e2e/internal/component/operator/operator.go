@@ -61,7 +61,7 @@ func install(ctx context.Context, l *lab.Lab, name string, wanted func(document 
 	}
 	// Until the API server has given a new CRD its first condition, `kubectl wait` fails instead of waiting.
 	return lab.Poll(ctx, deployTimeout, func(ctx context.Context) error {
-		_, err := l.Exec(ctx, "kubectl", "wait", "--for=condition=Established", "--kustomize=deploy/crds/"+name)
+		_, err := l.Exec(ctx, "kubectl", "wait", "--for=condition=Established", "customresourcedefinitions", "--all")
 		return err
 	})
 }
