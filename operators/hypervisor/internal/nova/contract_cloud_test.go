@@ -25,16 +25,15 @@ import (
 const targetVariable = "RACKYARD_CONTRACT_TARGET"
 
 const (
-	// pageSize is the max_limit of both targets.
-	pageSize = 5
+	pageSize = 3
 	patience = 3 * time.Minute
 )
 
 // target is a cloud with three empty hosts, alone in a zone. The first one's name is a prefix of the second's.
 type target struct {
-	AdminCloudsYAML, MemberCloudsYAML string
-	Zone, Image, Flavor               string
-	Hosts                             [3]string
+	Admin, Member       nova.Config
+	Zone, Image, Flavor string
+	Hosts               [3]string
 	// Compute is a command that takes "start" or "stop", and a host.
 	Compute []string
 }
@@ -61,16 +60,17 @@ func newContract(t *testing.T) *contract {
 			require.NoError(t, err, "%s", out)
 		}
 	}
-	c.Client = connect(t, nova.Config{CloudsYAML: []byte(c.AdminCloudsYAML)})
+	c.Client = connect(t, c.Admin)
+	c.LimitPages(pageSize)
 	c.imageID = must(c.FindImage(t.Context(), c.Image))(t)
 	c.flavorID = must(c.FindFlavor(t.Context(), c.Flavor))(t).ID
 	return c
 }
 
 func (c *contract) simulate(t *testing.T) {
-	sim := novasim.Start(t, novasim.Options{PageSize: pageSize, TenantIsolation: true, Timings: novasim.Timings{LiveMigration: 2 * time.Second}})
+	sim := novasim.Start(t, novasim.Options{TenantIsolation: true, Timings: novasim.Timings{LiveMigration: 2 * time.Second}})
 	c.target = target{
-		AdminCloudsYAML: sim.CloudsYAML(novasim.Admin), MemberCloudsYAML: sim.CloudsYAML(novasim.Member),
+		Admin: adminOf(sim), Member: nova.Config{CloudsYAML: []byte(sim.CloudsYAML(novasim.Member))},
 		Zone: "east", Image: novasim.DefaultImage, Flavor: novasim.DefaultFlavor, Hosts: [3]string{"c1", "c10", "c2"},
 	}
 	for _, host := range c.Hosts {

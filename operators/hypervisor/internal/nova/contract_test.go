@@ -38,12 +38,16 @@ func (c *contract) access(t *testing.T) {
 	assert.Equal(t, "2.93", c.ComputeVersion())
 	assert.Equal(t, "1.39", c.PlacementVersion())
 
-	_, err := nova.Connect(t.Context(), nova.Config{CloudsYAML: []byte(c.MemberCloudsYAML)})
+	_, err := nova.Connect(t.Context(), c.Member)
 	require.ErrorIs(t, err, nova.ErrForbidden)
-	_, err = nova.Connect(t.Context(), nova.Config{CloudsYAML: []byte(c.AdminCloudsYAML), Region: "Atlantis"})
+
+	elsewhere, wrong := c.Admin, c.Admin
+	elsewhere.Region = "Atlantis"
+	_, err = nova.Connect(t.Context(), elsewhere)
 	require.ErrorIs(t, err, nova.ErrNoEndpoint)
-	wrong := regexp.MustCompile(`password"?: *"?`).ReplaceAllString(c.AdminCloudsYAML, "${0}wrong")
-	_, err = nova.Connect(t.Context(), nova.Config{CloudsYAML: []byte(wrong)})
+
+	wrong.CloudsYAML = regexp.MustCompile(`password"?: *"?`).ReplaceAll(wrong.CloudsYAML, []byte("${0}wrong"))
+	_, err = nova.Connect(t.Context(), wrong)
 	require.ErrorIs(t, err, nova.ErrUnauthorized)
 
 	_, err = c.FindImage(t.Context(), "no-such-image")

@@ -73,12 +73,11 @@ func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 	return outcome.Done(meta.ReasonSucceeded, "The instance-HA service leaves the host alone")
 }
 
-// protect keeps a host covered while a drain is under way, and uncovers it once it is empty and may go down.
+// protect covers a host for as long as it has tenants, a drain included. An empty one is covered only while in service.
 func protect(hv *hvv1.Hypervisor, c *cloud.Cloud, host *cloud.Host) bool {
-	if !ptr.Deref(hv.Spec.HighAvailability, true) || !lifecycle.Onboarded(hv) {
-		return false
-	}
-	return hv.Status.HeldBy == "" || slices.ContainsFunc(host.Servers, func(s *nova.Server) bool { return !smoke.Booted(c.Nova, *s) })
+	occupied := slices.ContainsFunc(host.Servers, func(s *nova.Server) bool { return !smoke.Booted(c.Nova, *s) })
+	inService := lifecycle.Onboarded(hv) && hv.Status.HeldBy == ""
+	return ptr.Deref(hv.Spec.HighAvailability, true) && (occupied || inService)
 }
 
 func (r *reconciler) tell(ctx context.Context, hv *hvv1.Hypervisor, config *hvv1.InstanceHA, wanted hvv1.InstanceHAStatus) (err error) {

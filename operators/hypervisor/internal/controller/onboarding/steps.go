@@ -70,10 +70,6 @@ func (o onboarding) prepare(ctx context.Context) error {
 		return smoke.DisabledByOthers(service)
 	}
 
-	if ready := o.hv.Status.Condition(meta.ReadyCondition); ready != nil &&
-		(ready.Reason == hvv1.ReasonDataPlaneNodeNotReady || (ready.Reason == meta.ReasonCRDMissing && o.hv.Spec.DataPlaneNodeRef != nil)) {
-		return outcome.Wait(hvv1.ReasonOnboarding, "Waiting for the host's data plane node")
-	}
 	if lifecycle.Configured(o.hv) != nil {
 		return outcome.Wait(hvv1.ReasonOnboarding, "Waiting for the host's aggregates and traits")
 	}
