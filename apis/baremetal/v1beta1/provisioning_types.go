@@ -36,7 +36,7 @@ type Provisioning struct {
 	PortCheck *PortCheck `json:"portCheck,omitempty"`
 
 	// Timeout is how long the install may take before the node stalls.
-	// +kubebuilder:default="1h"
+	// +kubebuilder:default="1h0m0s"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 45m"

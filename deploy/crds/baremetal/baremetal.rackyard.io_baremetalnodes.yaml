@@ -196,7 +196,7 @@ spec:
                     format: date-time
                     type: string
                   timeout:
-                    default: 1h
+                    default: 1h0m0s
                     description: Timeout is how long the install may take before the
                       node stalls.
                     maxLength: 32

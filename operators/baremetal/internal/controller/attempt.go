@@ -9,8 +9,12 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-// settlesPerRepeat is how long an accepted On or ForceOff may show no effect.
-const settlesPerRepeat = 6
+const (
+	// settlesPerRepeat is how long an accepted On or ForceOff may show no effect.
+	settlesPerRepeat = 6
+	// settlesPerDenial is how long a BMC is believed that it can't, or won't.
+	settlesPerDenial = 60
+)
 
 // attempt is the record of one change of power. It is stored before each
 // command, so that a restarted operator waits for the effect instead of repeating it.
@@ -22,6 +26,8 @@ type attempt struct {
 	Accepted  bool      `json:"accepted,omitempty"`
 	// Problem is the BMC's last complaint.
 	Problem string `json:"problem,omitempty"`
+	// Denial is the reason of a complaint that repeating won't cure.
+	Denial string `json:"denial,omitempty"`
 }
 
 // due reports whether to send the command now.
@@ -59,29 +65,38 @@ func (a attempt) complaint() string {
 // send sends the attempt's command if it is due. It returns only the errors of
 // save, and the refusals that no repeat will cure.
 func (f *fleet) send(ctx context.Context, s server, a attempt, save func(attempt) error) error {
-	if !a.due(s.Power, time.Now()) {
-		return save(a)
+	if a.due(s.Power, time.Now()) {
+		a.NotBefore, a.Accepted = time.Now().Add(f.Settle), false
+		if err := save(a); err != nil {
+			return err
+		}
+		answer := s.monitor.Client().SetPower(ctx, s.Path, a.Command)
+		a = a.answered(answer, time.Now(), f.Settle)
 	}
-	a.NotBefore, a.Accepted = time.Now().Add(f.Settle), false
-	if err := save(a); err != nil {
+	if err := save(a); err != nil || a.Denial == "" {
 		return err
 	}
-	refusal := s.monitor.Client().SetPower(ctx, s.Path, a.Command)
-	switch now := time.Now(); {
-	case refusal == nil:
-		a.NotBefore, a.Accepted, a.Problem = now.Add(settlesPerRepeat*f.Settle), true, ""
-	case bmc.WasRefused(refusal):
-		a.NotBefore, a.Problem = now.Add(f.Settle/2), refusal.Error()
+	return report(bmc.Refused(a.Denial, "%s", a.Problem)).After(settlesPerDenial * f.Settle)
+}
+
+// answered takes in what the BMC said to the command.
+func (a attempt) answered(err error, now time.Time, settle time.Duration) attempt {
+	a.Accepted, a.Problem, a.Denial = err == nil, "", ""
+	pause := settlesPerRepeat * settle
+	if err != nil {
+		// The longer a BMC has been failing, the less often it is asked.
+		a.Problem, pause = err.Error(), min(pause, now.Sub(a.Since)/4)
+	}
+	switch {
+	case isPermanent(err):
+		a.Denial, pause = bmc.Reason(err), settlesPerDenial*settle
+	case bmc.WasRefused(err):
+		pause = max(pause, settle/2)
 	default:
-		a.NotBefore, a.Problem = now.Add(f.Settle), refusal.Error()
+		pause = max(pause, settle)
 	}
-	if err := save(a); err != nil {
-		return err
-	}
-	if isPermanent(refusal) {
-		return report(refusal)
-	}
-	return nil
+	a.NotBefore = now.Add(pause)
+	return a
 }
 
 func isPermanent(err error) bool {

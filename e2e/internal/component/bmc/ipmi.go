@@ -1,0 +1,150 @@
+package bmc
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/template"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/e2e/internal/lab"
+)
+
+// What the FRU of every IPMI server says.
+const (
+	IPMIVendor = "OpenIPMI"
+	IPMIModel  = "Lab Server"
+)
+
+var (
+	//go:embed ipmi/chassis.sh
+	chassisScript []byte
+	//go:embed ipmi/lan.conf
+	lanConfig string
+	//go:embed ipmi/bmc.emu
+	emulation string
+)
+
+// IPMI is one ipmi_sim, whose server starts powered off.
+type IPMI struct {
+	Name   string
+	Host   string
+	Port   int
+	Serial string
+
+	lab *lab.Lab
+}
+
+// StartIPMI starts a BMC, replacing the one of that name.
+func StartIPMI(ctx context.Context, l *lab.Lab, name string) (IPMI, error) {
+	b := IPMI{Name: name, Host: l.Address(), Serial: "SN" + strings.ToUpper(lab.Digest(name)), lab: l}
+	var err error
+	if b.Port, err = l.Port(b.process()); err != nil {
+		return b, err
+	}
+	err = errors.Join(
+		os.RemoveAll(b.path("")),
+		lab.WriteFile(b.path("chassis.sh"), chassisScript, 0o755),
+		b.render("lan.conf", lanConfig),
+		b.render("bmc.emu", emulation),
+	)
+	if err != nil {
+		return b, err
+	}
+	return b, restart(ctx, l, lab.Process{
+		Name:    b.process(),
+		Command: []string{"ipmi_sim", "-n", "-c", b.path("lan.conf"), "-f", b.path("bmc.emu"), "-s", b.path("")},
+		Ready: func(ctx context.Context) error {
+			_, err := b.Tool(ctx, "mc", "info")
+			return err
+		},
+	})
+}
+
+func (b IPMI) process() string { return "ipmi-sim-" + b.Name }
+
+func (b IPMI) path(file string) string { return b.lab.Path("ipmi", b.Name, file) }
+
+func (b IPMI) render(file, text string) error {
+	guid := sha256.Sum256([]byte(b.Name))
+	var out bytes.Buffer
+	err := template.Must(template.New(file).Parse(text)).Execute(&out, struct {
+		IPMI
+
+		Username, Password, Chassis, GUID string
+		FRU                               []byte
+	}{b, Username, Password, b.path("chassis.sh"), fmt.Sprintf("%x", guid[:16]), fru(IPMIVendor, IPMIModel, b.Serial)})
+	return errors.Join(err, lab.WriteFile(b.path(file), out.Bytes(), 0o600))
+}
+
+// fru encodes an inventory with only a product area, as the IPMI FRU specification lays it out.
+func fru(vendor, model, serial string) []byte {
+	const version, textField, endOfFields, block = 1, 0xc0, 0xc1, 8
+	area := []byte{version, 0, 0} // Its length, and English.
+	for _, field := range []string{vendor, model, "", "", serial, "", ""} {
+		area = append(append(area, textField|byte(len(field))), field...)
+	}
+	area = append(area, endOfFields)
+	for (len(area)+1)%block != 0 {
+		area = append(area, 0)
+	}
+	area[1] = byte((len(area) + 1) / block)
+	header := []byte{version, 0, 0, 0, 1, 0, 0} // The product area starts at block 1.
+	return append(withChecksum(header), withChecksum(area)...)
+}
+
+func withChecksum(data []byte) []byte {
+	var sum byte
+	for _, b := range data {
+		sum += b
+	}
+	return append(data, -sum)
+}
+
+// Stop ends the BMC.
+func (b IPMI) Stop(ctx context.Context) error { return b.lab.Stop(ctx, b.process()) }
+
+// Endpoint returns an IPMIEndpoint for the BMC, with the given name.
+func (b IPMI) Endpoint(name string) *bmv1.IPMIEndpoint {
+	return &bmv1.IPMIEndpoint{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       bmv1.IPMIEndpointSpec{Host: b.Host, Port: int32(b.Port), CredentialsRef: meta.LocalObjectReference{Name: secretName}},
+	}
+}
+
+// Tool runs ipmitool against the BMC. Naming the cipher suite saves it ten seconds of asking.
+func (b IPMI) Tool(ctx context.Context, args ...string) (string, error) {
+	login := []string{"-I", "lanplus", "-C", "3", "-H", b.Host, "-p", strconv.Itoa(b.Port), "-U", Username, "-E"}
+	cmd := b.lab.Command(ctx, "ipmitool", append(login, args...)...)
+	cmd.Env = append(cmd.Env, "IPMI_PASSWORD="+Password)
+	return lab.Output(cmd)
+}
+
+// Says returns a probe that passes when ipmitool's answer to args holds want.
+func (b IPMI) Says(want string, args ...string) lab.Probe {
+	return func(ctx context.Context) error {
+		out, err := b.Tool(ctx, args...)
+		if err == nil && !strings.Contains(out, want) {
+			return fmt.Errorf("ipmitool %s says %q", strings.Join(args, " "), strings.TrimSpace(out))
+		}
+		return err
+	}
+}
+
+// Commands lists what the BMC has told the chassis, such as "power 1" and "boot pxe".
+func (b IPMI) Commands() ([]string, error) {
+	content, err := os.ReadFile(b.path("commands"))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	return strings.Split(strings.TrimSpace(string(content)), "\n"), err
+}

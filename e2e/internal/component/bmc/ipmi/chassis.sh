@@ -1,0 +1,24 @@
+#!/bin/sh
+# The chassis behind an ipmi_sim, which calls "get NAME..." and "set NAME VALUE...".
+set -eu
+cd "$(dirname "$0")"
+[ -e power ] || echo 0 > power
+[ -e boot ] || echo default > boot
+
+verb=$1
+shift
+if [ "$verb" = get ]; then
+	for name; do
+		echo "$name:$(cat "$name" 2> /dev/null || echo 0)"
+	done
+	exit
+fi
+while [ $# -ge 2 ]; do
+	echo "$1 $2" >> commands
+	if [ "$1" = shutdown ]; then
+		echo 0 > power
+	else
+		echo "$2" > "$1"
+	fi
+	shift 2
+done
