@@ -8,6 +8,7 @@ OPERATOR ?= $(OPERATORS)
 MODULE   ?= $(MODULES)
 PREFIX   ?= /usr/local
 VERSION  ?= dev
+DIST     ?= dist
 
 # Static binaries suit the images, and one setting means one build cache.
 export CGO_ENABLED ?= 0
@@ -20,6 +21,9 @@ COMMANDS := $(foreach o,$(OPERATORS),./operators/$o/cmd/$o-operator) ./pkg/cmd/k
 tool      = $$(go run ./internal/cmd/tool $1)
 checksums = find apis compat deploy docs/api -type f -exec cksum {} +
 lab       = go run ./e2e/cmd/lab $1 --lab $(LAB) --cluster $(CLUSTER)
+# Tests are compiled outside the lab, which has no network to fetch modules from, and run inside.
+in-lab    = go test -exec '"$(abspath $(or $(RACKYARD_LAB_DIR),.lab))/bin/lab" exec'
+release   = go run ./e2e/cmd/release $1 --dir '$(DIST)' --version '$(VERSION)' --registry '$(REGISTRY)'
 
 MAKEFLAGS += --no-print-directory
 .DEFAULT_GOAL := help
@@ -49,11 +53,11 @@ install: build ## Install the six binaries [PREFIX=/usr/local]
 	install $(addprefix bin/,$(notdir $(COMMANDS))) '$(DESTDIR)$(PREFIX)/bin'
 	ln -sf kubectl-rackyard '$(DESTDIR)$(PREFIX)/bin/kubectl_complete-rackyard'
 
-dist: ## Write archives, images, manifests and the clusterctl repository into dist/ [VERSION=v0.1.0]
-	go run ./e2e/cmd/release dist
+dist: ## Write archives, images, manifests and the clusterctl repository into dist/ [VERSION=v0.1.0] [PLATFORMS=darwin/arm64]
+	@$(call release,dist) --platforms '$(PLATFORMS)'
 
-push: ## Publish the images [REGISTRY=registry.example.com/rackyard]
-	go run ./e2e/cmd/release push
+push: ## Publish the images of dist/, and name them in its manifests [REGISTRY=registry.example.com/rackyard]
+	@$(call release,push)
 
 generate: $(addprefix generate-,$(OPERATOR)) ## Write deep copies, CRDs, RBAC and the API reference [OPERATOR=heat]
 
@@ -71,14 +75,14 @@ test: ## Run the tests that need only Go [MODULE=pkg] [RUN=pattern]
 
 e2e: LAB = full
 e2e: lab-up ## Run the black-box tests on the full lab [RUN=pattern] [CLUSTER=native|kind]
-	go run ./e2e/cmd/lab exec -- go test -tags e2e -v -p 1 -count 1 -timeout 3h -run '$(RUN)' ./e2e/...
+	$(in-lab) -tags e2e -v -p 1 -count 1 -timeout 3h -run '$(RUN)' ./e2e/...
 
 faults: ## Try every fault of every sweep, where make test tries a sample [MODULE=operators/heat]
 	RACKYARD_FAULTS=all go test -v -timeout 3h -run Faults $(PACKAGES)
 
 bench: LAB = full
 bench: lab-up ## Print the benchmarks of docs/performance.md [RUN=pattern]
-	go run ./e2e/cmd/lab exec -- go test -tags e2e -p 1 -run '^$$' -bench '$(RUN)' -benchtime 1x -timeout 3h ./e2e/bench/...
+	$(in-lab) -tags e2e -p 1 -run '^$$' -bench '$(RUN)' -benchtime 1x -timeout 3h ./e2e/bench/...
 
 lint: ## Run golangci-lint, on tests too [MODULE=pkg]
 	$(call tool,golangci-lint) run $(PACKAGES)

@@ -5,10 +5,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -36,6 +40,56 @@ func WriteArchive(w io.Writer, reference string, image v1.Image) error {
 		}
 	}
 	return archive.Close()
+}
+
+// ReadArchive opens what WriteArchive wrote, by unpacking it into dir.
+func ReadArchive(path, dir string) (v1.Image, error) {
+	if err := unpack(path, dir); err != nil {
+		return nil, fmt.Errorf("unpacking %s: %w", path, err)
+	}
+	index, err := layout.ImageIndexFromPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	images, err := partial.FindImages(index, func(v1.Descriptor) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	if len(images) != 1 {
+		return nil, fmt.Errorf("%s holds %d images, not one", path, len(images))
+	}
+	return images[0], nil
+}
+
+func unpack(path, dir string) error {
+	source, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := os.MkdirAll(filepath.Join(dir, "blobs", "sha256"), 0o755); err != nil {
+		return err
+	}
+	for archive := tar.NewReader(source); ; {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if !filepath.IsLocal(header.Name) {
+			return fmt.Errorf("%s lies outside the archive", header.Name)
+		}
+		target, err := os.Create(filepath.Join(dir, header.Name))
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(target, archive)
+		if err := errors.Join(err, target.Close()); err != nil {
+			return err
+		}
+	}
 }
 
 type file struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -40,8 +41,8 @@ type Spec struct {
 	Labels     map[string]string
 	// User defaults to NonRoot.
 	User string
-	// Architecture defaults to this machine's.
-	Architecture string
+	// Compress is for an image that will travel. On the way to the lab's node it would only cost time.
+	Compress bool
 }
 
 // FromBinary describes an image that holds one static program and runs it.
@@ -50,7 +51,7 @@ func FromBinary(reference, binary string) Spec {
 	return Spec{Reference: reference, Files: map[string]string{entrypoint: binary}, Entrypoint: []string{entrypoint}}
 }
 
-// Image is an assembled image, whose layers are uncompressed files. Close it when done.
+// Image is an assembled image, whose layers are files. Close it when done.
 type Image struct {
 	v1.Image
 	temporary []string
@@ -72,7 +73,7 @@ func (s Spec) Assemble(cache string) (*Image, error) {
 		return nil, err
 	}
 	image := &Image{}
-	var layers []v1.Layer
+	var layers []tarFile
 	if s.Rootfs != "" {
 		layer, err := rootfsLayer(dir, s.Rootfs, s.Exclude)
 		if err != nil {
@@ -94,21 +95,27 @@ func (s Spec) Assemble(cache string) (*Image, error) {
 	return image, nil
 }
 
-func (s Spec) stack(layers []v1.Layer) (v1.Image, error) {
+func (s Spec) stack(files []tarFile) (v1.Image, error) {
 	config := &v1.ConfigFile{
-		OS: "linux", Architecture: s.Architecture, RootFS: v1.RootFS{Type: "layers"},
+		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			Entrypoint: s.Entrypoint, Cmd: s.Cmd, Env: s.Env, WorkingDir: s.WorkingDir, Labels: s.Labels, User: s.User,
 		},
 	}
-	if config.Architecture == "" {
-		config.Architecture = runtime.GOARCH
-	}
 	if s.User == "" {
 		config.Config.User = NonRoot
 	}
-	if !strings.Contains("\n"+strings.Join(s.Env, "\n"), "\nPATH=") {
+	if !slices.ContainsFunc(s.Env, func(variable string) bool { return strings.HasPrefix(variable, "PATH=") }) {
 		config.Config.Env = append([]string{searchPath}, s.Env...)
+	}
+	layers := make([]v1.Layer, len(files))
+	for i, file := range files {
+		var err error
+		if layers[i] = file; s.Compress {
+			if layers[i], err = file.compressed(); err != nil {
+				return nil, err
+			}
+		}
 	}
 	base, err := mutate.ConfigFile(ociBase(), config)
 	if err != nil {

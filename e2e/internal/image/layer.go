@@ -17,6 +17,7 @@ import (
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/rackyard/rackyard/e2e/internal/lab"
@@ -28,7 +29,7 @@ var volatile = []string{
 	"/var/cache/*", "/var/lib/apt/lists/*", "/var/log/*",
 }
 
-// tarFile is an uncompressed layer. Compressing would cost more than the copy to the node saves.
+// tarFile is an uncompressed layer.
 type tarFile struct {
 	path   string
 	digest v1.Hash
@@ -46,6 +47,10 @@ func (f tarFile) Size() (int64, error) {
 		return 0, err
 	}
 	return info.Size(), nil
+}
+
+func (f tarFile) compressed() (v1.Layer, error) {
+	return tarball.LayerFromFile(f.path, tarball.WithMediaType(types.OCILayer), tarball.WithCompressedCaching)
 }
 
 func rootfsLayer(dir, rootfs string, exclude []string) (tarFile, error) {
