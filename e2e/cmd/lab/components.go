@@ -49,6 +49,7 @@ var story = []demo.Step{
 	// Each step is in its own file.
 	demo.BareMetal,
 	demo.DataPlane,
+	demo.Drain,
 	demo.Rollout,
 	demo.Failover,
 	demo.Heat,

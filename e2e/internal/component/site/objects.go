@@ -3,6 +3,7 @@ package site
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,10 +30,13 @@ func (s *Site) Fleet() *hypervisorv1.Fleet {
 	}
 }
 
+// Secret returns the Fleet's Secret, yet to be created.
+func (s *Site) Secret() *corev1.Secret { return s.secret.DeepCopy() }
+
 // Objects returns all else that makes the hosts known to the three operators, in the order in which to create it.
 // The objects of one host are named after it.
 func (s *Site) Objects() []client.Object {
-	objects := []client.Object{s.secret.DeepCopy(), bmc.Secret()}
+	objects := []client.Object{s.Secret(), bmc.Secret()}
 	if s.machines != nil {
 		objects = append(objects, s.machines.Secret(), &dataplanev1.OpenStackDataPlaneRole{
 			ObjectMeta: metav1.ObjectMeta{Name: "compute"},

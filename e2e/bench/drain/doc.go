@@ -1,0 +1,2 @@
+// Package drain measures a drain on the real Nova against the least that any client could do.
+package drain
