@@ -231,6 +231,16 @@ func TestEvictionWithdrawsASuccessThatStoppedBeingTrue(t *testing.T) {
 	assert.Equal(t, hypervisorv1.EvictionFailed, e.Status.Phase)
 }
 
+func TestEvictionRepeatsItsProofOnRequest(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1")
+	h.Start()
+	e := evictHost(h, "c1")
+	testenv.AwaitReady(t, h.Client, e)
+	consumer := h.Sim.AddAllocation("c1")
+	testenv.Update(t, h.Client, e, func() { e.Annotations[meta.ReconcileAtAnnotation] = "now" })
+	assert.Contains(t, testenv.AwaitReason(t, h.Client, e, hypervisorv1.ReasonHostInUse), consumer)
+}
+
 func TestEvictionOfAnUnclearNameChangesNothing(t *testing.T) {
 	h := cloudOf(t, novasim.Options{}, "c10")
 	h.Sim.AddHost(novasim.Host{Name: "c2.east.test", Node: "c2.east.test"})

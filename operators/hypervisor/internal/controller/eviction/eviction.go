@@ -138,25 +138,32 @@ func (r *reconciler) expire(ctx context.Context, e *hypervisorv1.Eviction) error
 	return fail(e, request.Start(ctx, e, e.Spec.StartBefore, time.Now()))
 }
 
-// checkStillEmpty withdraws a success that has stopped being true. A parent repeats the proof itself.
+// checkStillEmpty withdraws a success that has stopped being true. It repeats the proof when the poll
+// casts doubt on it, and when asked to. A parent repeats the proof itself.
 func (r *reconciler) checkStillEmpty(ctx context.Context, e *hypervisorv1.Eviction) error {
+	if _, inherited := holderOf(e); inherited {
+		return drained(e)
+	}
+	asked := driver.RetryRequested(e) || lastOutcome(e).Kind != outcome.KindDone
 	c, err := r.clouds.Get(ctx, e.Namespace, e.Status.Fleet)
-	if _, inherited := holderOf(e); inherited || err != nil {
-		return drained(e)
-	}
-	if host := c.Hosts[e.Status.Host]; host == nil || (!host.Enabled && len(host.Servers) == 0) {
-		return drained(e)
-	}
-	evidence, err := proof.Gather(ctx, c.Nova, e.Status.Host, e.Status.HypervisorID)
-	if err != nil && !errors.Is(err, nova.ErrNotFound) {
+	switch {
+	case err != nil && asked:
 		return err
+	case !asked && (err != nil || !looksInUse(c.Hosts[e.Status.Host])):
+		return drained(e)
 	}
-	if evidence.Enabled || len(evidence.Servers) > 0 {
+	switch evidence, err := proof.Gather(ctx, c.Nova, e.Status.Host, e.Status.HypervisorID); {
+	case errors.Is(err, nova.ErrNotFound) || (err == nil && evidence.Empty()):
+		return drained(e) // A decommissioned host is gone from Nova.
+	case err != nil:
+		return err
+	default:
 		return fail(e, outcome.Stall(hypervisorv1.ReasonHostInUse,
 			"Host %s was drained, but now %s: delete this Eviction, and create another to drain it again", e.Status.Host, evidence))
 	}
-	return drained(e)
 }
+
+func looksInUse(host *cloud.Host) bool { return host != nil && (host.Enabled || len(host.Servers) > 0) }
 
 // fail ends an Eviction for good.
 func fail(e *hypervisorv1.Eviction, cause error) error {

@@ -3,6 +3,7 @@ package eviction
 import (
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
+
+const lastConnectionPatience = time.Minute
 
 // Finalize aborts the queued moves, sees the others to their end, and gives the host back.
 func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) error {
@@ -29,20 +32,27 @@ func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) err
 	if err != nil {
 		return err
 	}
-	if c == nil {
-		r.events.Eventf(e, nil, corev1.EventTypeWarning, hypervisorv1.ReasonFleetNotReady, "Finalize",
-			"Fleet %q or its Secret is gone, so host %s stays as it is: enable its compute service by hand", e.Status.Fleet, e.Status.Host)
-		return nil
+	if c != nil {
+		err := r.newDrain(e, c).giveBack(ctx)
+		_, cloudFailed := errors.AsType[*nova.Error](err)
+		// Without a Secret there is no snapshot, and nobody is going to mend the connection.
+		if !cloudFailed || !c.Time.IsZero() || time.Since(e.DeletionTimestamp.Time) < lastConnectionPatience {
+			return err
+		}
 	}
+	r.events.Eventf(e, nil, corev1.EventTypeWarning, hypervisorv1.ReasonFleetNotReady, "Finalize",
+		"Fleet %q or its Secret is gone, so host %s stays as it is: enable its compute service by hand", e.Status.Fleet, e.Status.Host)
+	return nil
+}
 
-	d := r.newDrain(e, c)
+func (d *drain) giveBack(ctx context.Context) error {
 	if err := d.windDown(ctx); err != nil {
 		return err
 	}
 	if err := d.enable(ctx); err != nil {
 		return err
 	}
-	return r.letGo(ctx, e)
+	return d.letGo(ctx, d.eviction)
 }
 
 // windDown returns nil once none of our moves is under way, but for those that have stalled.
