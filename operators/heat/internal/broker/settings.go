@@ -110,11 +110,25 @@ func (s Settings) URL() string {
 	for i, node := range s.Nodes {
 		hosts[i] = reach.Escape(node.Username) + ":" + reach.Escape(node.Password) + "@" + node.Address
 	}
+	base := "rabbit://" + strings.Join(hosts, ",") + "/" + s.path()
+	if s.isGarbledByOslo() {
+		// In this form it decodes the path once, and hands that to kombu as it is.
+		vhost := "/" + s.path()
+		base = "kombu+amqp:///" + reach.Escape(strings.Join(hosts, vhost+";amqp://")+vhost)
+	}
 	query := s.Options.Encode()
 	if s.TLS {
 		query = strings.TrimSuffix("ssl=1&"+query, "&")
 	}
-	return strings.TrimSuffix("rabbit://"+strings.Join(hosts, ",")+"/"+s.path()+"?"+query, "?")
+	return strings.TrimSuffix(base+"?"+query, "?")
+}
+
+// isGarbledByOslo reports whether oslo.messaging would break a rabbit:// URL. It
+// decodes the parts and joins them again for kombu, but encodes neither a slash
+// in the login nor anything in the virtual host.
+func (s Settings) isGarbledByOslo() bool {
+	return strings.ContainsAny(s.VHost, "%?#;") ||
+		slices.ContainsFunc(s.Nodes, func(n Node) bool { return strings.Contains(n.Username+n.Password, "/") })
 }
 
 func (s Settings) path() string {

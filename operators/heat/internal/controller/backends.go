@@ -144,7 +144,7 @@ func (in *installation) redact(text string) string {
 	}
 	for _, secret := range known {
 		if len(secret) >= minRedacted {
-			text = strings.NewReplacer(secret, "***", reach.Escape(secret), "***").Replace(text)
+			text = strings.NewReplacer(secret, "***", reach.Escape(secret), "***", reach.Escape(reach.Escape(secret)), "***").Replace(text)
 		}
 	}
 	return localAddress.ReplaceAllString(loginInURL.ReplaceAllString(text, "://***@"), "")
