@@ -90,7 +90,7 @@ type OpenStackDataPlaneDeploymentSpec struct {
 
 	// timeout is how long each Job may take.
 	// +optional
-	// +kubebuilder:default="1h"
+	// +kubebuilder:default="1h0m0s"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 45m"

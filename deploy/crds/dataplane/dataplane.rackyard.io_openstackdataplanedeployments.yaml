@@ -187,7 +187,7 @@ spec:
                 format: date-time
                 type: string
               timeout:
-                default: 1h
+                default: 1h0m0s
                 description: timeout is how long each Job may take.
                 maxLength: 32
                 type: string

@@ -15,3 +15,9 @@ resources:
 - ../../../base
 - role.yaml
 - user-roles.yaml
+patches:
+- target: {kind: Deployment}
+  patch: |-
+    - op: add
+      path: /spec/template/spec/containers/0/args/-
+      value: --runner-image=localhost/rackyard/ansible-runner:dev

@@ -1,0 +1,44 @@
+// Command dataplane-operator configures hosts with Ansible, in safe batches.
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+	_ "time/tzdata" // The image has no zone files, and a checkSchedule may name a zone.
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/controller"
+	"github.com/rackyard/rackyard/pkg/operator"
+)
+
+const defaultRunnerImage = "localhost/rackyard/ansible-runner:dev"
+
+func main() {
+	var opts controller.Options
+	operator.Main(operator.Operator{
+		Name:    "dataplane",
+		Summary: "Configure hosts with Ansible, in safe batches",
+		Schemes: runtime.NewSchemeBuilder(v1.AddToScheme, baremetalv1.AddToScheme),
+		Kinds: []client.Object{
+			&v1.OpenStackDataPlane{}, &v1.OpenStackDataPlaneRole{}, &v1.OpenStackDataPlaneNode{},
+			&v1.OpenStackDataPlaneService{}, &v1.OpenStackDataPlaneDeployment{},
+		},
+		Flags: func(flags *pflag.FlagSet) {
+			flags.StringVar(&opts.RunnerImage, "runner-image", defaultRunnerImage, "image of the Jobs whose Service names none")
+		},
+		Configure: controller.CacheOwnPods,
+		Setup: func(ctx context.Context, mgr manager.Manager) error {
+			if opts.RunnerImage = strings.TrimSpace(opts.RunnerImage); opts.RunnerImage == "" {
+				return errors.New("--runner-image must not be empty")
+			}
+			return controller.Setup(ctx, mgr, opts)
+		},
+	})
+}

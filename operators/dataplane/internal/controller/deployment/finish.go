@@ -1,0 +1,150 @@
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// outcomeAnnotation keeps the final phase through a restore.
+const outcomeAnnotation = "dataplane.rackyard.io/outcome"
+
+// conclude ends a run that has no batch left to start.
+func (r *run) conclude(ctx context.Context) error {
+	if err := r.awaitIdle(ctx); err != nil {
+		return err
+	}
+	if err := r.releaseAll(ctx, nil); err != nil {
+		return err
+	}
+	return r.finish(ctx, verdict(r.progress(), r.deployment.Spec.DryRun))
+}
+
+func verdict(p rollout.Progress, dryRun bool) *outcome.Outcome {
+	counts, untouched := rollout.Count(p.Hosts), len(p.In(v1.HostPending))
+	// A host that failed by itself says more than one that was stopped by it.
+	first := slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool { return h.Failure != nil && h.Failure.Reason != v1.ReasonNoResult })
+	if first < 0 {
+		first = slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool { return h.Failure != nil })
+	}
+	switch {
+	case first < 0 && dryRun:
+		return outcome.Done(meta.ReasonSucceeded, "%d of %d hosts would change", counts.Changed, counts.Total)
+	case first < 0:
+		return outcome.Done(meta.ReasonSucceeded, "%d of %d hosts succeeded, and %d changed", counts.Succeeded, counts.Total, counts.Changed)
+	}
+	reason, summary := v1.ReasonHostsFailed, fmt.Sprintf("%d of %d hosts failed", int(counts.Total-counts.Succeeded)-untouched, counts.Total)
+	if untouched > 0 {
+		reason, summary = p.Halt(), fmt.Sprintf("%s, so %d were left untouched", summary, untouched)
+	}
+	return outcome.Stall(reason, "%s. %s. Mend that, then create a Deployment with scope Outdated", summary, Describe(p.Hosts[first].Node, p.Hosts[first].Failure))
+}
+
+// finish makes the phase final. The driver stores it together with the result.
+func (r *run) finish(ctx context.Context, result error) error {
+	phase := v1.DeploymentFailed
+	if outcome.Of(result).Kind == outcome.KindDone {
+		phase = v1.DeploymentSucceeded
+	}
+	// The annotation also wakes the pass that removes the frozen inputs.
+	if err := driver.Patch(ctx, func() { metav1.SetMetaDataAnnotation(&r.deployment.ObjectMeta, outcomeAnnotation, string(phase)) }); err != nil {
+		return err
+	}
+	for i := range r.status.Hosts {
+		if host := &r.status.Hosts[i]; host.Phase == v1.HostPending {
+			host.Phase = v1.HostSkipped
+		}
+	}
+	r.status.Phase, r.status.CompletionTime, r.status.CurrentJob = phase, new(metav1.Now()), nil
+	return result
+}
+
+// rest repeats a finished run's result, once its inputs are removed.
+func (r *run) rest(ctx context.Context) error {
+	err := r.live.Get(ctx, r.key(r.planName()), &corev1.Secret{})
+	if err == nil {
+		err = r.deleteSecret(ctx, r.planName())
+	}
+	ready := cmp.Or(r.status.Condition(meta.ReadyCondition), &metav1.Condition{Reason: string(r.status.Phase)})
+	result := outcome.Stall(ready.Reason, "%s", ready.Message)
+	if r.status.Phase == v1.DeploymentSucceeded {
+		result = outcome.Done(ready.Reason, "%s", ready.Message)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return result.After(r.Poll) // An error must not replace a final result.
+	}
+	return result
+}
+
+func (r *run) hasRun(ctx context.Context) (bool, error) {
+	var jobs batchv1.JobList
+	if err := r.live.List(ctx, &jobs, client.InNamespace(r.deployment.Namespace), labelled(r.deployment.Name)); err != nil {
+		return false, fmt.Errorf("listing Jobs: %w", err)
+	}
+	owned := slices.ContainsFunc(jobs.Items, func(job batchv1.Job) bool { return metav1.IsControlledBy(&job, r.deployment) })
+	return owned || r.deployment.Annotations[outcomeAnnotation] != "", nil
+}
+
+// observeOnly ends a Deployment that started once, but has lost its status.
+func (r *run) observeOnly(ctx context.Context) error {
+	if r.deployment.Annotations[outcomeAnnotation] == string(v1.DeploymentSucceeded) {
+		return r.finish(ctx, outcome.Done(meta.ReasonReplayed, "This is a copy of a Deployment that succeeded, so it does nothing"))
+	}
+	if err := r.abandon(ctx); err != nil {
+		return err
+	}
+	return r.finish(ctx, outcome.Stall(meta.ReasonReplayed,
+		"This is a copy of a Deployment that started and did not succeed, so it does nothing: create a new one with scope Outdated"))
+}
+
+func (r *run) abandonIfLost(ctx context.Context, err error) error {
+	if !errors.Is(err, errPlanLost) {
+		return err
+	}
+	if err := r.abandon(ctx); err != nil || r.deleting() {
+		return err
+	}
+	for i := range r.status.Hosts {
+		if host := &r.status.Hosts[i]; host.Phase == v1.HostRunning {
+			host.Phase, host.Failure = v1.HostFailed, r.lostResult()
+		}
+	}
+	return r.finish(ctx, outcome.Stall(v1.ReasonInputsLost, "Can't go on, as %w (%s): create a new Deployment with scope Outdated", err, r.planName()))
+}
+
+// abandon releases the hosts of a run whose results can't be known.
+func (r *run) abandon(ctx context.Context) error {
+	if err := r.awaitIdle(ctx); err != nil {
+		return err
+	}
+	if r.deployment.Spec.DryRun {
+		return r.releaseAll(ctx, nil)
+	}
+	return r.releaseAll(ctx, r.lostResult())
+}
+
+func (r *run) lostResult() *v1.Failure {
+	failure := LostResult(r.deployment.Name)
+	if job := r.status.CurrentJob; job != nil {
+		failure.Service, failure.Job = job.Service, job.Name
+	}
+	return failure
+}
+
+// LostResult is the failure of a host whose Deployment lost track of it.
+func LostResult(deployment string) *v1.Failure {
+	return &v1.Failure{Reason: v1.ReasonNoResult, Message: fmt.Sprintf("Deployment %q ended without a result for the host", deployment)}
+}

@@ -1,0 +1,139 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// busy says why this run can't take a Node now, or returns nil.
+func (r *run) busy(node *v1.OpenStackDataPlaneNode) error {
+	switch holder := record.HeldBy(node); {
+	case holder == r.deployment.Name:
+		return nil
+	case holder != "":
+		return outcome.Wait(v1.ReasonHostsBusy, "Waiting for Deployment %q to finish with Node %q", holder, node.Name).After(r.Poll)
+	case driver.IsPaused(node):
+		return outcome.Wait(v1.ReasonHostsBusy, "Node %q is paused: remove its annotation %s", node.Name, meta.PausedAnnotation).After(r.Poll)
+	default:
+		return nil
+	}
+}
+
+// nextBatch takes hold of the next hosts, or ends the run. It never waits for
+// one host while it holds another, so two runs can't deadlock.
+func (r *run) nextBatch(ctx context.Context) error {
+	progress := r.progress()
+	if progress.Halt() != "" || len(progress.In(v1.HostPending)) == 0 {
+		return r.conclude(ctx)
+	}
+	if r.deployment.Spec.Paused {
+		// A crash may have left holds that the status doesn't show.
+		if err := r.releaseAll(ctx, nil); err != nil {
+			return err
+		}
+		return r.paused()
+	}
+	r.status.Phase = v1.DeploymentRunning
+
+	var waiting error
+	batch, err := progress.NextBatch(func(i int) (bool, error) {
+		err := r.take(ctx, i)
+		if outcome.Of(err).Kind == outcome.KindWait {
+			waiting = err
+			return false, nil
+		}
+		return err == nil && r.status.Hosts[i].Phase == v1.HostPending, err
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(batch) == 0 && waiting != nil:
+		return waiting
+	case len(batch) == 0:
+		return r.conclude(ctx)
+	}
+	number := progress.LastBatch() + 1
+	for _, i := range batch {
+		r.status.Hosts[i].Phase, r.status.Hosts[i].Batch = v1.HostRunning, number
+	}
+	return nil
+}
+
+// take holds a target's Node, or skips the target if its Node is gone.
+func (r *run) take(ctx context.Context, i int) error {
+	result, exists := &r.status.Hosts[i], false
+	err := r.updateNode(ctx, result.Node, func(node *v1.OpenStackDataPlaneNode) error {
+		if exists = node.UID == r.plan.Targets[i].UID && node.DeletionTimestamp.IsZero(); !exists {
+			return nil
+		}
+		if err := r.busy(node); err != nil {
+			return err
+		}
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1.HeldByAnnotation, r.deployment.Name)
+		return nil
+	})
+	if err == nil && !exists {
+		result.Phase = v1.HostSkipped
+		result.Failure = &v1.Failure{Reason: v1.ReasonNodeMissing, Message: "the Node was deleted after the run began"}
+	}
+	return err
+}
+
+// updateNode changes a Node's annotations by compare-and-swap. A missing Node is no error.
+func (r *run) updateNode(ctx context.Context, name string, mutate func(*v1.OpenStackDataPlaneNode) error) error {
+	backoff := retry.DefaultRetry
+	backoff.Steps = 10
+	err := retry.RetryOnConflict(backoff, func() error {
+		var node v1.OpenStackDataPlaneNode
+		if err := r.live.Get(ctx, r.key(name), &node); err != nil {
+			return err
+		}
+		before := node.DeepCopy()
+		if err := mutate(&node); err != nil || maps.Equal(before.Annotations, node.Annotations) {
+			return err
+		}
+		return r.client.Patch(ctx, &node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// releaseAll lets go of every Node. With a failure, the run doesn't know what
+// it did to them.
+func (r *run) releaseAll(ctx context.Context, failure *v1.Failure) error {
+	nodes := &metav1.PartialObjectMetadataList{}
+	nodes.SetGroupVersionKind(v1.GroupVersion.WithKind("OpenStackDataPlaneNodeList"))
+	if err := r.live.List(ctx, nodes, client.InNamespace(r.deployment.Namespace)); err != nil {
+		return fmt.Errorf("listing the Nodes to release: %w", err)
+	}
+	for i := range nodes.Items {
+		if record.HeldBy(&nodes.Items[i]) != r.deployment.Name {
+			continue
+		}
+		err := r.updateNode(ctx, nodes.Items[i].Name, func(node *v1.OpenStackDataPlaneNode) error {
+			if record.HeldBy(node) == r.deployment.Name {
+				record.Release(node, failure, time.Now())
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("releasing Node %q: %w", nodes.Items[i].Name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+package deployment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// keptJobs is how many of a run's latest Jobs stay for their logs. Failed ones all stay.
+const keptJobs = 20
+
+func (r *run) jobName(number int32) string {
+	return objectName(r.deployment, strconv.Itoa(int(number)))
+}
+
+func (r *run) step(target int) inputs.Step {
+	steps := r.plan.Targets[target].Steps
+	return steps[len(steps)-int(r.status.Hosts[target].RemainingSteps)]
+}
+
+// members returns the hosts of the current Job: the one of the batch with the
+// most to do, and all that are at the same step. The status alone determines
+// them, so a restarted operator finds the same.
+func (r *run) members() []int {
+	batch := r.progress().In(v1.HostRunning)
+	leader := r.step(slices.MaxFunc(batch, func(a, b int) int {
+		return cmp.Compare(r.status.Hosts[a].RemainingSteps, r.status.Hosts[b].RemainingSteps)
+	}))
+	return slices.DeleteFunc(batch, func(i int) bool {
+		step := r.step(i)
+		return step.Name != leader.Name || step.Service != leader.Service || step.Settings != leader.Settings
+	})
+}
+
+// settings returns a step's Settings under this run's tags. Tags other than the
+// Node's own make the step partial.
+func (r *run) settings(step inputs.Step) (settings inputs.Settings, partial bool) {
+	own := r.plan.Settings[step.Settings]
+	settings = own
+	settings.Tags = cmp.Or(inputs.TagList(r.deployment.Spec.AnsibleTags), own.Tags)
+	settings.SkipTags = cmp.Or(inputs.TagList(r.deployment.Spec.AnsibleSkipTags), own.SkipTags)
+	return settings, settings.Tags != own.Tags || settings.SkipTags != own.SkipTags
+}
+
+// nextJob stores the Job's name before it creates the Job.
+func (r *run) nextJob(ctx context.Context) error {
+	r.status.Jobs++
+	r.status.CurrentJob = &v1.CurrentJob{Name: r.jobName(r.status.Jobs), Service: r.step(r.members()[0]).Name}
+	if err := r.save(ctx); err != nil {
+		return err
+	}
+	return r.launch(ctx)
+}
+
+func (r *run) launch(ctx context.Context) error {
+	description, err := r.describeJob(ctx)
+	if err != nil {
+		return err
+	}
+	job, secret, err := description.Objects()
+	if err != nil {
+		return err
+	}
+	if err = r.create(ctx, secret); err == nil {
+		err = r.create(ctx, job)
+	}
+	switch {
+	case apierrors.IsInvalid(err), apierrors.IsRequestEntityTooLargeError(err):
+		if err := r.settle(ctx, runner.Failed(v1.ReasonJobRejected, "the API server rejected the Job; check env and extraMounts: %v", err)); err != nil {
+			return err
+		}
+		return outcome.Wait(v1.ReasonJobRejected, "The API server rejected Job %q", job.Name).After(atOnce)
+	case err != nil:
+		return fmt.Errorf("creating Job %q: %w", job.Name, err)
+	}
+	r.status.CurrentJob.Created = true
+	return r.running()
+}
+
+func (r *run) describeJob(ctx context.Context) (*runner.Run, error) {
+	d, members := r.deployment, r.members()
+	step, group := r.step(members[0]), r.plan.host(members[0]).Group
+	settings, partial := r.settings(step)
+	description := &runner.Run{
+		Name: r.status.CurrentJob.Name, Namespace: d.Namespace, Deployment: d.Name,
+		ServiceName: step.Name, Service: r.plan.Services[step.Service], Settings: settings, DefaultImage: r.plan.Image,
+		Group: group, GroupVars: r.plan.Groups[group], Keys: r.plan.Keys,
+		ExtraVars: r.plan.ExtraVars, Check: d.Spec.DryRun, Timeout: d.Spec.Timeout.Duration,
+	}
+	for i, host := range r.plan.Hosts {
+		if host.Group != group {
+			continue
+		}
+		entry := runner.Host{Host: host, InBatch: slices.Contains(members, i)}
+		// The Job before this one may have pinned a key that the cache doesn't have yet.
+		reader := client.Reader(r.client)
+		if entry.InBatch {
+			reader = r.live
+		}
+		if entry.InBatch && !partial {
+			entry.Revision = r.step(i).Revision
+		}
+		var node v1.OpenStackDataPlaneNode
+		if err := reader.Get(ctx, r.key(host.Node), &node); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading Node %q: %w", host.Node, err)
+		}
+		var err error
+		if entry.Trusted, err = host.Trusted(&node); err == nil {
+			description.Hosts = append(description.Hosts, entry)
+		} else if entry.InBatch {
+			return nil, outcome.Stall(v1.ReasonSpecInvalid, "Node %q: %w: correct it", host.Node, err).After(r.Poll)
+		}
+	}
+	return description, nil
+}
+
+func (r *run) running() *outcome.Outcome {
+	job, doing := r.status.CurrentJob, "reads the hosts' markers"
+	if job.Service != "" {
+		doing = fmt.Sprintf("runs service %q", job.Service)
+	}
+	var batch int32
+	for _, host := range r.status.Hosts {
+		batch = max(batch, host.Batch)
+	}
+	return outcome.Wait(v1.ReasonRunning, "Batch %d: Job %q %s", batch, job.Name, doing)
+}
+
+// tidy removes the credentials of the Job that just ended, and one old Job.
+func (r *run) tidy(ctx context.Context, job string) error {
+	if err := r.deleteSecret(ctx, job); err != nil {
+		return err
+	}
+	if r.status.Jobs <= keptJobs {
+		return nil
+	}
+	var old batchv1.Job
+	if err := r.client.Get(ctx, r.key(r.jobName(r.status.Jobs-keptJobs)), &old); err != nil || old.Status.Succeeded == 0 {
+		return client.IgnoreNotFound(err)
+	}
+	return r.deleteJob(ctx, &old)
+}
+
+func (r *run) deleteJob(ctx context.Context, job *batchv1.Job) error {
+	return client.IgnoreNotFound(r.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+func (r *run) deleteSecret(ctx context.Context, name string) error {
+	return client.IgnoreNotFound(r.client.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.deployment.Namespace, Name: name}}))
+}

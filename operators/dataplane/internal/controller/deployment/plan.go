@@ -1,0 +1,104 @@
+package deployment
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
+	"github.com/rackyard/rackyard/pkg/names"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const planKey = "plan.json.gz"
+
+var errPlanLost = errors.New("the Secret with the frozen inputs is gone or damaged")
+
+// plan is a Deployment's frozen inputs. It lives in a Secret until the run ends.
+type plan struct {
+	inputs.Shared
+
+	// Hosts holds the targets' hosts, in their order, and then the rest of their Roles.
+	Hosts []*inputs.Host `json:"hosts"`
+	// Targets runs parallel to status.hosts.
+	Targets   []target       `json:"targets"`
+	Policy    rollout.Policy `json:"policy"`
+	ExtraVars vars.Map       `json:"extraVars,omitempty"`
+	Image     string         `json:"image"`
+}
+
+type target struct {
+	UID types.UID `json:"uid"`
+	// A step without a name is the probe for a marker.
+	Steps []inputs.Step `json:"steps,omitempty"`
+	// Inputs is the digest of the Node's own steps, whichever this run takes.
+	Inputs string `json:"inputs"`
+}
+
+func (p *plan) host(target int) *inputs.Host { return p.Hosts[target] }
+
+func (p *plan) results() []v1.HostResult {
+	results := make([]v1.HostResult, len(p.Targets))
+	for i, t := range p.Targets {
+		results[i] = v1.HostResult{Node: p.host(i).Node, Phase: v1.HostPending, RemainingSteps: int32(len(t.Steps))}
+		if len(t.Steps) == 0 {
+			results[i].Phase = v1.HostUpToDate
+		}
+	}
+	return results
+}
+
+// objectName is distinct for each Deployment, a deleted namesake included.
+func objectName(d *v1.OpenStackDataPlaneDeployment, what string) string {
+	const uidLength = 8
+	return names.Label(d.Name, what, string(d.UID)[:uidLength])
+}
+
+func (r *run) planName() string { return objectName(r.deployment, "inputs") }
+
+func (r *run) planSecret(p *plan) (*corev1.Secret, error) {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	if err := errors.Join(json.NewEncoder(writer).Encode(p), writer.Close()); err != nil {
+		return nil, fmt.Errorf("freezing the inputs: %w", err)
+	}
+	if packed.Len() > corev1.MaxSecretSize {
+		return nil, outcome.Stall(v1.ReasonInputsTooLarge,
+			"The inputs take %d KiB compressed, and a Secret holds 1024: move large files to extraMounts, or split the Role", packed.Len()>>10)
+	}
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: r.planName(), Namespace: r.deployment.Namespace},
+		Immutable:  new(true),
+		Data:       map[string][]byte{planKey: packed.Bytes()},
+	}, nil
+}
+
+func (r *run) loadPlan(ctx context.Context) error {
+	if r.plan != nil {
+		return nil
+	}
+	var secret corev1.Secret
+	if err := r.live.Get(ctx, r.key(r.planName()), &secret); apierrors.IsNotFound(err) {
+		return errPlanLost
+	} else if err != nil {
+		return fmt.Errorf("reading the frozen inputs: %w", err)
+	}
+	var p plan
+	reader, err := gzip.NewReader(bytes.NewReader(secret.Data[planKey]))
+	if err != nil || json.NewDecoder(reader).Decode(&p) != nil || r.status.StartTime != nil && len(p.Targets) != len(r.status.Hosts) {
+		return errPlanLost
+	}
+	r.plan = &p
+	return nil
+}

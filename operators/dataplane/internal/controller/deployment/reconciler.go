@@ -1,0 +1,241 @@
+// Package deployment runs OpenStackDataPlaneDeployments: one Job at a time, on
+// hosts that it holds, from inputs that it froze.
+package deployment
+
+import (
+	"context"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/request"
+)
+
+const controllerName = "dataplane-deployment"
+
+// Options configures the controller.
+type Options struct {
+	// RunnerImage is the image of the Services that name none.
+	RunnerImage string
+	// ReadLog returns the end of the log of a pod's Ansible container.
+	ReadLog func(ctx context.Context, pod client.ObjectKey) ([]byte, error)
+	// Poll is how often a waiting Deployment looks again.
+	Poll time.Duration
+}
+
+type reconciler struct {
+	Options
+
+	client   client.Client
+	live     client.Reader
+	recorder events.EventRecorder
+}
+
+// run is one pass over one Deployment.
+type run struct {
+	*reconciler
+
+	deployment *v1.OpenStackDataPlaneDeployment
+	status     *v1.OpenStackDataPlaneDeploymentStatus
+	plan       *plan
+}
+
+// Setup adds the controller.
+func Setup(mgr manager.Manager, opts Options) error {
+	r := &reconciler{Options: opts, client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("rackyard-" + controllerName)}
+	c := driver.New(mgr, controllerName, r)
+	c.Builder().
+		Owns(&batchv1.Job{}).
+		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(deploymentOfPod)).
+		Watches(&v1.OpenStackDataPlaneNode{}, handler.EnqueueRequestsFromMapFunc(r.waitingForHosts), builder.WithPredicates(released))
+	c.Gauge("rackyard_dataplane_deployments", "Deployments by phase.", "phase",
+		func(d *v1.OpenStackDataPlaneDeployment) string { return string(d.Status.Phase) })
+	return c.Complete()
+}
+
+func deploymentOfPod(_ context.Context, pod client.Object) []reconcile.Request {
+	name := pod.GetAnnotations()[v1.DeploymentLabel]
+	if name == "" {
+		return nil
+	}
+	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: pod.GetNamespace(), Name: name}}}
+}
+
+var released = predicate.Funcs{
+	CreateFunc: func(event.CreateEvent) bool { return false },
+	UpdateFunc: func(e event.UpdateEvent) bool {
+		return record.HeldBy(e.ObjectOld) != "" && record.HeldBy(e.ObjectNew) == ""
+	},
+}
+
+func (r *reconciler) waitingForHosts(ctx context.Context, node client.Object) []reconcile.Request {
+	var list v1.OpenStackDataPlaneDeploymentList
+	if err := r.client.List(ctx, &list, client.InNamespace(node.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list the Deployments that wait for a host")
+	}
+	var requests []reconcile.Request
+	for i := range list.Items {
+		if d := &list.Items[i]; !d.Status.Phase.Finished() && d.Status.CurrentJob == nil {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(d)})
+		}
+	}
+	return requests
+}
+
+func (r *reconciler) newRun(d *v1.OpenStackDataPlaneDeployment) *run {
+	return &run{reconciler: r, deployment: d, status: &d.Status}
+}
+
+// Reconcile takes the run one step further.
+func (r *reconciler) Reconcile(ctx context.Context, d *v1.OpenStackDataPlaneDeployment) error {
+	defer func() { d.Status.Counts = rollout.Count(d.Status.Hosts) }()
+	run := r.newRun(d)
+	if d.Status.Phase.Finished() {
+		return run.rest(ctx)
+	}
+	if d.Status.StartTime == nil {
+		if err := run.start(ctx); err != nil {
+			return err
+		}
+	}
+	return run.advance(ctx)
+}
+
+// Finalize lets the current Job finish, since stopping Ansible midway endangers
+// the hosts, and starts no other.
+func (r *reconciler) Finalize(ctx context.Context, d *v1.OpenStackDataPlaneDeployment) error {
+	if d.Status.Phase.Finished() {
+		return nil
+	}
+	run := r.newRun(d)
+	if d.Status.CurrentJob != nil {
+		if err := run.follow(ctx); err != nil {
+			return err
+		}
+	}
+	if err := run.awaitIdle(ctx); err != nil {
+		return err
+	}
+	return run.releaseAll(ctx, nil)
+}
+
+// start freezes the inputs, once all are valid and a host is free.
+func (r *run) start(ctx context.Context) error {
+	d, now := r.deployment, time.Now()
+	r.status.Phase = v1.DeploymentPending
+	switch request.StateOf(d, d.Spec.StartBefore, now) {
+	case request.Expired:
+		return r.finish(ctx, request.Start(ctx, d, d.Spec.StartBefore, now))
+	case request.Replayed:
+		return r.observeOnly(ctx)
+	case request.Started:
+		// Normally a crash came before the first status. If not, the status was lost.
+		if ran, err := r.hasRun(ctx); err != nil {
+			return err
+		} else if ran {
+			return r.observeOnly(ctx)
+		}
+	}
+
+	if err := r.prepare(ctx); err != nil {
+		if o := outcome.Of(err); o.Kind != outcome.KindRetry {
+			return o.After(r.Poll)
+		}
+		return err
+	}
+	r.status.StartTime = new(metav1.NewTime(now))
+	r.status.Phase = v1.DeploymentRunning
+	r.status.Hosts = r.plan.results()
+	return r.save(ctx)
+}
+
+func (r *run) prepare(ctx context.Context) error {
+	d := r.deployment
+	if d.Spec.Paused {
+		return r.paused()
+	}
+	fresh, err := r.newPlan(ctx)
+	if err != nil {
+		return err
+	}
+	secret, err := r.planSecret(fresh)
+	if err != nil {
+		return err
+	}
+	// Pods with our label are those of a deleted namesake.
+	if err := r.awaitIdle(ctx); err != nil {
+		return err
+	}
+	if err := request.Start(ctx, d, d.Spec.StartBefore, time.Now()); err != nil {
+		return err
+	}
+	if err := r.create(ctx, secret); err != nil {
+		return err
+	}
+	// After a crash, the plan that counts is the one that was stored first.
+	return r.loadPlan(ctx)
+}
+
+func (r *run) advance(ctx context.Context) error {
+	if r.status.CurrentJob != nil {
+		if err := r.follow(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.loadPlan(ctx); err != nil {
+		return r.abandonIfLost(ctx, err)
+	}
+	if len(r.progress().In(v1.HostRunning)) == 0 {
+		if err := r.nextBatch(ctx); err != nil {
+			return err
+		}
+	}
+	return r.nextJob(ctx)
+}
+
+func (r *run) progress() rollout.Progress {
+	groups := make([]string, len(r.plan.Targets))
+	for i := range groups {
+		groups[i] = r.plan.host(i).Group
+	}
+	return rollout.Progress{Policy: r.plan.Policy, Hosts: r.status.Hosts, Groups: groups}
+}
+
+func (r *run) paused() error {
+	r.status.Phase = v1.DeploymentPaused
+	return outcome.Wait(meta.ReasonPaused, "Paused: set spec.paused to false to go on")
+}
+
+func (r *run) save(ctx context.Context) error {
+	r.status.Counts = rollout.Count(r.status.Hosts)
+	return driver.Save(ctx)
+}
+
+// create makes an object that the Deployment owns, unless it exists.
+func (r *run) create(ctx context.Context, obj client.Object) error {
+	if err := driver.Own(r.deployment, obj, r.client.Scheme()); err != nil {
+		return err
+	}
+	return client.IgnoreAlreadyExists(r.client.Create(ctx, obj))
+}
+
+func (r *run) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.deployment.Namespace, Name: name}
+}

@@ -1,0 +1,185 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
+)
+
+// These keep the status of a run in which every host fails within etcd's limit.
+const (
+	maxTaskBytes    = 100
+	maxMessageBytes = 320
+	maxEvents       = 10
+)
+
+// fate is what one Job did to one host.
+type fate struct {
+	host    *inputs.Host
+	step    inputs.Step
+	report  runner.HostReport
+	failure *record.Failure
+	// partial is true if the run's tags were not the Node's own.
+	partial bool
+}
+
+// settle stores a Job's result: on each Node, and then in the status. After a
+// crash it is simply repeated.
+func (r *run) settle(ctx context.Context, result runner.Result) error {
+	job, members := r.status.CurrentJob.Name, r.members()
+	redactor := runner.NewRedactor(r.plan.Sensitive)
+	// Until every Node is written, the status must go on naming the same members.
+	progress := r.progress()
+	progress.Hosts = slices.Clone(progress.Hosts)
+
+	fates := make([]fate, len(members))
+	for n, i := range members {
+		fates[n] = r.fateOf(i, result, redactor)
+		fates[n].advance(&progress.Hosts[i])
+	}
+	halted := progress.Halt() != "" && len(progress.In(v1.HostPending)) > 0
+
+	var failures int
+	for n, i := range members {
+		f := fates[n]
+		if f.failure != nil {
+			f.failure.Halted = halted
+		}
+		err := r.updateNode(ctx, f.host.Node, func(node *v1.OpenStackDataPlaneNode) error {
+			r.store(node, f, &progress.Hosts[i])
+			if f.failure != nil && failures < maxEvents {
+				failures++
+				r.recorder.Eventf(r.deployment, node, corev1.EventTypeWarning, f.failure.Reason, "Run", "%s", Describe(node.Name, &f.failure.Failure))
+			}
+			return nil
+		})
+		if err != nil {
+			return fmt.Errorf("recording the result on Node %q: %w", f.host.Node, err)
+		}
+	}
+	if err := r.tidy(ctx, job); err != nil {
+		return err
+	}
+	r.status.Hosts, r.status.CurrentJob = progress.Hosts, nil
+	return nil
+}
+
+func (r *run) fateOf(i int, result runner.Result, redactor runner.Redactor) fate {
+	f := fate{host: r.plan.host(i), step: r.step(i)}
+	f.report = result.Report[f.host.Name]
+	for n, task := range f.report.ChangedTasks {
+		f.report.ChangedTasks[n] = redactor.Line(task, maxTaskBytes)
+	}
+	settings, partial := r.settings(f.step)
+	f.partial = partial
+
+	tagged := f.step.Name != "" && settings.Tags+settings.SkipTags != ""
+	if failure := result.FailureOf(f.host.Name, tagged); failure != nil {
+		failure.Service, failure.Job = f.step.Name, r.status.CurrentJob.Name
+		failure.Task, failure.Message = redactor.Line(failure.Task, maxTaskBytes), redactor.Line(failure.Message, maxMessageBytes)
+		f.failure = &record.Failure{Failure: *failure, Inputs: r.plan.Targets[i].Inputs, Time: time.Now().UTC().Truncate(time.Second)}
+	}
+	return f
+}
+
+func (f fate) advance(host *v1.HostResult) {
+	host.Changed += f.report.Changed
+	if f.failure != nil {
+		host.Phase, host.Failure = v1.HostFailed, &f.failure.Failure
+	} else if host.RemainingSteps--; host.RemainingSteps == 0 {
+		host.Phase = v1.HostSucceeded
+	}
+}
+
+// store writes a fate to a Node, in memory. A Node that this run no longer holds
+// already has it, and may since have had others.
+func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult) {
+	known := record.Of(node, f.host.Installation)
+	marker, marked := f.report.Marker()
+	adopted := f.step.Name == "" && f.failure == nil && marked && (known.Deployed || !known.Explains(marker))
+	if adopted {
+		host.Phase, host.RemainingSteps = v1.HostAdopted, 0
+	}
+	if record.HeldBy(node) != r.deployment.Name {
+		return
+	}
+
+	f.pin(node, &known)
+	switch {
+	case r.deployment.Spec.DryRun:
+		if len(r.plan.ExtraVars) == 0 {
+			f.noteDrift(&known)
+		}
+	case f.failure != nil:
+		known.Fail(*f.failure)
+	case adopted:
+		known.Adopt(marker)
+	default:
+		f.noteSuccess(&known, host.Phase == v1.HostSucceeded)
+	}
+	known.Store(&node.ObjectMeta)
+	if host.Phase != v1.HostRunning {
+		record.Release(node, nil, time.Time{})
+	}
+}
+
+func (f fate) pin(node *v1.OpenStackDataPlaneNode, known *record.Record) {
+	key, err := record.ParseHostKey(f.report.HostKey)
+	if err != nil {
+		return
+	}
+	if trusted, err := f.host.Trusted(node); err == nil && len(trusted) == 0 {
+		record.Pin(&node.ObjectMeta, key, f.host.Installation)
+		known.SawKey(key.Fingerprint)
+	}
+}
+
+// noteDrift ignores a stale service, whose changes are pending and not drift.
+func (f fate) noteDrift(known *record.Record) {
+	switch {
+	case known.Applied[f.step.Name] != f.step.Revision:
+	case f.report.Changed > 0:
+		known.Drift[f.step.Name] = f.report.ChangedTasks
+	case f.report.Finished && !f.partial:
+		delete(known.Drift, f.step.Name)
+	}
+}
+
+func (f fate) noteSuccess(known *record.Record, last bool) {
+	switch {
+	case f.step.Name == "" || !f.report.Finished:
+		return
+	case !f.partial:
+		known.Apply(f.step.Name, f.step.Revision, f.host.Services)
+	case known.Applied[f.step.Name] != f.step.Revision:
+		known.Applied[f.step.Name] = "" // The host now has parts of two revisions.
+	}
+	// No later run is bound to repeat a failed service that is not the Node's own.
+	if last && !f.partial && known.Failure != nil && !slices.Contains(f.host.Services, known.Failure.Service) {
+		known.Failure = nil
+	}
+}
+
+// Describe words a host's failure.
+func Describe(node string, failure *v1.Failure) string {
+	text := fmt.Sprintf("Node %q", node)
+	if failure.Service != "" {
+		text += fmt.Sprintf(", service %q", failure.Service)
+	}
+	if failure.Task != "" {
+		text += fmt.Sprintf(", task %q", failure.Task)
+	}
+	text += ": " + failure.Message
+	if failure.Job != "" {
+		text += fmt.Sprintf(" (Job %s)", failure.Job)
+	}
+	return text
+}

@@ -1,0 +1,204 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/controller/deployment"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/peer"
+)
+
+type nodeReconciler struct{ base }
+
+func setupNode(mgr manager.Manager, b base) error {
+	r := &nodeReconciler{b}
+	c := driver.New(mgr, "dataplane-node", r)
+	servers := c.Referrers(func(n *v1.OpenStackDataPlaneNode) []string {
+		if ref := n.Spec.BareMetalNodeRef; ref != nil {
+			return []string{ref.Name}
+		}
+		return nil
+	})
+	watchSources(c.Builder(), b.nodesReading)
+	c.Builder().
+		// Besides its own Nodes, a Role's port decides whose duplicates they are.
+		Watches(&v1.OpenStackDataPlaneRole{}, handler.EnqueueRequestsFromMapFunc(b.allNodes), specChanged).
+		Watches(&v1.OpenStackDataPlaneService{}, handler.EnqueueRequestsFromMapFunc(b.allNodes), specChanged).
+		Watches(&v1.OpenStackDataPlaneNode{}, handler.EnqueueRequestsFromMapFunc(r.lookalikes), specChanged).
+		Watches(&v1.OpenStackDataPlaneDeployment{}, handler.EnqueueRequestsFromMapFunc(r.ofDeployment), reasonChanged).
+		WatchesRawSource(peer.Source(mgr, &baremetalv1.BareMetalNode{}, servers))
+	c.Gauge("rackyard_dataplane_nodes", "Data plane Nodes by state.", "state",
+		func(n *v1.OpenStackDataPlaneNode) string { return string(n.Status.State) })
+	return c.Complete()
+}
+
+func (r *nodeReconciler) lookalikes(ctx context.Context, changed client.Object) []reconcile.Request {
+	node, _ := changed.(*v1.OpenStackDataPlaneNode)
+	var requests []reconcile.Request
+	for _, identity := range inputs.Identities(node) {
+		requests = append(requests, r.nodes(ctx, node, nil, client.MatchingFields{inputs.IdentityIndex: identity})...)
+	}
+	return requests
+}
+
+func (r *nodeReconciler) ofDeployment(ctx context.Context, changed client.Object) []reconcile.Request {
+	d, _ := changed.(*v1.OpenStackDataPlaneDeployment)
+	return append(
+		r.nodes(ctx, d, nil, client.MatchingFields{holderIndex: d.Name}),
+		r.nodes(ctx, d, func(n *v1.OpenStackDataPlaneNode) bool { return covers(d, n) }, client.MatchingFields{roleIndex: ""})...)
+}
+
+// Reconcile reports how the host compares with its inputs. A Node without a
+// Role also does for itself what a Role does for its Nodes.
+func (r *nodeReconciler) Reconcile(ctx context.Context, node *v1.OpenStackDataPlaneNode) error {
+	holder, err := r.holder(ctx, node)
+	if err != nil {
+		return err
+	}
+	a, err := assess(ctx, r.loader(node.Namespace), node)
+	if err != nil {
+		return err
+	}
+	if err := amendRecord(ctx, &a); err != nil {
+		return err
+	}
+	result := report(a, holder)
+	if node.Spec.Role != "" {
+		if err := r.withdrawInventory(ctx, node); err != nil {
+			return err
+		}
+		return result
+	}
+
+	if a.host != nil {
+		if node.Status.InventorySecret, err = r.publishInventory(ctx, node, inputs.Ungrouped, nil, []assessment{a}); err != nil {
+			return err
+		}
+	}
+	next, err := r.automate(ctx, node, node.Spec.DeployStrategy, []assessment{a})
+	if err != nil {
+		return err
+	}
+	return result.After(sooner(result.RequeueAfter, next))
+}
+
+// Finalize keeps the Node, and with it the hold, while Ansible runs on the host.
+func (r *nodeReconciler) Finalize(ctx context.Context, node *v1.OpenStackDataPlaneNode) error {
+	holder, err := r.holder(ctx, node)
+	if holder != nil {
+		return outcome.Wait(v1.ReasonDeploying, "Deletion waits for Deployment %q to finish with the host", holder.Name)
+	}
+	return err
+}
+
+// holder returns the Deployment that holds the Node, if any. It ends a hold
+// whose Deployment is gone, once no pod of it runs.
+func (r *nodeReconciler) holder(ctx context.Context, node *v1.OpenStackDataPlaneNode) (*v1.OpenStackDataPlaneDeployment, error) {
+	key := client.ObjectKey{Namespace: node.Namespace, Name: record.HeldBy(node)}
+	if key.Name == "" {
+		return nil, nil
+	}
+	var holder v1.OpenStackDataPlaneDeployment
+	for _, reader := range []client.Reader{r.client, r.live} {
+		if err := reader.Get(ctx, key, &holder); err == nil && !holder.Status.Phase.Finished() {
+			return &holder, nil
+		} else if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("reading Deployment %q: %w", key.Name, err)
+		}
+	}
+	if pod, err := deployment.ActivePod(ctx, r.live, key); err != nil {
+		return nil, err
+	} else if pod != "" {
+		return nil, outcome.Wait(v1.ReasonDeploying, "Deployment %q is gone, but its pod %q still runs", key.Name, pod).After(r.opts.Poll)
+	}
+	return nil, driver.Patch(ctx, func() { record.Release(node, deployment.LostResult(key.Name), time.Now()) })
+}
+
+// amendRecord stores the two changes to a record that no Deployment makes: a
+// person dismisses a failure, or removes the services that were still missing.
+func amendRecord(ctx context.Context, a *assessment) error {
+	dismissed := driver.RetryRequested(a.node) && a.known.Failure != nil && a.node.Status.Failure != nil
+	completed := !a.known.Deployed && len(a.steps) > 0 && len(a.outdated()) == 0
+	if !dismissed && !completed {
+		return nil
+	}
+	if dismissed {
+		a.known.Failure = nil
+	}
+	a.known.Deployed = a.known.Deployed || completed
+	return driver.Patch(ctx, func() { a.known.Store(&a.node.ObjectMeta) })
+}
+
+// report fills in the Node's status, and returns its outcome.
+func report(a assessment, holder *v1.OpenStackDataPlaneDeployment) *outcome.Outcome {
+	status := &a.node.Status
+	status.State = a.state()
+	status.Deployed = a.known.Deployed || status.State == v1.NodeDeployed
+	status.Deployment = record.HeldBy(a.node)
+	status.Failure, status.Services, status.HostKeyFingerprints = nil, nil, nil
+	if failure := a.known.Failure; failure != nil {
+		status.Failure = &failure.Failure
+	}
+	for _, step := range a.steps {
+		status.Services = append(status.Services, v1.ServiceRevision{
+			Name: step.Name, Revision: step.Revision, AppliedRevision: a.known.Applied[step.Name], Drift: a.known.Drift[step.Name],
+		})
+	}
+	for _, key := range a.trusted {
+		status.HostKeyFingerprints = append(status.HostKeyFingerprints, key.Fingerprint)
+	}
+	if holder != nil && !holder.Spec.DryRun {
+		status.State = v1.NodeDeploying
+		return deploying(holder)
+	}
+	return a.outcome()
+}
+
+func deploying(holder *v1.OpenStackDataPlaneDeployment) *outcome.Outcome {
+	if ready := holder.Status.Condition(meta.ReadyCondition); ready != nil && (ready.Reason == v1.ReasonImagePullFailed || ready.Reason == v1.ReasonPodNotStarted) {
+		return outcome.Wait(ready.Reason, "Deployment %q: %s", holder.Name, ready.Message)
+	}
+	return outcome.Wait(v1.ReasonDeploying, "Deployment %q is running on the host", holder.Name)
+}
+
+func (a assessment) outcome() *outcome.Outcome {
+	const remedy = "create a Deployment with scope Outdated"
+	outdated := strings.Join(a.outdated(), ", ")
+	switch a.state() {
+	case v1.NodeBlocked:
+		return new(outcome.Of(a.blocked))
+	case v1.NodeFailed:
+		return outcome.Stall(a.known.Failure.Reason, "%s", deployment.Describe(a.node.Name, &a.known.Failure.Failure))
+	case v1.NodeStale:
+		if a.wantsRun() {
+			return outcome.Wait(v1.ReasonStale, "The host waits for its turn to get the current inputs of %s", outdated)
+		}
+		return outcome.Stall(v1.ReasonStale, "The host lacks the current inputs of %s: %s", outdated, remedy)
+	case v1.NodePending:
+		if a.wantsRun() {
+			return outcome.Wait(v1.ReasonNotDeployed, "The host waits for its turn to get %s", outdated)
+		}
+		return outcome.Wait(v1.ReasonNotDeployed, "The host lacks %s, and deployStrategy leaves it out: %s", outdated, remedy)
+	case v1.NodeDrifted:
+		return outcome.Done(v1.ReasonDrifted, "The host has drifted in %s: %s", strings.Join(a.drifted(), ", "), remedy)
+	}
+	if len(a.steps) == 0 {
+		return outcome.Done(meta.ReasonSucceeded, "The Node has no services")
+	}
+	return outcome.Done(meta.ReasonSucceeded, "The host has the current inputs of every service")
+}

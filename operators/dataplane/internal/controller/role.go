@@ -1,0 +1,143 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+type roleReconciler struct{ base }
+
+func setupRole(mgr manager.Manager, b base) error {
+	c := driver.New(mgr, "dataplane-role", &roleReconciler{b})
+	watchSources(c.Builder(), b.rolesReading)
+	c.Builder().
+		// Any other input reaches the Role through its Nodes' status.
+		Watches(&v1.OpenStackDataPlaneNode{}, handler.EnqueueRequestsFromMapFunc(roleOfNode)).
+		Watches(&v1.OpenStackDataPlaneService{}, handler.EnqueueRequestsFromMapFunc(b.allRoles), specChanged).
+		Watches(&v1.OpenStackDataPlaneDeployment{}, handler.EnqueueRequestsFromMapFunc(b.allRoles), reasonChanged)
+	return c.Complete()
+}
+
+func roleOfNode(_ context.Context, changed client.Object) []reconcile.Request {
+	if node, _ := changed.(*v1.OpenStackDataPlaneNode); node.Spec.Role != "" {
+		return []reconcile.Request{request(node.Namespace, node.Spec.Role)}
+	}
+	return nil
+}
+
+// Reconcile publishes the Role's inventory, starts its Deployments and sums up its Nodes.
+func (r *roleReconciler) Reconcile(ctx context.Context, role *v1.OpenStackDataPlaneRole) error {
+	var list v1.OpenStackDataPlaneNodeList
+	if err := r.client.List(ctx, &list, client.InNamespace(role.Namespace), client.MatchingFields{roleIndex: role.Name}); err != nil {
+		return fmt.Errorf("listing Nodes: %w", err)
+	}
+	loader := r.loader(role.Namespace)
+	roleErr := loader.Role(ctx, role)
+	hosts, err := assessAll(ctx, loader, list.Items)
+	if err != nil {
+		return err
+	}
+	role.Status.Nodes = v1.NodeCounts{}
+	for _, a := range hosts {
+		count(&role.Status.Nodes, a.state())
+	}
+	if roleErr != nil {
+		return roleErr
+	}
+
+	if role.Status.InventorySecret, err = r.publishInventory(ctx, role, role.Name, loader.Groups[role.Name], hosts); err != nil {
+		return err
+	}
+	next, err := r.automate(ctx, role, role.Spec.DeployStrategy, hosts)
+	if err != nil {
+		return err
+	}
+	return summarize(role, hosts).After(next)
+}
+
+// assessAll assesses Nodes in order of name.
+func assessAll(ctx context.Context, loader *inputs.Loader, nodes []v1.OpenStackDataPlaneNode) ([]assessment, error) {
+	hosts := make([]assessment, len(nodes))
+	for i := range nodes {
+		var err error
+		if hosts[i], err = assess(ctx, loader, &nodes[i]); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(hosts, func(a, b assessment) int { return cmp.Compare(a.node.Name, b.node.Name) })
+	return hosts, nil
+}
+
+// summarize trusts a Node's Ready only if its own assessment agrees, since an
+// edit of the Role takes a moment to reach each Node's status.
+func summarize(role *v1.OpenStackDataPlaneRole, hosts []assessment) *outcome.Outcome {
+	if len(hosts) == 0 {
+		return outcome.Wait(v1.ReasonNoNodes, "No Node has role %q: add one", role.Name)
+	}
+	var laggards []laggard
+	for _, a := range hosts {
+		result := *a.outcome()
+		if result.Kind == outcome.KindDone || a.node.Status.State == v1.NodeDeploying {
+			result = outcomeOf(a.node)
+		}
+		if result.Kind != outcome.KindDone {
+			laggards = append(laggards, laggard{"Node", a.node.Name, result})
+		}
+	}
+	if len(laggards) > 0 {
+		return blame(laggards, len(hosts), "Nodes")
+	}
+	if drifted := role.Status.Nodes.Drifted; drifted > 0 {
+		return outcome.Done(v1.ReasonDrifted, "All %d Nodes are Ready, but %d drifted", len(hosts), drifted)
+	}
+	return outcome.Done(meta.ReasonSucceeded, "All %d Nodes are Ready", len(hosts))
+}
+
+// laggard is a child that is not Ready.
+type laggard struct {
+	kind, name string
+	result     outcome.Outcome
+}
+
+// outcomeOf reads a child's outcome back from its status.
+func outcomeOf(child driver.Object) outcome.Outcome {
+	status := child.CommonStatus()
+	ready := status.Condition(meta.ReadyCondition)
+	switch {
+	case ready == nil || ready.ObservedGeneration != child.GetGeneration():
+		return *outcome.Wait(v1.ReasonChildrenNotReady, "It has not been reconciled yet")
+	case status.IsReady(child.GetGeneration()):
+		return *outcome.Done(ready.Reason, "%s", ready.Message)
+	case status.IsStalled(child.GetGeneration()):
+		return *outcome.Stall(ready.Reason, "%s", ready.Message)
+	default:
+		return *outcome.Wait(ready.Reason, "%s", ready.Message)
+	}
+}
+
+// blame passes on the cause of one child: one that needs a person, if there is one.
+func blame(laggards []laggard, total int, what string) *outcome.Outcome {
+	worst, report := laggards[0], outcome.Wait
+	if i := slices.IndexFunc(laggards, func(l laggard) bool { return l.result.Kind == outcome.KindStall }); i >= 0 {
+		worst, report = laggards[i], outcome.Stall
+	}
+	message := worst.result.Message
+	if name := fmt.Sprintf("%s %q", worst.kind, worst.name); !strings.HasPrefix(message, name) {
+		message = name + ": " + message
+	}
+	return report(worst.result.Reason, "%d of %d %s are not Ready. %s", len(laggards), total, what, message)
+}

@@ -1,0 +1,123 @@
+package inputs
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+)
+
+const (
+	novaService = "nova"
+	cephService = "ceph-client"
+)
+
+var defaultServices = []string{"configure-network", "validate-network", "install-os", "configure-os", "run-os"}
+
+// inherit fills in what a Node leaves empty from its Role. Variables are left
+// alone, since the inventory layers them.
+func inherit(node v1.OpenStackDataPlaneNodeSpec, role v1.OpenStackDataPlaneRoleSpec) v1.OpenStackDataPlaneNodeSpec {
+	own, template := &node.Node, role.NodeTemplate
+	own.AnsibleUser = cmp.Or(strings.TrimSpace(own.AnsibleUser), template.AnsibleUser)
+	own.AnsiblePort = cmp.Or(own.AnsiblePort, template.AnsiblePort)
+	own.AnsibleSSHPrivateKeySecret = cmp.Or(own.AnsibleSSHPrivateKeySecret, template.AnsibleSSHPrivateKeySecret)
+	own.ManagementNetwork = cmp.Or(own.ManagementNetwork, template.ManagementNetwork)
+	own.NetworkConfig = cmp.Or(own.NetworkConfig, template.NetworkConfig)
+	own.Nova = cmp.Or(own.Nova, template.Nova)
+	own.Networks = orList(own.Networks, template.Networks)
+	own.ExtraMounts = orList(own.ExtraMounts, template.ExtraMounts)
+	node.Env = orList(node.Env, role.Env)
+	node.NetworkAttachments = orList(node.NetworkAttachments, role.NetworkAttachments)
+	node.Services = role.Services
+	node.DeployStrategy = InheritStrategy(node.DeployStrategy, role.DeployStrategy)
+	node.DeployStrategy.Rollout = role.DeployStrategy.Rollout
+	return node
+}
+
+// InheritStrategy fills in the fields that child leaves unset.
+func InheritStrategy(child, parent v1.DeployStrategy) v1.DeployStrategy {
+	return v1.DeployStrategy{
+		Deploy:   cmp.Or(child.Deploy, parent.Deploy),
+		OnChange: cmp.Or(child.OnChange, parent.OnChange),
+		AnsibleFilters: v1.AnsibleFilters{
+			AnsibleTags:     cmp.Or(child.AnsibleTags, parent.AnsibleTags),
+			AnsibleSkipTags: cmp.Or(child.AnsibleSkipTags, parent.AnsibleSkipTags),
+			AnsibleLimit:    cmp.Or(child.AnsibleLimit, parent.AnsibleLimit),
+		},
+		Rollout:       InheritRollout(child.Rollout, parent.Rollout),
+		CheckSchedule: cmp.Or(child.CheckSchedule, parent.CheckSchedule),
+		HistoryLimit:  cmp.Or(child.HistoryLimit, parent.HistoryLimit),
+	}
+}
+
+// InheritRollout fills in the fields that child leaves unset.
+func InheritRollout(child, parent v1.Rollout) v1.Rollout {
+	return v1.Rollout{
+		Canary:      cmp.Or(child.Canary, parent.Canary),
+		BatchSize:   cmp.Or(child.BatchSize, parent.BatchSize),
+		MaxFailures: cmp.Or(child.MaxFailures, parent.MaxFailures),
+	}
+}
+
+func orList[T any](own, inherited []T) []T {
+	if len(own) > 0 {
+		return own
+	}
+	return inherited
+}
+
+// serviceNames returns the listed services, and those that settings imply.
+func serviceNames(listed []string, settings v1.NodeSettings) []string {
+	if listed == nil {
+		listed = defaultServices
+	}
+	all := slices.Clone(listed)
+	imply := func(service string, implied bool) {
+		if implied && !slices.Contains(all, service) {
+			all = append(all, service)
+		}
+	}
+	imply(cephService, slices.ContainsFunc(settings.ExtraMounts, func(m v1.ExtraMount) bool { return strings.EqualFold(m.ExtraVolType, "Ceph") }))
+	imply(novaService, settings.Nova != nil && (settings.Nova.Deploy == nil || *settings.Nova.Deploy))
+	return all
+}
+
+func hostName(node *v1.OpenStackDataPlaneNode) string {
+	return canonical(cmp.Or(strings.TrimSpace(node.Spec.HostName), node.Name))
+}
+
+// shortName names a host in the inventory.
+func shortName(node *v1.OpenStackDataPlaneNode) string {
+	name := hostName(node)
+	if _, err := netip.ParseAddr(name); err != nil {
+		name, _, _ = strings.Cut(name, ".")
+	}
+	return name
+}
+
+// Aliases returns the names by which a limit can match a Node.
+func Aliases(node *v1.OpenStackDataPlaneNode) []string {
+	return []string{node.Name, shortName(node), hostName(node), cmp.Or(node.Spec.Role, Ungrouped)}
+}
+
+func address(node *v1.OpenStackDataPlaneNode) string {
+	return cmp.Or(canonical(node.Spec.AnsibleHost), hostName(node))
+}
+
+// canonical gives all spellings of one name or address the same text.
+func canonical(host string) string {
+	host = strings.Trim(strings.TrimSpace(host), "[]")
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.Unmap().String()
+	}
+	return strings.TrimSuffix(strings.ToLower(host), ".")
+}
+
+// TagList gives all spellings of one set of tags the same text.
+func TagList(tags string) string {
+	list := strings.Fields(strings.ReplaceAll(tags, ",", " "))
+	slices.Sort(list)
+	return strings.Join(slices.Compact(list), ",")
+}

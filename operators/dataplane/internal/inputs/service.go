@@ -1,0 +1,207 @@
+package inputs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const novaOverrideFile = "02-nova-override.conf"
+
+// serviceVariant is a Service with what a host's nova field does to it.
+type serviceVariant struct {
+	name, novaSecret, novaOverride string
+}
+
+// Steps resolves services for a host.
+func (l *Loader) Steps(ctx context.Context, host *Host, services []string) ([]Step, error) {
+	steps := make([]Step, len(services))
+	for i, name := range services {
+		variant := serviceVariant{name: name}
+		if nova := host.spec.Node.Nova; nova != nil && l.serviceType(ctx, name) == novaService {
+			variant.novaSecret, variant.novaOverride = novaConfigSecret(*nova), nova.CustomServiceConfig
+		}
+		service, err := l.services.get(variant, func() (string, error) { return l.loadService(ctx, variant) })
+		if err != nil {
+			return nil, err
+		}
+		settings, err := l.settings(ctx, host, name)
+		if err != nil {
+			return nil, err
+		}
+		steps[i] = Step{Name: name, Service: service, Settings: settings, Revision: Digest([]string{host.digest, service, settings})}
+	}
+	return steps, nil
+}
+
+// CheckService reports why a Service can't run.
+func (l *Loader) CheckService(ctx context.Context, service *v1.OpenStackDataPlaneService) error {
+	_, err := l.newService(ctx, &service.Spec, serviceVariant{name: service.Name})
+	return err
+}
+
+func (l *Loader) serviceSpec(ctx context.Context, name string) (*v1.OpenStackDataPlaneServiceSpec, error) {
+	return l.specs.get(name, func() (*v1.OpenStackDataPlaneServiceSpec, error) {
+		var service v1.OpenStackDataPlaneService
+		err := l.get(ctx, name, &service)
+		if apierrors.IsNotFound(err) {
+			return nil, outcome.Wait(v1.ReasonServiceMissing,
+				"OpenStackDataPlaneService %q does not exist: create it, or correct the name; the EDPM ones are in deploy/examples/dataplane/edpm", name)
+		}
+		return &service.Spec, err
+	})
+}
+
+func (l *Loader) serviceType(ctx context.Context, name string) string {
+	if spec, err := l.serviceSpec(ctx, name); err == nil {
+		return cmp.Or(spec.EDPMServiceType, name)
+	}
+	return name
+}
+
+func (l *Loader) serviceVars(ctx context.Context, services []string) vars.Map {
+	types := make([]string, len(services))
+	for i, name := range services {
+		types[i] = l.serviceType(ctx, name)
+	}
+	return vars.Map{servicesVar: vars.Of(services), serviceTypesVar: vars.Of(types)}
+}
+
+// loadService adds a service to Services, and returns its key.
+func (l *Loader) loadService(ctx context.Context, variant serviceVariant) (string, error) {
+	spec, err := l.serviceSpec(ctx, variant.name)
+	if err != nil {
+		return "", err
+	}
+	service, err := l.newService(ctx, spec, variant)
+	if err != nil {
+		return "", err
+	}
+	key := variant.name + "@" + Digest(service)
+	service.Label = cmp.Or(spec.Label, variant.name) // No host sees it, so it is no input.
+	l.Services[key] = service
+	return key, nil
+}
+
+func (l *Loader) newService(ctx context.Context, spec *v1.OpenStackDataPlaneServiceSpec, variant serviceVariant) (*Service, error) {
+	play, err := playOf(spec)
+	if err != nil {
+		return nil, outcome.Stall(v1.ReasonServiceInvalid, "OpenStackDataPlaneService %q is invalid (%w): correct it", variant.name, err)
+	}
+	service := &Service{
+		Type:     cmp.Or(spec.EDPMServiceType, variant.name),
+		Image:    strings.TrimSpace(spec.OpenStackAnsibleEERunnerImage),
+		Playbook: spec.Playbook,
+		Play:     play,
+		Files:    map[string][]byte{},
+	}
+	for _, source := range spec.DataSources {
+		ref := dataSource(source)
+		if ref.Source == (Source{Secret: true, Name: novaConfigSecret(v1.Nova{})}) {
+			ref.Name = cmp.Or(variant.novaSecret, ref.Name)
+		}
+		data, err := l.read(ctx, ref)
+		if err != nil {
+			return nil, fmt.Errorf("%w (a data source of OpenStackDataPlaneService %q)", err, variant.name)
+		}
+		maps.Copy(service.Files, data)
+	}
+	if variant.novaOverride != "" {
+		service.Files[novaOverrideFile] = []byte(variant.novaOverride)
+	}
+	return service, nil
+}
+
+// playOf returns the text of a Service's playbook, or "" if it names one.
+func playOf(spec *v1.OpenStackDataPlaneServiceSpec) (string, error) {
+	switch {
+	case spec.Playbook != "":
+		return "", nil
+	case strings.TrimSpace(spec.Play) != "":
+		var document yaml.Node
+		if err := yaml.Unmarshal([]byte(spec.Play), &document); err != nil {
+			return "", fmt.Errorf("play: %w", err)
+		}
+		if len(document.Content) == 0 || document.Content[0].Kind != yaml.SequenceNode || len(document.Content[0].Content) == 0 {
+			return "", errors.New(`play must be a list of plays, which starts like "- hosts: all"`)
+		}
+		return spec.Play, nil
+	case spec.Role != nil:
+		return rolePlay(spec.Role.Raw)
+	default:
+		return "", errors.New("it has no playbook, play or role")
+	}
+}
+
+func rolePlay(role json.RawMessage) (string, error) {
+	var name string
+	var play vars.Map
+	if json.Unmarshal(role, &name) == nil && strings.TrimSpace(name) != "" {
+		play = vars.Map{"roles": vars.Of([]string{strings.TrimSpace(name)})}
+	} else if json.Unmarshal(role, &play) != nil || len(play) == 0 {
+		return "", errors.New("role must be a role's name, or a play")
+	}
+	return "[" + string(vars.Of(vars.Merge(vars.Map{"hosts": vars.Of("all")}, play))) + "]", nil
+}
+
+// settings adds a host's Settings for one service to Shared, and returns their key.
+func (l *Loader) settings(ctx context.Context, host *Host, service string) (string, error) {
+	strategy := host.Strategy()
+	s := Settings{
+		Env:         host.spec.Env,
+		Attachments: host.spec.NetworkAttachments,
+		Tags:        TagList(strategy.AnsibleTags),
+		SkipTags:    TagList(strategy.AnsibleSkipTags),
+	}
+	for _, mount := range host.spec.Node.ExtraMounts {
+		if propagates(mount, service) {
+			s.Volumes, s.Mounts = append(s.Volumes, mount.Volumes...), append(s.Mounts, mount.Mounts...)
+		}
+	}
+	for _, ref := range podReferences(s.Env, s.Volumes) {
+		data, err := l.read(ctx, ref)
+		if err != nil {
+			return "", err
+		}
+		s.Referenced = append(s.Referenced, Digest(data))
+	}
+	key := Digest(s)
+	l.Settings[key] = s
+	return key, nil
+}
+
+func propagates(mount v1.ExtraMount, service string) bool {
+	return len(mount.Propagation) == 0 || slices.ContainsFunc(mount.Propagation, func(target string) bool {
+		return slices.Contains([]string{"all", "compute", "openstackdataplane", service}, strings.ToLower(strings.TrimSpace(target)))
+	})
+}
+
+func validateMounts(extra []v1.ExtraMount) error {
+	owner := map[string]int{}
+	for i, set := range extra {
+		for _, volume := range set.Volumes {
+			if _, taken := owner[volume.Name]; taken {
+				return fmt.Errorf("extraMounts has two volumes named %q: rename one", volume.Name)
+			}
+			owner[volume.Name] = i
+		}
+		for _, mount := range set.Mounts {
+			if at, found := owner[mount.Name]; !found || at != i {
+				return fmt.Errorf("extraMounts[%d] mounts %q, which is not among its volumes: add it", i, mount.Name)
+			}
+		}
+	}
+	return nil
+}

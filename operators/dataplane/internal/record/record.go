@@ -1,0 +1,141 @@
+// Package record keeps what is known about a host in its Node's annotations,
+// where it survives the loss of status and UIDs.
+package record
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+)
+
+// Record is the history of one installation of one host.
+type Record struct {
+	// Installation is the revision of the bare metal install, if there was one.
+	Installation int64 `json:"installation,omitempty"`
+	// HostKey is the fingerprint that was last pinned.
+	HostKey string `json:"hostKey,omitempty"`
+	// Deployed never goes back to false.
+	Deployed bool `json:"deployed,omitempty"`
+	// Applied maps a service to its revision, or to "" if that is unknown.
+	Applied map[string]string `json:"applied,omitempty"`
+	// Drift maps a service to the tasks that a check would have changed.
+	Drift   map[string][]string `json:"drift,omitempty"`
+	Failure *Failure            `json:"failure,omitempty"`
+}
+
+// Failure is the last failure, with what decides whether to try again.
+type Failure struct {
+	v1.Failure
+
+	// Inputs is the digest of all the host's inputs at the time.
+	Inputs string `json:"inputs,omitempty"`
+	// Halted is true if the failure kept its run from other hosts.
+	Halted bool `json:"halted,omitempty"`
+	// Attempts counts the failures in a row.
+	Attempts int       `json:"attempts"`
+	Time     time.Time `json:"time"`
+}
+
+// Of reads a Node's record. One that is unreadable, or older than the given
+// installation, is empty: the host's own marker then decides.
+func Of(node metav1.Object, installation int64) Record {
+	var r Record
+	if json.Unmarshal([]byte(node.GetAnnotations()[v1.RecordAnnotation]), &r) != nil || r.Installation < installation {
+		r = Record{Installation: installation}
+	}
+	if r.Applied == nil {
+		r.Applied = map[string]string{}
+	}
+	if r.Drift == nil {
+		r.Drift = map[string][]string{}
+	}
+	return r
+}
+
+// Store writes the record to the Node, in memory.
+func (r *Record) Store(node *metav1.ObjectMeta) {
+	encoded, _ := json.Marshal(r) // Every field can be encoded.
+	metav1.SetMetaDataAnnotation(node, v1.RecordAnnotation, string(encoded))
+}
+
+// Blank reports whether no service is known to have run on the host.
+func (r *Record) Blank() bool { return !r.Deployed && len(r.Applied) == 0 }
+
+// Untouched reports whether none of the given services is known to have run.
+func (r *Record) Untouched(services []string) bool {
+	return !r.Deployed && !slices.ContainsFunc(services, r.knows)
+}
+
+// Explains reports whether a marker holds nothing but runs that are on record.
+func (r *Record) Explains(marker map[string]string) bool {
+	for service := range marker {
+		if !r.knows(service) {
+			return false
+		}
+	}
+	return len(marker) > 0
+}
+
+func (r *Record) knows(service string) bool {
+	_, known := r.Applied[service]
+	return known
+}
+
+// Current reports whether the host has that revision of a service, undisturbed.
+func (r *Record) Current(service, revision string) bool {
+	return r.Applied[service] == revision && len(r.Drift[service]) == 0
+}
+
+// Apply notes that a service ran to its end. own lists the Node's services.
+func (r *Record) Apply(service, revision string, own []string) {
+	r.Applied[service] = revision
+	delete(r.Drift, service)
+	if r.Failure != nil && (r.Failure.Service == service || r.Failure.Service == "") {
+		r.Failure = nil
+	}
+	r.Deployed = r.Deployed || len(own) > 0 && !slices.ContainsFunc(own, func(s string) bool { return r.Applied[s] == "" })
+}
+
+// Adopt takes over the revisions in a host's marker.
+func (r *Record) Adopt(revisions map[string]string) {
+	r.Deployed, r.Applied, r.Failure = true, revisions, nil
+}
+
+// Fail notes a failure. The service may be half applied, so its revision is void.
+func (r *Record) Fail(failure Failure) {
+	failure.Attempts = 1
+	if r.Failure != nil && r.Failure.Inputs == failure.Inputs {
+		failure.Attempts += r.Failure.Attempts
+	}
+	if failure.Service != "" {
+		r.Applied[failure.Service] = ""
+	}
+	r.Failure = &failure
+}
+
+// SawKey notes a newly pinned key. Behind another key is another machine, to
+// which nothing is known to have been applied.
+func (r *Record) SawKey(fingerprint string) {
+	if r.HostKey != "" && r.HostKey != fingerprint {
+		clear(r.Applied)
+		clear(r.Drift)
+	}
+	r.HostKey = fingerprint
+}
+
+// HeldBy names the Deployment that holds a Node, if any.
+func HeldBy(node metav1.Object) string { return node.GetAnnotations()[v1.HeldByAnnotation] }
+
+// Release ends the hold on a Node, in memory, and notes the failure if there is one.
+func Release(node *v1.OpenStackDataPlaneNode, failure *v1.Failure, now time.Time) {
+	delete(node.Annotations, v1.HeldByAnnotation)
+	if failure != nil {
+		r := Of(node, 0)
+		r.Fail(Failure{Failure: *failure, Time: now})
+		r.Store(&node.ObjectMeta)
+	}
+}

@@ -1,0 +1,134 @@
+// Package rollout decides which hosts of a Deployment go next, and when it ends.
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+)
+
+const (
+	defaultCanary    = 1
+	defaultBatchSize = 10
+)
+
+// Policy is a Rollout with its defaults.
+type Policy struct {
+	Canary      int `json:"canary"`
+	BatchSize   int `json:"batchSize"`
+	MaxFailures int `json:"maxFailures"`
+}
+
+// NewPolicy fills in the defaults. A dry run changes nothing, so nothing stops it.
+func NewPolicy(r v1.Rollout, hosts int, dryRun bool) Policy {
+	p := Policy{
+		Canary:      int(*cmp.Or(r.Canary, new(int32(defaultCanary)))),
+		BatchSize:   int(cmp.Or(r.BatchSize, defaultBatchSize)),
+		MaxFailures: int(*cmp.Or(r.MaxFailures, new(int32))),
+	}
+	if dryRun {
+		p.Canary, p.MaxFailures = 0, hosts
+	}
+	return p
+}
+
+// Progress is the state of a run. Each group has a canary of its own, since
+// its services differ from the others'.
+type Progress struct {
+	Policy
+
+	Hosts []v1.HostResult
+	// Groups holds the group of each of Hosts.
+	Groups []string
+}
+
+// In returns the indexes of the hosts in a phase.
+func (p Progress) In(phase v1.HostPhase) []int {
+	var indexes []int
+	for i, host := range p.Hosts {
+		if host.Phase == phase {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// LastBatch returns the number of the latest batch, or 0.
+func (p Progress) LastBatch() int32 {
+	var last int32
+	for _, host := range p.Hosts {
+		last = max(last, host.Batch)
+	}
+	return last
+}
+
+// proven counts the hosts of a group that ran and succeeded before a batch.
+func (p Progress) proven(group string, before int32) int {
+	var count int
+	for i, host := range p.Hosts {
+		if host.Phase == v1.HostSucceeded && host.Batch < before && p.Groups[i] == group {
+			count++
+		}
+	}
+	return count
+}
+
+// Halt returns the reason for which no further batch may start, or "".
+func (p Progress) Halt() string {
+	failed := p.In(v1.HostFailed)
+	switch {
+	case slices.ContainsFunc(failed, func(i int) bool { return p.proven(p.Groups[i], p.Hosts[i].Batch) < p.Canary }):
+		return v1.ReasonCanaryFailed
+	case len(failed) > p.MaxFailures:
+		return v1.ReasonFailureBudgetExceeded
+	default:
+		return ""
+	}
+}
+
+// NextBatch offers pending hosts to take, in order, until it has a batch. A
+// host that take refuses is left for later.
+func (p Progress) NextBatch(take func(host int) (bool, error)) ([]int, error) {
+	var batch []int
+	for _, i := range p.In(v1.HostPending) {
+		if len(batch) > 0 && p.Groups[i] != p.Groups[batch[0]] {
+			continue
+		}
+		taken, err := take(i)
+		if err != nil {
+			return nil, err
+		}
+		if taken {
+			if batch = append(batch, i); len(batch) >= p.size(p.Groups[i]) {
+				break
+			}
+		}
+	}
+	return batch, nil
+}
+
+func (p Progress) size(group string) int {
+	if missing := p.Canary - p.proven(group, p.LastBatch()+1); missing > 0 {
+		return missing
+	}
+	return p.BatchSize
+}
+
+// Count sums up hosts.
+func Count(hosts []v1.HostResult) v1.HostCounts {
+	var counts v1.HostCounts
+	for _, host := range hosts {
+		counts.Total++
+		switch host.Phase {
+		case v1.HostSucceeded, v1.HostUpToDate, v1.HostAdopted:
+			counts.Succeeded++
+		case v1.HostFailed:
+			counts.Failed++
+		}
+		if host.Changed > 0 {
+			counts.Changed++
+		}
+	}
+	return counts
+}

@@ -1,0 +1,102 @@
+"""Ansible callback that tells the operator how each host fared.
+
+The report goes into the container's termination message. One that does not fit
+goes into the log, and the message holds its hash.
+"""
+
+import base64
+import hashlib
+import json
+import os
+import zlib
+
+from ansible.plugins.callback import CallbackBase
+
+STATE_DIR = "/tmp/rackyard"
+MESSAGE_PATH = "/dev/rackyard-report"
+MESSAGE_LIMIT = 4096
+TEXT_LIMIT = 4096
+MARKER_LIMIT = 32768
+TASK_LIMIT = 5
+
+# The last task of every run. A host that passes it has run everything.
+CLOSING_TAG = "rackyard_closing"
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "rackyard_report"
+    CALLBACK_NEEDS_ENABLED = False
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.hosts = {}
+        os.makedirs(os.path.join(STATE_DIR, "ran"), exist_ok=True)
+
+    def host(self, result):
+        name = result._host.get_name()
+        host = self.hosts.setdefault(name, {})
+        if CLOSING_TAG not in result._task.tags and not host.get("ran"):
+            host["ran"] = True
+            # The closing task marks only hosts on which something ran.
+            with open(os.path.join(STATE_DIR, "ran", name.replace("/", "_")), "w"):
+                pass
+        return host
+
+    def v2_runner_on_ok(self, result):
+        host = self.host(result)
+        if CLOSING_TAG in result._task.tags:
+            host["finished"] = True
+            host["output"] = result._result.get("stdout", "")[:MARKER_LIMIT]
+        elif result.is_changed():
+            host["changed"] = host.get("changed", 0) + 1
+            tasks = host.setdefault("changedTasks", [])
+            if len(tasks) < TASK_LIMIT:
+                tasks.append(task_name(result))
+
+    def v2_runner_on_skipped(self, result):
+        host = self.host(result)
+        if CLOSING_TAG in result._task.tags and host.get("ran"):
+            host["finished"] = True
+
+    def v2_runner_on_failed(self, result, ignore_errors=False):
+        host = self.host(result)
+        if not ignore_errors:
+            host["failure"] = {"task": task_name(result), "message": explain(result)}
+
+    def v2_runner_on_unreachable(self, result):
+        self.host(result)["failure"] = {"task": task_name(result), "message": explain(result), "unreachable": True}
+
+    def v2_playbook_on_stats(self, stats):
+        for name, key in learned_keys():
+            if name in self.hosts:
+                self.hosts[name]["hostKey"] = key
+        packed = base64.b64encode(zlib.compress(json.dumps(self.hosts).encode(), 9)).decode()
+        message = "rackyard-report:" + packed
+        if len(message) > MESSAGE_LIMIT:
+            self._display.display(message)
+            message = "rackyard-report-sha256:" + hashlib.sha256(packed.encode()).hexdigest()
+        with open(MESSAGE_PATH, "w") as out:
+            out.write(message)
+
+
+def task_name(result):
+    return str(result._task.get_name())[:TEXT_LIMIT]
+
+
+def explain(result):
+    data = result._result
+    data = next((item for item in data.get("results") or [] if isinstance(item, dict) and item.get("failed")), data)
+    if result._task.no_log or "censored" in data or data.get("_ansible_no_log"):
+        return "the output is hidden by no_log"
+    parts = [str(data[field]).strip() for field in ("msg", "reason", "stderr", "module_stderr") if data.get(field)]
+    return ": ".join(parts)[:TEXT_LIMIT]
+
+
+def learned_keys():
+    try:
+        with open(os.path.join(STATE_DIR, "known_hosts")) as known:
+            return [line.strip().split(" ", 1) for line in known if " " in line]
+    except FileNotFoundError:
+        return []

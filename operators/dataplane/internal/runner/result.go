@@ -1,0 +1,136 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+)
+
+var (
+	colour       = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+	ansibleError = regexp.MustCompile(`(?m)^(?:ERROR!|\[ERROR\]:) *(.+)$`)
+)
+
+// Result is how a Job ended: with a report, or with a failure of all its hosts.
+type Result struct {
+	Report  Report
+	Failure *v1.Failure
+}
+
+// Failed returns the Result of a Job that told nothing about its hosts.
+func Failed(reason, format string, args ...any) Result {
+	return Result{Failure: &v1.Failure{Reason: reason, Message: fmt.Sprintf(format, args...)}}
+}
+
+// Active reports whether Ansible runs in the pod, or still may.
+func Active(pod corev1.Pod) bool {
+	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+// Ended reports whether the Job will start no further pod.
+func Ended(job *batchv1.Job) bool {
+	return !job.DeletionTimestamp.IsZero() || condition(job, batchv1.JobFailed) != nil || condition(job, batchv1.JobComplete) != nil
+}
+
+func condition(job *batchv1.Job, conditionType batchv1.JobConditionType) *batchv1.JobCondition {
+	for i, c := range job.Status.Conditions {
+		if c.Type == conditionType && c.Status == corev1.ConditionTrue {
+			return &job.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// Termination returns how the pod's Ansible container ended. It is empty if it never ran.
+func Termination(pod *corev1.Pod) corev1.ContainerStateTerminated {
+	return *cmp.Or(containerState(pod).Terminated, &corev1.ContainerStateTerminated{})
+}
+
+func containerState(pod *corev1.Pod) corev1.ContainerState {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == Container {
+			return status.State
+		}
+	}
+	return corev1.ContainerState{}
+}
+
+// Obstacle returns the reason and the cause that keep a pod from starting, if any.
+func Obstacle(pod *corev1.Pod) (reason, cause string) {
+	if waiting := containerState(pod).Waiting; waiting != nil {
+		switch waiting.Reason {
+		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
+			return v1.ReasonImagePullFailed, fmt.Sprintf("the image %s can't be pulled: publish it, or correct its name", pod.Spec.Containers[0].Image)
+		case "CreateContainerConfigError", "CreateContainerError":
+			return v1.ReasonPodNotStarted, waiting.Message
+		}
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return v1.ReasonPodNotStarted, c.Message
+		}
+	}
+	return "", ""
+}
+
+// Diagnose explains a Job that ended without a report. The Job or its pod may be nil.
+func Diagnose(job *batchv1.Job, pod *corev1.Pod, reportErr error) Result {
+	if job == nil || !job.DeletionTimestamp.IsZero() {
+		return Failed(v1.ReasonJobDeleted, "the Job was deleted before it finished")
+	}
+	failed := cmp.Or(condition(job, batchv1.JobFailureTarget), condition(job, batchv1.JobFailed))
+	switch {
+	case failed != nil && failed.Reason == batchv1.JobReasonDeadlineExceeded:
+		return Failed(v1.ReasonJobTimedOut, "the Job did not finish within %d s", *cmp.Or(job.Spec.ActiveDeadlineSeconds, new(int64)))
+	case pod == nil || !pod.DeletionTimestamp.IsZero() || disrupted(pod):
+		return Failed(v1.ReasonJobEvicted, "the Job's pod was evicted or deleted before its result was read")
+	}
+	ended := Termination(pod)
+	// The message is now the end of the log, of which only Ansible's verdict is fit for a status.
+	if match := ansibleError.FindStringSubmatch(colour.ReplaceAllString(ended.Message, "")); match != nil {
+		return Failed(v1.ReasonNoResult, "Ansible stopped: %s", strings.TrimSpace(match[1]))
+	}
+	return Failed(v1.ReasonNoResult, "the runner ended with code %d (%s), and %v", ended.ExitCode, cmp.Or(ended.Reason, pod.Status.Reason), reportErr)
+}
+
+func disrupted(pod *corev1.Pod) bool {
+	return pod.Status.Reason == "Evicted" || slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue
+	})
+}
+
+// FailureOf returns why a host did not finish, or nil if it did. Under tags, a
+// service may rightly have no task for a host.
+func (r Result) FailureOf(host string, tagged bool) *v1.Failure {
+	report := r.Report[host]
+	switch failure := report.Failure; {
+	case r.Failure != nil:
+		return r.Failure.DeepCopy()
+	case report.Finished:
+		return nil
+	case failure != nil && failure.Unreachable && strings.Contains(failure.Message, "Host key verification failed"):
+		return &v1.Failure{Reason: v1.ReasonHostKeyChanged, Message: "the host shows an SSH key that is not trusted; if that is expected, " +
+			"put the new key in the Node's spec.hostKeys, or remove its annotation " + v1.HostKeyAnnotation}
+	case failure != nil && failure.Unreachable:
+		return &v1.Failure{Reason: v1.ReasonHostUnreachable, Task: failure.Task, Message: failure.Message}
+	case failure != nil:
+		return &v1.Failure{Reason: v1.ReasonTaskFailed, Task: failure.Task, Message: failure.Message}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Report)) {
+		if other := r.Report[name]; other.Failure != nil && !other.Finished {
+			return &v1.Failure{Reason: v1.ReasonNoResult, Message: fmt.Sprintf("the playbook stopped when task %q failed on %s", other.Failure.Task, name)}
+		}
+	}
+	if tagged && !report.Ran {
+		return nil
+	}
+	return &v1.Failure{Reason: v1.ReasonNoResult, Message: "Ansible has no result for the host; check that the playbook's hosts include it"}
+}

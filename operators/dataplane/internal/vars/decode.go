@@ -1,0 +1,155 @@
+package vars
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// These stop aliases that expand without end.
+const (
+	maxValues = 200_000
+	maxDepth  = 100
+)
+
+// Plain scalars as Ansible reads them, which is by the rules of YAML 1.1.
+var (
+	plainTrue  = regexp.MustCompile(`^(true|True|TRUE|yes|Yes|YES|on|On|ON)$`)
+	plainFalse = regexp.MustCompile(`^(false|False|FALSE|no|No|NO|off|Off|OFF)$`)
+	plainInt   = regexp.MustCompile(`^[-+]?(0[0-7_]*|[1-9][0-9_]*|0x[0-9a-fA-F_]+|0b[01_]+)$`)
+	plainFloat = regexp.MustCompile(`^[-+]?([0-9][0-9_]*\.[0-9_]*|\.[0-9][0-9_]*)([eE][-+][0-9]+)?$`)
+)
+
+// FromYAML converts one YAML document to JSON. Unlike a general converter, it
+// keeps 1.0 a float, and keeps the tags !unsafe and !vault.
+func FromYAML(text string) (json.RawMessage, error) {
+	stream := yaml.NewDecoder(strings.NewReader(text))
+	var document, second yaml.Node
+	if err := stream.Decode(&document); errors.Is(err, io.EOF) {
+		return json.RawMessage("null"), nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := stream.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
+		return nil, errors.New("expected one YAML document, and found more")
+	}
+	return new(decoder).value(document.Content[0], 0)
+}
+
+type decoder struct{ values int }
+
+func (d *decoder) value(node *yaml.Node, depth int) (json.RawMessage, error) {
+	if d.values++; d.values > maxValues || depth > maxDepth {
+		return nil, fmt.Errorf("line %d: too many values, or nested too deeply", node.Line)
+	}
+	if node.Kind != yaml.ScalarNode && node.Style&yaml.TaggedStyle != 0 {
+		return nil, fmt.Errorf("line %d: the tag %s is supported only on strings", node.Line, node.Tag)
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		return d.value(node.Alias, depth+1)
+	case yaml.SequenceNode:
+		return d.sequence(node, depth)
+	case yaml.MappingNode:
+		return d.mapping(node, depth)
+	default:
+		return scalar(node)
+	}
+}
+
+func (d *decoder) sequence(node *yaml.Node, depth int) (json.RawMessage, error) {
+	items := make([]json.RawMessage, len(node.Content))
+	for i, item := range node.Content {
+		var err error
+		if items[i], err = d.value(item, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(items)
+}
+
+func (d *decoder) mapping(node *yaml.Node, depth int) (json.RawMessage, error) {
+	own, inherited := Map{}, Map{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := node.Content[i]
+		if key.Kind != yaml.ScalarNode {
+			return nil, fmt.Errorf("line %d: a key must be plain text; quote a value that starts with {{", key.Line)
+		}
+		value, err := d.value(node.Content[i+1], depth+1)
+		if err != nil {
+			return nil, err
+		}
+		if key.Tag != "!!merge" {
+			own[key.Value] = value
+		} else if inherited, err = mergeSources(value); err != nil {
+			return nil, fmt.Errorf("line %d: << takes a mapping or a list of them", key.Line)
+		}
+	}
+	return Of(Merge(inherited, own)), nil
+}
+
+// mergeSources flattens the value of a merge key, in which earlier mappings win.
+func mergeSources(value json.RawMessage) (Map, error) {
+	sources := []Map{nil}
+	if json.Unmarshal(value, &sources[0]) != nil {
+		if err := json.Unmarshal(value, &sources); err != nil {
+			return nil, err
+		}
+	}
+	var merged Map
+	for _, source := range sources {
+		merged = Merge(source, merged)
+	}
+	return merged, nil
+}
+
+func scalar(node *yaml.Node) (json.RawMessage, error) {
+	switch tagged := node.Style&yaml.TaggedStyle != 0; {
+	case node.Tag == "!unsafe":
+		return Of(Map{unsafeKey: Of(node.Value)}), nil
+	case node.Tag == "!vault":
+		return Of(Map{vaultKey: Of(node.Value)}), nil
+	case tagged && node.Tag != "!!str":
+		return nil, fmt.Errorf("line %d: the tag %s is not supported", node.Line, node.Tag)
+	case node.Style != 0:
+		return Of(node.Value), nil
+	case node.Tag == "!!null":
+		return json.RawMessage("null"), nil
+	default:
+		return plain(node.Value), nil
+	}
+}
+
+func plain(text string) json.RawMessage {
+	digits := strings.ReplaceAll(text, "_", "")
+	switch {
+	case plainTrue.MatchString(text), plainFalse.MatchString(text):
+		return Of(plainTrue.MatchString(text))
+	case plainInt.MatchString(text):
+		if number, err := strconv.ParseInt(digits, 0, 64); err == nil {
+			return strconv.AppendInt(nil, number, 10)
+		} else if json.Valid([]byte(digits)) {
+			return json.RawMessage(digits)
+		}
+	case plainFloat.MatchString(text):
+		if number, err := strconv.ParseFloat(digits, 64); err == nil {
+			return json.RawMessage(formatFloat(number))
+		}
+	}
+	return Of(text)
+}
+
+// formatFloat always has a point and no exponent, so every YAML version reads a float.
+func formatFloat(number float64) string {
+	text := strconv.FormatFloat(number, 'f', -1, 64)
+	if !strings.Contains(text, ".") {
+		text += ".0"
+	}
+	return text
+}
