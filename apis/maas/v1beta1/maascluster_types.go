@@ -115,8 +115,8 @@ type MaasCluster struct {
 	// Spec is the desired state.
 	// +optional
 	// +kubebuilder:default={}
-	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') in ['', self.?controlPlaneEndpoint.?host.orValue('')]",message="controlPlaneEndpoint.host cannot change, since the cluster's certificates and kubeconfigs name it"
-	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || self.?dnsDomain.orValue('') == oldSelf.?dnsDomain.orValue('')",message="dnsDomain cannot change once controlPlaneEndpoint.host is set"
+	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || (self.?controlPlaneEndpoint.?host.hasValue() && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host)",message="controlPlaneEndpoint.host cannot change, since the cluster's certificates and kubeconfigs name it"
+	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || (has(self.dnsDomain) ? has(oldSelf.dnsDomain) && self.dnsDomain == oldSelf.dnsDomain : !has(oldSelf.dnsDomain))",message="dnsDomain cannot change once controlPlaneEndpoint.host is set"
 	Spec MaasClusterSpec `json:"spec"`
 
 	// Status is the observed state.

@@ -76,6 +76,7 @@ type MaasMachineSpec struct {
 
 	// ResourcePool is the MAAS resource pool to take the server from.
 	// +optional
+	// +nullable
 	// +kubebuilder:validation:MaxLength=256
 	ResourcePool string `json:"resourcePool,omitempty"`
 
@@ -188,8 +189,8 @@ type MaasMachine struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// Spec is the desired state.
-	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.providerID) || self.?providerID == oldSelf.?providerID",message="providerID cannot change once it is set"
-	// +kubebuilder:validation:XValidation:rule="self.image == oldSelf.image && self.?kernel.orValue('') == oldSelf.?kernel.orValue('') && self.?deployInMemory.orValue(false) == oldSelf.?deployInMemory.orValue(false)",message="image, kernel and deployInMemory cannot change; replace the Machine instead"
+	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.providerID) || (has(self.providerID) && self.providerID == oldSelf.providerID)",message="providerID cannot change once it is set"
+	// +kubebuilder:validation:XValidation:rule="self.image == oldSelf.image && (has(self.kernel) ? has(oldSelf.kernel) && self.kernel == oldSelf.kernel : !has(oldSelf.kernel)) && (has(self.deployInMemory) && self.deployInMemory) == (has(oldSelf.deployInMemory) && oldSelf.deployInMemory)",message="image, kernel and deployInMemory cannot change; replace the Machine instead"
 	Spec MaasMachineSpec `json:"spec"`
 
 	// Status is the observed state.

@@ -151,10 +151,12 @@ spec:
             x-kubernetes-validations:
             - message: controlPlaneEndpoint.host cannot change, since the cluster's
                 certificates and kubeconfigs name it
-              rule: oldSelf.?controlPlaneEndpoint.?host.orValue('') in ['', self.?controlPlaneEndpoint.?host.orValue('')]
+              rule: oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || (self.?controlPlaneEndpoint.?host.hasValue()
+                && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host)
             - message: dnsDomain cannot change once controlPlaneEndpoint.host is set
-              rule: oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || self.?dnsDomain.orValue('')
-                == oldSelf.?dnsDomain.orValue('')
+              rule: 'oldSelf.?controlPlaneEndpoint.?host.orValue('''') == '''' ||
+                (has(self.dnsDomain) ? has(oldSelf.dnsDomain) && self.dnsDomain ==
+                oldSelf.dnsDomain : !has(oldSelf.dnsDomain))'
           status:
             default:
               observedGeneration: -1

@@ -169,6 +169,7 @@ spec:
                 description: ResourcePool is the MAAS resource pool to take the server
                   from.
                 maxLength: 256
+                nullable: true
                 type: string
               systemID:
                 description: SystemID asks for one server, by its MAAS system ID.
@@ -187,11 +188,13 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: providerID cannot change once it is set
-              rule: '!has(oldSelf.providerID) || self.?providerID == oldSelf.?providerID'
+              rule: '!has(oldSelf.providerID) || (has(self.providerID) && self.providerID
+                == oldSelf.providerID)'
             - message: image, kernel and deployInMemory cannot change; replace the
                 Machine instead
-              rule: self.image == oldSelf.image && self.?kernel.orValue('') == oldSelf.?kernel.orValue('')
-                && self.?deployInMemory.orValue(false) == oldSelf.?deployInMemory.orValue(false)
+              rule: 'self.image == oldSelf.image && (has(self.kernel) ? has(oldSelf.kernel)
+                && self.kernel == oldSelf.kernel : !has(oldSelf.kernel)) && (has(self.deployInMemory)
+                && self.deployInMemory) == (has(oldSelf.deployInMemory) && oldSelf.deployInMemory)'
           status:
             default:
               observedGeneration: -1

@@ -184,6 +184,7 @@ spec:
                         description: ResourcePool is the MAAS resource pool to take
                           the server from.
                         maxLength: 256
+                        nullable: true
                         type: string
                       systemID:
                         description: SystemID asks for one server, by its MAAS system

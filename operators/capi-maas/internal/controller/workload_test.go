@@ -1,0 +1,47 @@
+package controller_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/maassim"
+)
+
+// addKubeconfig makes the test's own API server the workload cluster too.
+func (s *site) addKubeconfig() {
+	kubeconfig, err := os.ReadFile(env.Kubeconfig(s.t))
+	require.NoError(s.t, err)
+	s.create(&corev1.Secret{ObjectMeta: s.named("prod-kubeconfig"), Data: map[string][]byte{"value": kubeconfig}})
+}
+
+func TestNodesGetTheProviderID(t *testing.T) {
+	s := newSite(t)
+	s.addKubeconfig()
+	s.addCluster(withEndpoint)
+	s.start()
+	s.awaitCondition(s.maasCluster, maasv1.APIServerAvailableCondition, metav1.ConditionFalse, maasv1.ReasonNotConnected)
+	s.markProvisioned()
+	s.awaitCondition(s.maasCluster, maasv1.APIServerAvailableCondition, metav1.ConditionTrue, maasv1.ReasonConnected)
+
+	s.sim.Add(maassim.Machine{Hostname: s.namespace + "-R1"})
+	m := s.addMachine("worker")
+	s.awaitCondition(m, maasv1.NodeLinkedCondition, metav1.ConditionFalse, maasv1.ReasonWaitingForNode)
+	stale := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.namespace + "-r1"}, Spec: corev1.NodeSpec{ProviderID: "maas:///default/former"}}
+	s.create(stale)
+	s.awaitCondition(m, maasv1.NodeLinkedCondition, metav1.ConditionFalse, maasv1.ReasonProviderIDConflict)
+
+	s.remove(stale)
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.namespace + "-r1.maas", Labels: map[string]string{"kept": "yes"}}}
+	s.create(node)
+	s.awaitCondition(m, maasv1.NodeLinkedCondition, metav1.ConditionTrue, maasv1.ReasonLinked)
+	require.NoError(t, testenv.Refresh(t.Context(), s, node))
+	assert.Equal(t, m.Spec.ProviderID, node.Spec.ProviderID)
+	assert.Equal(t, "yes", node.Labels["kept"])
+}
