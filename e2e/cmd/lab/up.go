@@ -38,6 +38,7 @@ func (c *choice) register(cmd *cobra.Command) *cobra.Command {
 }
 
 // resolve fills in the defaults. The settings of running are empty if no lab runs.
+// A light lab gives way to a full one, but a full one is too slow to start to be replaced unasked.
 func (c choice) resolve(running lab.Settings) (choice, error) {
 	c.profile = cmp.Or(tidy(c.profile), running.Profile, lab.Light)
 	c.cluster = cmp.Or(tidy(c.cluster), running.Cluster, lab.Native)
@@ -48,7 +49,7 @@ func (c choice) resolve(running lab.Settings) (choice, error) {
 		return c, fmt.Errorf("CLUSTER must be native or kind, not %q", c.cluster)
 	case c.cluster == lab.Kind && c.profile == lab.Light:
 		return c, errors.New("CLUSTER=kind needs LAB=full")
-	case running.Profile != "" && c != choice{running.Profile, running.Cluster}:
+	case running.Profile == lab.Full && c != choice{running.Profile, running.Cluster}:
 		return c, fmt.Errorf("a lab with LAB=%s CLUSTER=%s is running; ask for that one, or stop it with `make lab-down`", running.Profile, running.Cluster)
 	}
 	return c, nil
@@ -111,15 +112,22 @@ func downCommand() *cobra.Command {
 
 // session runs work with a lab of the chosen kind. If it has to create that lab, an interrupt removes it again.
 func session(ctx context.Context, l *lab.Lab, c choice, work func() error) error {
-	if l.Profile != "" && l.Running(ctx) {
-		if _, err := c.resolve(l.Settings); err != nil {
-			return err
-		}
-		return work()
+	var running lab.Settings
+	if l.Running(ctx) {
+		running = l.Settings
 	}
-	c, err := c.resolve(lab.Settings{})
+	c, err := c.resolve(running)
 	if err != nil {
 		return err
+	}
+	if c.profile == running.Profile {
+		return work()
+	}
+	if err := c.profile.Supported(); err != nil {
+		return err
+	}
+	if running.Profile != "" {
+		fmt.Printf("Replacing the %s lab with the %s one.\n", running.Profile, c.profile)
 	}
 	unlock, err := lab.TryLock(filepath.Join(l.Cache, "run", l.Name()+".lock"), lab.Exclusive)
 	if err != nil {

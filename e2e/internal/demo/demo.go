@@ -121,7 +121,7 @@ To stop it:
 `, Relative(l.Path("env")))
 
 	if l.Profile == lab.Light {
-		fmt.Println("\nThat was on simulators. As root on Debian or Ubuntu, `make lab-down demo LAB=full` tells it on a real OpenStack, and adds:")
+		fmt.Println("\nThat was on simulators. As root on Debian or Ubuntu, `make demo LAB=full` tells it on a real OpenStack, and adds:")
 		for _, step := range all {
 			if !step.fits(l.Profile) {
 				fmt.Println("  -", step.Title)

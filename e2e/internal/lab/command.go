@@ -69,6 +69,16 @@ func (l *Lab) Apply(ctx context.Context, manifests string, args ...string) error
 	return err
 }
 
+// AwaitCRDs waits until the API server serves every CRD that it has. Further arguments go to kubectl.
+func (l *Lab) AwaitCRDs(ctx context.Context, args ...string) error {
+	wait := append([]string{"wait", "--for=condition=Established", "customresourcedefinitions", "--all"}, args...)
+	// Until a new CRD has its first condition, kubectl fails instead of waiting.
+	return Poll(ctx, 3*time.Minute, func(ctx context.Context) error {
+		_, err := l.Exec(ctx, "kubectl", wait...)
+		return err
+	})
+}
+
 // Output runs cmd and returns its standard output. An error quotes the end of what it printed.
 func Output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer

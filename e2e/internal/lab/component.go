@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 )
+
+// errNothingToDo is a success that is not worth a line of output.
+var errNothingToDo = errors.New("nothing to do")
 
 // Component is one part of the lab, such as a simulator or an operator. Both of its functions
 // are optional. They run again whenever it is brought up, so they must be cheap when nothing changed.
@@ -56,7 +58,7 @@ func Names(components []Component) []string {
 func (l *Lab) PrepareAll(ctx context.Context, components []Component) ([]Component, error) {
 	failures := runAll(ctx, "prepared", components, func(c Component, _ func(string) error) error {
 		if c.Prepare == nil {
-			return nil
+			return errNothingToDo
 		}
 		return c.Prepare(ctx, l)
 	})
@@ -82,7 +84,7 @@ func (l *Lab) StartAll(ctx context.Context, components []Component) error {
 			}
 		}
 		if c.Start == nil {
-			return nil
+			return errNothingToDo
 		}
 		return c.Start(ctx, l)
 	}))
@@ -103,7 +105,11 @@ func runAll(ctx context.Context, success string, components []Component, work fu
 	for _, c := range components {
 		results[c.Name] = sync.OnceValue(func() error {
 			err := work(c, await)
-			progress.finish(c.Name, success, err, ctx.Err() != nil)
+			idle := errors.Is(err, errNothingToDo)
+			progress.finish(c.Name, success, err, idle || ctx.Err() != nil)
+			if idle {
+				return nil
+			}
 			return err
 		})
 	}
@@ -129,51 +135,3 @@ func join(failures map[string]error) error {
 	}
 	return errors.Join(errs...)
 }
-
-// progress reports components as they finish, and now and then those that have not.
-type progress struct {
-	began time.Time
-	stop  context.CancelFunc
-
-	mu      sync.Mutex
-	pending []string
-}
-
-func newProgress(names []string) *progress {
-	ctx, stop := context.WithCancel(context.Background())
-	p := &progress{began: time.Now(), stop: stop, pending: names}
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(30 * time.Second):
-				p.mu.Lock()
-				Note("waiting for %s (%s)", strings.Join(p.pending, ", "), Since(p.began))
-				p.mu.Unlock()
-			}
-		}
-	}()
-	return p
-}
-
-func (p *progress) finish(name, success string, err error, interrupted bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.pending = slices.DeleteFunc(p.pending, func(pending string) bool { return pending == name })
-	switch {
-	case interrupted:
-	case err != nil:
-		fmt.Printf("  ✗ %s failed\n", name)
-	default:
-		fmt.Printf("  ✓ %s %s (%s)\n", name, success, Since(p.began))
-	}
-}
-
-// Note tells the user about something slow, such as a first build.
-func Note(format string, args ...any) {
-	fmt.Printf("  … "+format+"\n", args...)
-}
-
-// Since is the time since start, as a person would say it.
-func Since(start time.Time) time.Duration { return time.Since(start).Round(time.Second) }

@@ -44,11 +44,16 @@ func (l *Lab) Enter(dir string, command ...string) []string {
 	return sandbox.Command(l.PID, dir, command...)
 }
 
+// Supported says why the caller cannot run a lab of this profile, if so.
+func (p Profile) Supported() error {
+	if p == Full && (runtime.GOOS != "linux" || os.Geteuid() != 0) {
+		return errors.New(`the full lab needs root on Debian or Ubuntu (sudo env "PATH=$PATH" make …); the light lab, LAB=light, needs neither`)
+	}
+	return nil
+}
+
 // Create clears away what an earlier lab left, and makes an empty state folder.
 func (l *Lab) Create(ctx context.Context, profile Profile, cluster Cluster) error {
-	if profile == Full && (runtime.GOOS != "linux" || os.Geteuid() != 0) {
-		return errors.New("the full lab needs root on Debian or Ubuntu; the light lab (LAB=light) needs neither")
-	}
 	if err := l.Destroy(ctx); err != nil {
 		return err
 	}
@@ -65,6 +70,9 @@ func (l *Lab) Create(ctx context.Context, profile Profile, cluster Cluster) erro
 func (l *Lab) Destroy(ctx context.Context) error {
 	if sandbox.Inside() {
 		return errors.New("a lab cannot be replaced or stopped from inside `lab exec`")
+	}
+	if uid, _, exists := owner(l.Dir); exists && os.Geteuid() != 0 && uid != os.Geteuid() {
+		return fmt.Errorf("%s belongs to another user, who must run `make lab-down`; or set %s to another folder", l.Dir, DirVariable)
 	}
 	if err := l.supervisor().Shutdown(ctx); err != nil {
 		return err
@@ -88,7 +96,24 @@ func (l *Lab) Destroy(ctx context.Context) error {
 			}
 		}
 	}
-	return os.RemoveAll(l.settingsFile())
+	return errors.Join(os.RemoveAll(l.settingsFile()), l.handBack())
+}
+
+// handBack gives the logs of a lab that ran under sudo to the checkout's owner, whose next lab must replace them.
+func (l *Lab) handBack() error {
+	uid, gid, _ := owner(filepath.Dir(l.Dir))
+	if _, _, exists := owner(l.Dir); !exists || os.Geteuid() != 0 || uid == 0 {
+		return nil
+	}
+	return filepath.WalkDir(l.Dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, uid, gid))
+	})
+}
+
+func owner(path string) (uid, gid int, exists bool) {
+	var stat syscall.Stat_t
+	err := syscall.Stat(path, &stat)
+	return int(stat.Uid), int(stat.Gid), err == nil
 }
 
 // ProvideSelf makes the running program the lab's `lab`, which hooks and the supervisor run.

@@ -148,6 +148,9 @@ func mountRun(keepDocker bool) error {
 		return mount("tmpfs", "/run", "tmpfs", 0, "mode=755")
 	}
 	hidden, err := unix.Open(socket, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return mountRun(false) // DOCKER_HOST names another.
+	}
 	if err != nil {
 		return fmt.Errorf("opening %s: %w", socket, err)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/rackyard/rackyard/e2e/internal/kube"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 	"github.com/rackyard/rackyard/internal/toolchain"
 )
@@ -31,15 +30,10 @@ func prepare(ctx context.Context, l *lab.Lab) error {
 }
 
 func start(ctx context.Context, l *lab.Lab) error {
-	files := "--filename=" + l.Binary(crds) + "/"
-	if err := l.Apply(ctx, "---\n"+namespace, files); err != nil {
+	if err := l.Apply(ctx, "---\n"+namespace, "--filename="+l.Binary(crds)+"/"); err != nil {
 		return err
 	}
-	err := lab.Poll(ctx, kube.Timeout, func(ctx context.Context) error {
-		_, err := l.Exec(ctx, "kubectl", "wait", "--for=condition=Established", files)
-		return err
-	})
-	if err != nil {
+	if err := l.AwaitCRDs(ctx); err != nil {
 		return err
 	}
 	health, err := l.Endpoint("cert-manager")

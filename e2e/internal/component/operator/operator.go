@@ -59,11 +59,7 @@ func install(ctx context.Context, l *lab.Lab, name string, wanted func(document 
 	if err := l.Apply(ctx, strings.Join(documents, "\n---\n")); err != nil {
 		return err
 	}
-	// Until the API server has given a new CRD its first condition, `kubectl wait` fails instead of waiting.
-	return lab.Poll(ctx, deployTimeout, func(ctx context.Context) error {
-		_, err := l.Exec(ctx, "kubectl", "wait", "--for=condition=Established", "customresourcedefinitions", "--all")
-		return err
-	})
+	return l.AwaitCRDs(ctx)
 }
 
 func runAsProcess(ctx context.Context, l *lab.Lab, name string) error {
