@@ -62,7 +62,7 @@ type PowerCommand string
 
 // The power commands.
 const (
-	PowerOn  PowerCommand = "On"
+	PowerOn  PowerCommand = "PowerOn"
 	ForceOff PowerCommand = "ForceOff"
 	Shutdown PowerCommand = "Shutdown"
 )

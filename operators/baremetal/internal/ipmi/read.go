@@ -103,7 +103,7 @@ func (c *Client) Inventory(ctx context.Context, _ string) (inventory bmc.Invento
 		}
 		device, err := session.GetDeviceID(ctx)
 		if err == nil {
-			inventory.Hardware.Firmware.BMC = bmc.Clean(device.FirmwareVersionStr())
+			inventory.Hardware.Firmware.BMC = fmt.Sprintf("%d.%02d", device.MajorFirmwareRevision, device.MinorFirmwareRevision)
 		}
 		return c.optional(err)
 	})

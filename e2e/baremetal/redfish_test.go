@@ -1,0 +1,47 @@
+//go:build e2e
+
+package baremetal
+
+import (
+	"fmt"
+	"net"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
+)
+
+func TestBareMetalDeletedEndpointAndReplayedManifestLeaveTheServerAlone(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	b := f.startRedfish(serverName)[serverName]
+	installed, err := new(net.ListenConfig).Listen(t.Context(), "tcp", net.JoinHostPort(f.Lab.Address(), "0"))
+	require.NoError(t, err)
+	defer installed.Close()
+	port, _ := installed.Addr().(*net.TCPAddr)
+	image := fmt.Sprintf("http://%s/installer.iso", f.Lab.Address())
+	provisioning := &bmv1.Provisioning{
+		Revision: 1, StartBefore: inAnHour(), VirtualMedia: &bmv1.BootImage{URL: bmv1.BootURL(image)},
+		PortCheck: &bmv1.PortCheck{Host: f.Lab.Address(), Port: int32(port.Port)},
+	}
+	apply := func() bmc.Server {
+		f.Create(b.Endpoint())
+		f.WaitReady(f.node)
+		f.Update(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.StateProvisioned, provisioning })
+		f.WaitReady(f.node)
+		assert.Equal(t, bmv1.StateProvisioned, f.node.Status.State)
+		server, err := b.Server(t.Context())
+		require.NoError(t, err)
+		return server
+	}
+	first := apply()
+	assert.Equal(t, []string{"Cd " + image}, first.Boots)
+	assert.Empty(t, first.Image)
+
+	f.Delete(b.Endpoint())
+	f.WaitGone(f.node)
+	assert.Equal(t, first, apply())
+}

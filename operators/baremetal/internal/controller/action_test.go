@@ -1,0 +1,242 @@
+package controller
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+func TestActionsSucceedOnWhatTheyReadBack(t *testing.T) {
+	f := managed(t, redfishsim.ConflictAfterOff, redfishsim.ConflictWhenThere, redfishsim.BusyDell)
+	for _, step := range []struct {
+		action        bmv1.Action
+		power         string
+		sawOff, sawOn bool
+	}{
+		{bmv1.ActionPowerOn, "On", false, true},
+		{bmv1.ActionReboot, "On", true, true},
+		{bmv1.ActionPowerCycle, "On", true, true},
+		{bmv1.ActionShutdown, "Off", true, false},
+		{bmv1.ActionPowerOff, "Off", true, false},
+	} {
+		status := f.do(step.action).Status
+		assert.Equal(t, step.power, f.sim.Host().Power, step.action)
+		assert.Equal(t, []bool{step.sawOff, step.sawOn}, []bool{status.OffTime != nil, status.OnTime != nil}, step.action)
+	}
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn, BootDevice: bmv1.BootPXE}), meta.ReasonSucceeded)
+	assert.Equal(t, []string{"GracefulShutdown", "On", "ForceOff", "On", "GracefulShutdown", "On"}, f.sim.Host().Resets)
+	assert.Equal(t, []string{"Hdd", "Hdd", "Pxe"}, f.sim.Host().Boots)
+}
+
+func TestATransitionIsWaitedForAndActionsQueue(t *testing.T) {
+	f := managed(t, redfishsim.SlowPower)
+	first := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerCycle})
+	f.eventually("it starts", func() bool { return len(f.sim.Host().Resets) > 0 })
+	f.do(bmv1.ActionShutdown)
+	f.ends(first, meta.ReasonSucceeded)
+	assert.Equal(t, "Off", f.sim.Host().Power)
+	assert.Equal(t, []string{"ForceOff", "On", "GracefulShutdown"}, f.sim.Host().Resets)
+}
+
+func TestAShutdownIsForcedOnlyIfAsked(t *testing.T) {
+	f := managed(t, redfishsim.IgnoreShutdown)
+	spec := bmv1.PowerActionSpec{Action: bmv1.ActionReboot, Timeout: after(2 * time.Second), BootDevice: bmv1.BootPXE}
+	f.ends(f.request(spec), bmv1.ReasonTimedOut)
+	assert.Equal(t, "On", f.sim.Host().Power)
+	assert.Empty(t, f.sim.Host().Override, "a failed action leaves nothing armed")
+
+	spec.ForceAfterTimeout = true
+	f.ends(f.request(spec), meta.ReasonSucceeded)
+	assert.Equal(t, []string{"GracefulShutdown", "GracefulShutdown", "ForceOff", "On"}, f.sim.Host().Resets)
+}
+
+func TestAnAcceptedCommandIsNoProof(t *testing.T) {
+	f := managed(t, redfishsim.IgnoreResets)
+	fence := f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence, Timeout: after(time.Second)}), bmv1.ReasonTimedOut)
+	assert.Nil(t, fence.Status.OffTime)
+
+	f.sim.SetQuirks()
+	f.reason(f.node, bmv1.ReasonFenced)
+	assert.Equal(t, "Off", f.sim.Host().Power, "the latch goes on trying")
+}
+
+func TestAMissingBootDeviceCostsNoDowntime(t *testing.T) {
+	f := managed(t, redfishsim.NoBootOverride)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerCycle, BootDevice: bmv1.BootPXE}), bmv1.ReasonUnsupported)
+	f.provision()
+	f.phase(bmv1.ProvisioningFailed)
+	assert.Zero(t, f.sim.State().Writes)
+}
+
+func TestAFenceOnADeadBMCNeverStrikesLater(t *testing.T) {
+	f := managed(t)
+	f.sim.SetNetwork(redfishsim.Down)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence, StartBefore: in(2 * time.Second)}), meta.ReasonExpired)
+	f.reason(f.node, bmv1.ReasonUnreachable)
+
+	f.sim.SetNetwork(redfishsim.Up)
+	f.reason(f.node, meta.ReasonSucceeded)
+	f.polls()
+	assert.Zero(t, f.sim.State().Writes)
+}
+
+func TestAFenceEndsOnlyWithUnfence(t *testing.T) {
+	f := managed(t)
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerRunning })
+	f.delete(f.do(bmv1.ActionFence))
+	f.restart(func() {
+		faults.Restore(t, f, f.endpoint, f.node)
+		f.sim.SetPower(true)
+	})
+	isOff := func() bool { return f.sim.Host().Power == "Off" }
+	f.eventually("the restored fence holds", isOff)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn, Force: true}), bmv1.ReasonFenced)
+	f.provision()
+	f.reason(f.node, bmv1.ReasonFenced)
+
+	again := f.do(bmv1.ActionFence)
+	assert.False(t, again.Status.OffTime.Before(&again.CreationTimestamp), "a second fence reads anew")
+
+	require.NoError(t, errors.Join(f.Delete(t.Context(), f.endpoint), f.Delete(t.Context(), f.node)))
+	assert.Contains(t, f.reason(f.endpoint, bmv1.ReasonFenced), "Deletion waits")
+	f.restart(func() { f.sim.SetPower(true) })
+	f.eventually("the fence holds during deletion", isOff)
+	assert.Equal(t, []string{"ForceOff", "ForceOff", "ForceOff"}, f.sim.Host().Resets)
+
+	f.do(bmv1.ActionUnfence)
+	testenv.AwaitGone(t, f, f.node)
+	testenv.AwaitGone(t, f, f.endpoint)
+	assert.True(t, isOff())
+}
+
+func TestAFenceCutsARebootShort(t *testing.T) {
+	f := managed(t, redfishsim.IgnoreShutdown)
+	reboot := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionReboot})
+	f.eventually("it starts", func() bool { return len(f.sim.Host().Resets) > 0 })
+	f.do(bmv1.ActionFence)
+	f.ends(reboot, bmv1.ReasonFenced)
+	f.do(bmv1.ActionUnfence)
+	f.polls()
+	assert.Equal(t, []string{"GracefulShutdown", "ForceOff"}, f.sim.Host().Resets)
+}
+
+func TestAClaimGuardsItsNode(t *testing.T) {
+	f := managed(t)
+	claim := f.claim("hypervisor")
+	f.refuses(bmv1.ActionPowerOff, bmv1.ReasonClaimed)
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerStopped })
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonClaimed), "runs tenants")
+	f.update(f.node, func() { f.node.Spec.Power = "" })
+	f.provision()
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonClaimed), "wipe")
+	assert.Zero(t, f.sim.State().Writes)
+	f.ready(claim)
+
+	named := bmv1.PowerActionSpec{Action: bmv1.ActionPowerOff, ClaimRef: &meta.LocalObjectReference{Name: claim.Name}}
+	f.ends(f.request(named), meta.ReasonSucceeded)
+
+	rival := f.claim("rival")
+	f.reason(claim, bmv1.ReasonClaimContested)
+	f.await("list both", func(s *bmv1.BareMetalNodeStatus) bool { return slices.Equal(s.Claims, []string{"hypervisor", "rival"}) })
+	f.ends(f.request(named), bmv1.ReasonClaimed)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn, Force: true}), meta.ReasonSucceeded)
+	f.delete(rival)
+	f.ready(claim)
+
+	f.provision(func(p *bmv1.Provisioning) { p.Force = true })
+	f.finishInstall()
+}
+
+func TestSpecPowerIsUpheld(t *testing.T) {
+	f := managed(t)
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerStopped })
+	f.ready(f.node)
+	assert.Equal(t, "Off", f.sim.Host().Power)
+	f.refuses(bmv1.ActionPowerOn, bmv1.ReasonPowerConflict)
+
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerRunning })
+	f.ready(f.node)
+	f.do(bmv1.ActionReboot)
+	f.sim.SetPower(false)
+	f.eventually("drift is undone", func() bool { return f.sim.Host().Power == "On" })
+
+	f.update(f.node, func() { f.node.Spec.Power = "" })
+	f.ready(f.node)
+	f.sim.SetPower(false)
+	f.polls()
+	assert.Equal(t, []string{"GracefulShutdown", "On", "GracefulShutdown", "On", "On"}, f.sim.Host().Resets)
+}
+
+func TestNoCopyOfAnActionActsAgain(t *testing.T) {
+	f := managed(t)
+	done := f.do(bmv1.ActionPowerCycle)
+	proof := done.Status.OnTime
+	testenv.UpdateStatus(t, f, done, func() { done.Status = bmv1.PowerActionStatus{Status: meta.Status{ObservedGeneration: -1}} })
+	f.ends(done, meta.ReasonSucceeded)
+
+	f.sim.SetQuirks(redfishsim.IgnoreShutdown)
+	running := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionReboot})
+	f.eventually("it starts", func() bool { return len(f.sim.Host().Resets) == 3 })
+	f.restart(func() {
+		faults.Restore(t, f, f.endpoint, f.node, done, running)
+		f.sim.SetPower(false)
+	})
+	assert.Equal(t, proof, f.ends(done, meta.ReasonSucceeded).Status.OnTime)
+	f.ends(running, meta.ReasonReplayed)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn, StartBefore: in(-time.Second)}), meta.ReasonExpired)
+	assert.Equal(t, []string{"ForceOff", "On", "GracefulShutdown"}, f.sim.Host().Resets)
+}
+
+func TestASwappedServerIsNotWrittenTo(t *testing.T) {
+	f := managed(t)
+	f.provision()
+	f.finishInstall()
+	writes := f.sim.State().Writes
+	f.restart(func() {
+		f.sim.SwapHardware("another")
+		f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerStopped })
+		faults.Restore(t, f, f.endpoint, f.node)
+	})
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonHardwareChanged), f.sim.Host().Serial)
+	f.refuses(bmv1.ActionFence, bmv1.ReasonHardwareChanged)
+	f.update(f.node, func() {
+		f.node.Spec.Power = ""
+		delete(f.node.Annotations, bmv1.FingerprintAnnotation)
+	})
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonInstallRefused), "other hardware")
+	assert.Equal(t, bmv1.StateInspected, f.node.Status.State)
+	assert.Equal(t, writes, f.sim.State().Writes)
+	f.do(bmv1.ActionPowerOff)
+}
+
+func TestASecondNodeForAServerBlocksBothButLiftsNoFence(t *testing.T) {
+	f := managed(t)
+	f.do(bmv1.ActionFence)
+	alias := f.endpointFor("alias", f.sim)
+	twin := &bmv1.BareMetalNode{ObjectMeta: f.named("alias"), Spec: bmv1.BareMetalNodeSpec{
+		EndpointRef: bmv1.EndpointReference{Name: "alias"}, State: bmv1.StateInspected, Power: bmv1.PowerRunning,
+	}}
+	f.create(twin, alias)
+	f.reason(twin, bmv1.ReasonDuplicateNode)
+	f.sim.SetPower(true)
+	f.eventually("the fence holds", func() bool { return f.sim.Host().Power == "Off" })
+
+	f.do(bmv1.ActionUnfence)
+	f.reason(f.node, bmv1.ReasonDuplicateNode)
+	f.refuses(bmv1.ActionPowerOn, bmv1.ReasonDuplicateNode)
+	assert.Equal(t, []string{"ForceOff", "ForceOff"}, f.sim.Host().Resets)
+
+	f.delete(alias)
+	f.delete(twin)
+	f.ready(f.node)
+}

@@ -1,0 +1,150 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+func TestAttemptDue(t *testing.T) {
+	now := time.Now()
+	for name, tc := range map[string]struct {
+		attempt attempt
+		power   bmv1.PowerState
+		want    bool
+	}{
+		"already there":               {attempt{Command: bmc.ForceOff}, bmv1.PowerStateOff, false},
+		"outcome unknown":             {attempt{Command: bmc.ForceOff, NotBefore: now.Add(time.Second)}, bmv1.PowerStateOn, false},
+		"force had no effect":         {attempt{Command: bmc.ForceOff, Accepted: true}, bmv1.PowerStateOn, true},
+		"force ends a hung shutdown":  {attempt{Command: bmc.ForceOff}, bmv1.PowerStatePoweringOff, true},
+		"force is under way":          {attempt{Command: bmc.ForceOff, Accepted: true}, bmv1.PowerStatePoweringOff, false},
+		"shutdown is asked once":      {attempt{Command: bmc.Shutdown, Accepted: true}, bmv1.PowerStateOn, false},
+		"shutdown waits for the boot": {attempt{Command: bmc.Shutdown}, bmv1.PowerStatePoweringOn, false},
+		"on waits for off":            {attempt{Command: bmc.PowerOn}, bmv1.PowerStatePoweringOff, false},
+	} {
+		assert.Equal(t, tc.want, tc.attempt.due(tc.power, now), name)
+	}
+}
+
+func TestAnActionSucceedsOnlyOnWhatItHasSeen(t *testing.T) {
+	powers := []bmv1.PowerState{bmv1.PowerStateOn, bmv1.PowerStateOff, bmv1.PowerStatePoweringOn, bmv1.PowerStatePoweringOff, bmv1.PowerStateUnknown}
+	kinds := []bmv1.Action{bmv1.ActionPowerOn, bmv1.ActionPowerOff, bmv1.ActionShutdown, bmv1.ActionReboot, bmv1.ActionPowerCycle, bmv1.ActionFence}
+	rapid.Check(t, func(t *rapid.T) {
+		spec := bmv1.PowerActionSpec{Action: rapid.SampledFrom(kinds).Draw(t, "action"), Timeout: after(time.Minute), ForceAfterTimeout: rapid.Bool().Draw(t, "force")}
+		off, on := halves(spec.Action)
+		now := time.Unix(1, 0)
+		p, seen := progress{Start: now}, []bmv1.PowerState{}
+		for p.End.IsZero() {
+			require.Less(t, len(seen), 50, "every action ends")
+			now = now.Add(time.Duration(rapid.IntRange(10, 90).Draw(t, "seconds")) * time.Second)
+			seen = append(seen, rapid.SampledFrom(powers).Draw(t, "power"))
+			p = p.advance(spec, seen[len(seen)-1], now)
+			assert.False(t, off == bmc.Shutdown && !spec.ForceAfterTimeout && p.Attempt.Command == bmc.ForceOff, "the power was cut unasked")
+		}
+		if p.phase() == bmv1.PowerActionSucceeded {
+			assert.Equal(t, map[bool]bmv1.PowerState{true: bmv1.PowerStateOn, false: bmv1.PowerStateOff}[on], seen[len(seen)-1])
+			assert.True(t, off == "" || slices.Contains(seen, bmv1.PowerStateOff))
+		}
+	})
+}
+
+func TestAnUnfenceLiftsNoLaterFence(t *testing.T) {
+	node := &bmv1.BareMetalNode{}
+	annotate(node, bmv1.FenceAnnotation, bmv1.Fence{RequestTime: in(0)})
+	unfence := &bmv1.PowerAction{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *in(-time.Minute)}, Spec: bmv1.PowerActionSpec{Action: bmv1.ActionUnfence}}
+	assert.Equal(t, bmv1.ReasonFenced, outcome.Of(admit(unfence, node, nil, nil)).Reason)
+
+	node.Annotations[bmv1.FenceAnnotation] = "damaged"
+	assert.NotNil(t, fenceOf(node), "a damaged latch still holds")
+	assert.NoError(t, admit(unfence, node, nil, nil))
+}
+
+func TestSameServer(t *testing.T) {
+	node := func(endpoint, path, uuid, serial string, mac bmv1.MACAddress) *bmv1.BareMetalNode {
+		n := &bmv1.BareMetalNode{Spec: bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Name: endpoint}, SystemPath: path}}
+		pin(n, bmc.NewFingerprint(uuid, serial))
+		if mac != "" {
+			n.Status.Hardware.NICs = []bmv1.NIC{{MAC: mac}}
+		}
+		return n
+	}
+	for name, tc := range map[string]struct {
+		a, b *bmv1.BareMetalNode
+		want bool
+	}{
+		"one path twice":           {node("a", "/S/1", "", "", ""), node("a", "/s/1/", "", "", ""), true},
+		"two names for a BMC":      {node("a", "/S/1", "u1", "", "m1"), node("b", "/S/1", "u1", "", "m1"), true},
+		"Redfish and IPMI":         {node("a", "/S/1", "u1", "s1", "m1"), node("b", "", "U1", "s1", "m2"), true},
+		"two nodes of a blade":     {node("a", "/S/0", "", "s1", ""), node("b", "/S/1", "", "s1", ""), false},
+		"an enclosure's serial":    {node("a", "", "u1", "s1", ""), node("b", "", "u2", "s1", ""), false},
+		"a batch's UUID":           {node("a", "/S/1", "u1", "", "m1"), node("b", "/S/1", "u1", "", "m2"), false},
+		"nothing to tell them by":  {node("a", "/S/1", "u1", "", ""), node("b", "/S/1", "u1", "", ""), true},
+		"placeholders all through": {node("a", "/S/1", "", "0123456789", ""), node("b", "/S/1", "", "0123456789", ""), false},
+	} {
+		assert.Equal(t, tc.want, sameServer(tc.a, tc.b), name)
+		assert.Equal(t, tc.want, sameServer(tc.b, tc.a), name)
+	}
+}
+
+func TestMergeLosesNothingToAFailedRead(t *testing.T) {
+	old := bmv1.Hardware{SerialNumber: "s1", CPUCount: 2, Disks: []bmv1.Disk{{Name: "a"}, {Name: "b"}}}
+	for name, tc := range map[string]struct {
+		read bmc.Inventory
+		want bmv1.Hardware
+	}{
+		"nothing listed": {bmc.Inventory{Hardware: bmv1.Hardware{SerialNumber: "s1"}}, old},
+		"partly read":    {bmc.Inventory{Hardware: bmv1.Hardware{SerialNumber: "s1", Disks: old.Disks[1:]}, Incomplete: true}, old},
+		"a disk removed": {bmc.Inventory{Hardware: bmv1.Hardware{SerialNumber: "s1", Disks: old.Disks[1:]}}, bmv1.Hardware{SerialNumber: "s1", CPUCount: 2, Disks: old.Disks[1:]}},
+		"another server": {bmc.Inventory{Hardware: bmv1.Hardware{SerialNumber: "s2"}, Incomplete: true}, bmv1.Hardware{SerialNumber: "s2"}},
+	} {
+		got, _ := merge(old, nil, tc.read)
+		assert.Equal(t, tc.want, got, name)
+	}
+}
+
+func TestValidation(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{})
+	pxe := func(args string) *bmv1.BareMetalNode {
+		return &bmv1.BareMetalNode{Spec: bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Name: "a"}, Provisioning: &bmv1.Provisioning{
+			Revision: 1, StartBefore: in(0), PXE: &bmv1.PXEBoot{KernelURL: "http://192.0.2.1/k", KernelArgs: args},
+		}}}
+	}
+	login, node := f.endpoint.Spec.CredentialsRef, meta.LocalObjectReference{Name: "a"}
+	for complaint, obj := range map[string]client.Object{
+		"credentialsRef is required": &bmv1.RedfishEndpoint{Spec: bmv1.RedfishEndpointSpec{EndpointURL: "localhost"}},
+		"must not hold a user name":  &bmv1.RedfishEndpoint{Spec: bmv1.RedfishEndpointSpec{EndpointURL: "https://a:b@localhost", CredentialsRef: login}},
+		"set only one of": &bmv1.RedfishEndpoint{Spec: bmv1.RedfishEndpointSpec{
+			EndpointURL: "localhost", CredentialsRef: login, TLS: &bmv1.TLS{InsecureSkipVerify: true, PinnedSHA256: strings.Repeat("a", 64)},
+		}},
+		"cipherSuite":        &bmv1.IPMIEndpoint{Spec: bmv1.IPMIEndpointSpec{Host: "localhost", CredentialsRef: *login, CipherSuite: 1}},
+		"needs provisioning": &bmv1.BareMetalNode{Spec: bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Name: "a"}, State: bmv1.StateProvisioned}},
+		"must not hold ${":   pxe("quiet\n|| shell"),
+		"bootDevice is only": &bmv1.PowerAction{Spec: bmv1.PowerActionSpec{NodeRef: node, Action: bmv1.ActionFence, BootDevice: bmv1.BootPXE}},
+		"positive duration":  &bmv1.PowerAction{Spec: bmv1.PowerActionSpec{NodeRef: node, Action: bmv1.ActionFence, Timeout: after(0)}},
+	} {
+		obj.SetNamespace(f.namespace)
+		obj.SetName("invalid")
+		require.ErrorContains(t, f.Create(t.Context(), obj), complaint)
+	}
+
+	valid, action := pxe("ds=nocloud;s=x\nquiet"), f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn})
+	valid.ObjectMeta = f.named("valid")
+	f.create(valid)
+	valid.Spec.SystemPath, action.Spec.Action = "/redfish/v1/Systems/2", bmv1.ActionPowerOff
+	require.ErrorContains(t, f.Update(t.Context(), valid), "immutable")
+	require.ErrorContains(t, f.Update(t.Context(), action), "immutable")
+}

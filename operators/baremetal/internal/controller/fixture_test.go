@@ -1,0 +1,251 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+const (
+	serverName = "server"
+	iso        = "http://192.0.2.1/installer.iso"
+)
+
+var (
+	env = testenv.New(testenv.Options{CRDs: []string{"baremetal"}, Schemes: runtime.NewSchemeBuilder(bmv1.AddToScheme)})
+
+	quick = Timing{Poll: 200 * time.Millisecond, Step: 50 * time.Millisecond, Settle: 500 * time.Millisecond, LoginRetry: 200 * time.Millisecond}
+)
+
+func TestMain(m *testing.M) { env.Main(m) }
+
+// fixture is a namespace with one simulated BMC. Its objects are created by enroll.
+type fixture struct {
+	client.Client
+
+	t         *testing.T
+	namespace string
+	sim       *redfishsim.BMC
+	secret    *corev1.Secret
+	endpoint  *bmv1.RedfishEndpoint
+	node      *bmv1.BareMetalNode
+	operator  *testenv.Manager
+	bootURL   atomic.Value
+}
+
+func newFixture(t *testing.T, config redfishsim.Config, wrap ...func(http.Handler) http.Handler) *fixture {
+	f := &fixture{Client: env.Client(t), t: t, namespace: env.Namespace(t), sim: redfishsim.New(config)}
+	var served http.Handler = f.sim
+	for _, around := range wrap {
+		served = around(served)
+	}
+	f.secret = &corev1.Secret{
+		ObjectMeta: f.named("login"),
+		StringData: map[string]string{"username": redfishsim.DefaultUsername, "password": redfishsim.DefaultPassword + "\n"},
+	}
+	f.endpoint = f.endpointFor(serverName, served)
+	f.node = &bmv1.BareMetalNode{ObjectMeta: f.named(serverName)}
+	return f
+}
+
+// managed returns a running operator whose node is Inspected.
+func managed(t *testing.T, quirks ...redfishsim.Quirk) *fixture {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{Quirks: quirks, Transition: 1500 * time.Millisecond})
+	f.start()
+	f.enroll()
+	f.manage()
+	return f
+}
+
+func (f *fixture) named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: f.namespace, Name: name}
+}
+
+func (f *fixture) endpointFor(name string, served http.Handler) *bmv1.RedfishEndpoint {
+	server := httptest.NewServer(served)
+	f.t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return &bmv1.RedfishEndpoint{
+		ObjectMeta: f.named(name),
+		Spec:       bmv1.RedfishEndpointSpec{EndpointURL: server.URL, CredentialsRef: &meta.LocalObjectReference{Name: "login"}},
+	}
+}
+
+func (f *fixture) setup(ctx context.Context, mgr manager.Manager) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	f.bootURL.Store("http://" + listener.Addr().String())
+	return Setup(ctx, mgr, Options{Timing: quick, BootListener: listener})
+}
+
+func (f *fixture) start() { f.operator = env.StartManager(f.t, f.namespace, f.setup) }
+
+func (f *fixture) restart(meanwhile func()) {
+	f.operator.Stop()
+	meanwhile()
+	f.start()
+}
+
+func (f *fixture) create(objects ...client.Object) {
+	f.t.Helper()
+	for _, obj := range objects {
+		require.NoError(f.t, f.Create(f.t.Context(), obj))
+	}
+}
+
+func (f *fixture) delete(obj client.Object) {
+	f.t.Helper()
+	require.NoError(f.t, f.Delete(f.t.Context(), obj))
+	testenv.AwaitGone(f.t, f, obj)
+}
+
+func (f *fixture) update(obj client.Object, mutate func()) {
+	f.t.Helper()
+	testenv.Update(f.t, f, obj, mutate)
+}
+
+func (f *fixture) ready(obj testenv.Object) {
+	f.t.Helper()
+	testenv.AwaitReady(f.t, f, obj)
+}
+
+func (f *fixture) reason(obj testenv.Object, reason string) (message string) {
+	f.t.Helper()
+	return testenv.AwaitReason(f.t, f, obj, reason)
+}
+
+func (f *fixture) await(what string, holds func(*bmv1.BareMetalNodeStatus) bool) {
+	f.t.Helper()
+	testenv.Await(f.t, f, f.node, what, func() bool { return holds(&f.node.Status) })
+}
+
+func (f *fixture) eventually(what string, holds func() bool) {
+	f.t.Helper()
+	require.Eventually(f.t, holds, testenv.Timeout, testenv.Tick, what)
+}
+
+// polls waits until the operator has read the BMC a few more times.
+func (f *fixture) polls() {
+	f.t.Helper()
+	before := f.sim.State().Requests
+	time.Sleep(3 * quick.Poll)
+	f.eventually("the BMC is polled", func() bool { return f.sim.State().Requests >= before+3 })
+}
+
+func (f *fixture) enroll() {
+	f.t.Helper()
+	f.create(f.secret, f.endpoint)
+	f.ready(f.node)
+}
+
+func (f *fixture) manage() {
+	f.t.Helper()
+	f.update(f.node, func() { f.node.Spec.State = bmv1.StateInspected })
+	f.ready(f.node)
+}
+
+func (f *fixture) request(spec bmv1.PowerActionSpec) *bmv1.PowerAction {
+	f.t.Helper()
+	spec.NodeRef.Name = cmp.Or(spec.NodeRef.Name, serverName)
+	action := &bmv1.PowerAction{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, GenerateName: strings.ToLower(string(spec.Action)) + "-"}, Spec: spec}
+	f.create(action)
+	return action
+}
+
+func (f *fixture) do(action bmv1.Action) *bmv1.PowerAction {
+	f.t.Helper()
+	return f.ends(f.request(bmv1.PowerActionSpec{Action: action}), meta.ReasonSucceeded)
+}
+
+func (f *fixture) ends(action *bmv1.PowerAction, reason string) *bmv1.PowerAction {
+	f.t.Helper()
+	testenv.Await(f.t, f, action, "end", func() bool { return action.Status.CompletionTime != nil })
+	ready := action.Status.Condition(meta.ReadyCondition)
+	require.Equal(f.t, reason, ready.Reason, ready.Message)
+	assert.Equal(f.t, reason != meta.ReasonSucceeded, action.Status.IsStalled(action.Generation))
+	return action
+}
+
+func (f *fixture) refuses(action bmv1.Action, reason string) {
+	f.t.Helper()
+	assert.Nil(f.t, f.ends(f.request(bmv1.PowerActionSpec{Action: action}), reason).Status.StartTime)
+}
+
+func (f *fixture) claim(name string) *bmv1.BareMetalNodeClaim {
+	f.t.Helper()
+	claim := &bmv1.BareMetalNodeClaim{
+		ObjectMeta: f.named(name), Spec: bmv1.BareMetalNodeClaimSpec{NodeRef: meta.LocalObjectReference{Name: serverName}, Reason: "runs tenants"},
+	}
+	f.create(claim)
+	return claim
+}
+
+func (f *fixture) provision(edit ...func(*bmv1.Provisioning)) {
+	f.t.Helper()
+	wanted := &bmv1.Provisioning{Revision: 1, StartBefore: in(time.Hour), VirtualMedia: &bmv1.BootImage{URL: iso}}
+	for _, apply := range edit {
+		apply(wanted)
+	}
+	f.update(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.StateProvisioned, wanted })
+}
+
+func (f *fixture) phase(want bmv1.ProvisioningPhase) {
+	f.t.Helper()
+	f.await("reach "+string(want), func(s *bmv1.BareMetalNodeStatus) bool {
+		return s.Provisioning != nil && s.Provisioning.Phase == want && s.Provisioning.Revision == f.node.Spec.Provisioning.Revision
+	})
+}
+
+// asServer calls the boot server, and returns a status of 0 if it is away.
+func (f *fixture) asServer(method, path string) (status int, body string) {
+	req, err := http.NewRequestWithContext(f.t.Context(), method, fmt.Sprint(f.bootURL.Load(), path), http.NoBody)
+	require.NoError(f.t, err)
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err != nil {
+		return 0, ""
+	}
+	defer resp.Body.Close()
+	content, _ := io.ReadAll(resp.Body)
+	return resp.StatusCode, string(content)
+}
+
+func (f *fixture) finishInstall() {
+	f.t.Helper()
+	f.phase(bmv1.ProvisioningInstalling)
+	f.eventually("the call-back is taken", func() bool {
+		status, _ := f.asServer(http.MethodPost, "/installed/"+f.sim.Host().MAC)
+		return status == http.StatusNoContent
+	})
+	f.ready(f.node)
+	assert.Equal(f.t, bmv1.StateProvisioned, f.node.Status.State)
+}
+
+func in(d time.Duration) *metav1.Time { return &metav1.Time{Time: time.Now().Add(d)} }
+
+func after(d time.Duration) *metav1.Duration { return &metav1.Duration{Duration: d} }

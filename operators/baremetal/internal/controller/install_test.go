@@ -1,0 +1,156 @@
+package controller
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+)
+
+func byPXE(p *bmv1.Provisioning) {
+	p.VirtualMedia, p.PXE = nil, &bmv1.PXEBoot{KernelURL: "http://192.0.2.1/vmlinuz"}
+}
+
+// openPort plays a system whose port is open.
+func openPort(t *testing.T) func(*bmv1.Provisioning) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	address, _ := server.Listener.Addr().(*net.TCPAddr)
+	return func(p *bmv1.Provisioning) {
+		p.PortCheck = &bmv1.PortCheck{Host: "127.0.0.1", Port: int32(address.Port)}
+	}
+}
+
+func (f *fixture) script() string {
+	_, script := f.asServer(http.MethodGet, "/boot/"+strings.ReplaceAll(f.sim.Host().MAC, ":", "-"))
+	return script
+}
+
+func TestOnlyAHigherRevisionInstalls(t *testing.T) {
+	f := managed(t)
+	f.provision()
+	f.finishInstall()
+	assert.Empty(t, f.sim.Host().Image)
+
+	overHTTP := func(p *bmv1.Provisioning) { p.VirtualMedia, p.UEFIHTTP = nil, &bmv1.BootImage{URL: iso} }
+	f.provision(overHTTP)
+	f.ready(f.node)
+	f.manage()
+	f.provision(overHTTP, func(p *bmv1.Provisioning) { p.Revision, p.StartBefore = 2, in(-time.Second) })
+	f.reason(f.node, meta.ReasonExpired)
+	assert.Equal(t, []string{"Cd " + iso}, f.sim.Host().Boots)
+
+	f.provision(overHTTP, openPort(t), func(p *bmv1.Provisioning) { p.Revision = 2 })
+	f.ready(f.node)
+	assert.Equal(t, []string{"Cd " + iso, "UefiHttp " + iso}, f.sim.Host().Boots)
+	assert.ErrorContains(t, f.Patch(t.Context(), f.node, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"provisioning":{"revision":1}}}`))), "may only rise")
+}
+
+func TestPXEServesTheInstallerOnce(t *testing.T) {
+	f := managed(t)
+	assert.Contains(t, f.script(), "local disk")
+	f.provision(byPXE, openPort(t))
+	f.phase(bmv1.ProvisioningInstalling)
+	f.polls()
+	status, _ := f.asServer(http.MethodPost, "/installed/"+f.sim.Host().MAC)
+	assert.Equal(t, http.StatusNotFound, status)
+	f.asServer(http.MethodHead, "/boot/"+f.sim.Host().MAC)
+	f.reason(f.node, bmv1.ReasonInstalling) // The old system's port and call prove nothing.
+
+	var installers atomic.Int32
+	var boots sync.WaitGroup
+	for range 4 {
+		boots.Go(func() {
+			if strings.Contains(f.script(), "vmlinuz") {
+				installers.Add(1)
+			}
+		})
+	}
+	boots.Wait()
+	assert.EqualValues(t, 1, installers.Load())
+	f.ready(f.node)
+	assert.Contains(t, f.script(), "local disk")
+	assert.Equal(t, []string{"Pxe"}, f.sim.Host().Boots)
+}
+
+func TestAnInstallStallsAtItsDeadlineForGood(t *testing.T) {
+	f := managed(t)
+	f.provision(byPXE)
+	f.phase(bmv1.ProvisioningInstalling)
+	action := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn})
+	f.reason(action, bmv1.ReasonNodeBusy)
+
+	f.update(f.node, func() { f.node.Spec.Provisioning.Timeout = after(time.Millisecond) })
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonTimedOut), "had not fetched its iPXE script")
+	f.ends(action, meta.ReasonSucceeded)
+	f.provision(byPXE)
+	f.reason(f.node, bmv1.ReasonTimedOut)
+	assert.Contains(t, f.script(), "local disk")
+	assert.Len(t, f.sim.Host().Boots, 1)
+}
+
+func TestNoReplayOrRestoreInstallsAgain(t *testing.T) {
+	f := managed(t)
+	f.provision()
+	f.finishInstall()
+	before := f.sim.State()
+
+	f.restart(func() {
+		f.delete(&corev1.ConfigMap{ObjectMeta: f.named("rackyard-install-" + serverName)})
+		faults.Restore(t, f, f.endpoint, f.node)
+	})
+	f.ready(f.node)
+	assert.Equal(t, bmv1.StateProvisioned, f.node.Status.State)
+	assert.Equal(t, before.Writes, f.sim.State().Writes)
+
+	f.provision(func(p *bmv1.Provisioning) { p.Revision = 2 })
+	f.finishInstall()
+	before = f.sim.State()
+	endpoint := &bmv1.RedfishEndpoint{ObjectMeta: f.named(serverName), Spec: f.endpoint.Spec}
+	node := &bmv1.BareMetalNode{ObjectMeta: f.named(serverName), Spec: f.node.Spec}
+	f.delete(f.endpoint)
+	f.delete(f.node)
+	f.create(node, endpoint)
+	f.ready(node)
+	assert.Equal(t, bmv1.StateProvisioned, node.Status.State)
+	assert.Equal(t, before.Writes, f.sim.State().Writes)
+}
+
+func TestACopyOfARunningInstallOnlyObserves(t *testing.T) {
+	f := managed(t)
+	f.provision(byPXE)
+	f.phase(bmv1.ProvisioningInstalling)
+	f.restart(func() { faults.Restore(t, f, f.endpoint, f.node) })
+	f.reason(f.node, bmv1.ReasonInstalling)
+	assert.Contains(t, f.script(), "local disk")
+	assert.Len(t, f.sim.Host().Boots, 1)
+}
+
+func TestAFenceOrDeletionDisarmsAnInstall(t *testing.T) {
+	f := managed(t)
+	f.provision()
+	f.phase(bmv1.ProvisioningInstalling)
+	f.do(bmv1.ActionFence)
+	f.do(bmv1.ActionUnfence)
+	f.reason(f.node, bmv1.ReasonInterrupted)
+	assert.Empty(t, f.sim.Host().Image)
+
+	f.provision(func(p *bmv1.Provisioning) { p.Revision = 2 })
+	f.phase(bmv1.ProvisioningInstalling)
+	require.NoError(t, f.Delete(t.Context(), f.node))
+	f.eventually("the image is ejected", func() bool { return f.sim.Host().Image == "" })
+}

@@ -1,0 +1,85 @@
+package controller
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/internal/toolchain"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+type expectedSystem struct {
+	Path, Name, Manufacturer, Model, Serial, UUID string
+
+	PowerState bmv1.PowerState
+	CPUCount   int32
+	MemoryGiB  float64
+	NICMACs    []bmv1.MACAddress
+	ResetTypes []string
+}
+
+// TestRecordings enrolls the recordings of real BMCs that lie beside the checkout.
+func TestRecordings(t *testing.T) {
+	t.Parallel()
+	root, err := toolchain.Root()
+	require.NoError(t, err)
+	dir := cmp.Or(os.Getenv("RACKYARD_REDFISH_RECORDINGS"), filepath.Join(root, "..", "shared", "redfish"))
+	archives, err := filepath.Glob(filepath.Join(dir, "*.tar.gz"))
+	require.NoError(t, err)
+	if len(archives) == 0 {
+		t.Skipf("there are no recordings in %s; RACKYARD_REDFISH_RECORDINGS names another folder", dir)
+	}
+	for _, archive := range archives {
+		t.Run(filepath.Base(archive), func(t *testing.T) {
+			t.Parallel()
+			recording, err := redfishsim.ReadRecording(archive)
+			require.NoError(t, err)
+			var expected struct{ Systems []expectedSystem }
+			require.NoError(t, json.Unmarshal(recording["/expected.json"], &expected))
+
+			f := newFixture(t, redfishsim.Config{Recording: recording})
+			f.start()
+			f.create(f.secret, f.endpoint)
+			f.ready(f.endpoint)
+			require.Len(t, f.endpoint.Status.DiscoveredSystems, len(expected.Systems))
+			for _, want := range expected.Systems {
+				f.checkRecorded(want)
+			}
+			assert.Zero(t, f.sim.State().Writes)
+		})
+	}
+}
+
+func (f *fixture) checkRecorded(want expectedSystem) {
+	t, discovered := f.t, f.endpoint.Status.DiscoveredSystems
+	i := slices.IndexFunc(discovered, func(s bmv1.DiscoveredSystem) bool { return s.Path == want.Path })
+	require.GreaterOrEqual(t, i, 0, want.Path)
+	assert.Equal(t, want.Name, discovered[i].Name)
+
+	f.node = &bmv1.BareMetalNode{ObjectMeta: f.named(discovered[i].NodeName)}
+	f.ready(f.node)
+	f.manage()
+	status, hardware := f.node.Status, f.node.Status.Hardware
+	got := expectedSystem{
+		Path: f.node.Spec.SystemPath, Name: want.Name, ResetTypes: want.ResetTypes,
+		Manufacturer: hardware.Manufacturer, Model: hardware.Model, Serial: hardware.SerialNumber, UUID: hardware.UUID,
+		PowerState: status.PowerState, CPUCount: hardware.CPUCount, MemoryGiB: float64(hardware.MemoryMiB) / 1024, NICMACs: []bmv1.MACAddress{},
+	}
+	for _, nic := range hardware.NICs {
+		got.NICMACs = append(got.NICMACs, nic.MAC)
+	}
+	slices.Sort(got.NICMACs)
+	want.Serial = strings.TrimSpace(want.Serial)
+	assert.Equal(t, want, got)
+	assert.Equal(t, want.ResetTypes == nil, status.SystemType == bmv1.SystemBaseboard)
+	t.Logf("%s: %s, %d disks, %d critical events, firmware %+v", f.node.Name, status.Health, len(hardware.Disks), len(status.CriticalEvents), hardware.Firmware)
+}
