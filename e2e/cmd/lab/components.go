@@ -46,14 +46,13 @@ func components(cluster lab.Cluster) []lab.Component {
 
 // story is the demo, in the order of its telling.
 var story = []demo.Step{
-	// Each step is in its own file.
 	demo.BareMetal,
 	demo.DataPlane,
 	demo.Drain,
 	demo.Rollout,
-	demo.Failover,
-	demo.Heat,
-	demo.Maas,
+	demo.Failover.Overlapping(),
+	demo.Heat.Overlapping(),
+	demo.Maas.Overlapping(),
 }
 
 var plugin = lab.Component{

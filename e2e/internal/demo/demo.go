@@ -3,12 +3,14 @@
 package demo
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,6 +33,14 @@ type Step struct {
 	// Run finds its namespace empty, but the outside systems as its last run left them.
 	// It leaves its objects for the user to explore.
 	Run func(context.Context, *Story) error
+
+	overlaps bool
+}
+
+// Overlapping lets a step that mostly waits begin with the one before it. It is still narrated in its turn.
+func (s Step) Overlapping() Step {
+	s.overlaps = true
+	return s
 }
 
 func (s Step) namespace() string { return "demo-" + s.Name }
@@ -67,15 +77,32 @@ func Tell(ctx context.Context, l *lab.Lab, all []Step, names []string) error {
 	if err := forget(ctx, l, steps); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	running := make([]*telling, len(steps))
 	for i, step := range steps {
-		began := time.Now()
+		for next := i; next < len(steps) && running[next] == nil && (next == i || steps[next].overlaps); next++ {
+			running[next] = begin(ctx, l, steps[next])
+		}
 		fmt.Printf("\n[%d/%d] %s\n", i+1, len(steps), step.Title)
-		if err := run(ctx, l, step); err != nil {
+		running[i].narration.passOn(os.Stdout)
+		if err := <-running[i].result; err != nil {
 			return fmt.Errorf("step %s: %w\nIts objects are in the namespace %s, and the logs in %s", step.Name, err, step.namespace(), l.Path("logs"))
 		}
-		fmt.Printf("  done in %s\n", lab.Since(began))
 	}
 	return tour(ctx, l, all, steps)
+}
+
+// telling is a step that has begun.
+type telling struct {
+	narration heldWriter
+	result    chan error
+}
+
+func begin(ctx context.Context, l *lab.Lab, step Step) *telling {
+	t := &telling{result: make(chan error, 1)}
+	go func() { t.result <- run(ctx, &Story{Lab: l, Namespace: step.namespace(), out: &t.narration}, step) }()
+	return t
 }
 
 // forget deletes what an earlier telling made.
@@ -91,52 +118,42 @@ func forget(ctx context.Context, l *lab.Lab, steps []Step) error {
 	return group.Wait()
 }
 
-func run(ctx context.Context, l *lab.Lab, step Step) error {
-	cluster, err := kube.NewClient(l.Kubeconfig(), step.APIs...)
+func run(ctx context.Context, story *Story, step Step) error {
+	began := time.Now()
+	cluster, err := kube.NewClient(story.Lab.Kubeconfig(), step.APIs...)
 	if err != nil {
 		return err
 	}
-	if err := kube.CreateNamespace(ctx, cluster, step.namespace()); err != nil {
+	if err := kube.CreateNamespace(ctx, cluster, story.Namespace); err != nil {
 		return err
 	}
-	story := &Story{Lab: l, Namespace: step.namespace(), Client: client.NewNamespacedClient(cluster, step.namespace())}
-	return step.Run(ctx, story)
-}
-
-func tour(ctx context.Context, l *lab.Lab, all, told []Step) error {
-	fmt.Println("\nThe objects that the demo made")
-	for _, step := range told {
-		story := &Story{Lab: l, Namespace: step.namespace()}
-		if err := story.Show(ctx, "kubectl", "get", "rackyard", "--namespace", step.namespace()); err != nil {
-			return err
-		}
+	story.Client = client.NewNamespacedClient(cluster, story.Namespace)
+	if err := step.Run(ctx, story); err != nil {
+		return err
 	}
-	fmt.Printf(`
-The lab is still running. To explore it:
-  . %s
-  kubectl get rackyard --all-namespaces
-  kubectl rackyard status --all-namespaces
-To stop it:
-  make lab-down
-`, Relative(l.Path("env")))
-
-	if l.Profile == lab.Light {
-		fmt.Println("\nThat was on simulators. As root on Debian or Ubuntu, `make demo LAB=full` tells it on a real OpenStack, and adds:")
-		for _, step := range all {
-			if !step.fits(l.Profile) {
-				fmt.Println("  -", step.Title)
-			}
-		}
-	}
+	story.Say("done in %s", lab.Since(began))
 	return nil
 }
 
-// Relative shortens a path below the working directory.
-func Relative(path string) string {
-	if dir, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
-			return relative
-		}
+// heldWriter keeps what is written to it until its turn comes.
+type heldWriter struct {
+	mu     sync.Mutex
+	held   bytes.Buffer
+	target io.Writer
+}
+
+func (w *heldWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.target == nil {
+		return w.held.Write(p)
 	}
-	return path
+	return w.target.Write(p)
+}
+
+func (w *heldWriter) passOn(target io.Writer) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.target = target
+	_, _ = w.held.WriteTo(target)
 }

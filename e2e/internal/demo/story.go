@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -26,11 +27,13 @@ type Story struct {
 	// Client is uncached, and confined to Namespace.
 	Client    client.Client
 	Namespace string
+
+	out io.Writer
 }
 
 // Say prints a line of narration.
-func (*Story) Say(format string, args ...any) {
-	fmt.Printf("  "+format+"\n", args...)
+func (s *Story) Say(format string, args ...any) {
+	fmt.Fprintf(s.out, "  "+format+"\n", args...)
 }
 
 // Create creates objects in the step's namespace.
@@ -69,7 +72,7 @@ func (s *Story) WaitUntil(ctx context.Context, object client.Object, check func(
 		ready := apimeta.FindStatusCondition(kube.Conditions(object), "Ready")
 		if err != nil && ready != nil && ready.Message != said && time.Since(saidAt) > narrationGap {
 			said, saidAt = ready.Message, time.Now()
-			lab.Note("%s: %s", kube.Describe(object), said)
+			s.Say("… %s: %s", kube.Describe(object), said)
 		}
 		return err
 	})
@@ -90,9 +93,16 @@ func (s *Story) Show(ctx context.Context, name string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	s.Say("$ %s %s", name, strings.Join(args, " "))
+	typed := name
+	for _, arg := range args {
+		if strings.ContainsAny(arg, " \"'{}[]()*?$&|;<>\\") {
+			arg = lab.Quote(arg)
+		}
+		typed += " " + arg
+	}
+	s.Say("$ %s", typed)
 	for line := range strings.Lines(out) {
-		fmt.Println(strings.TrimRight("    "+line, " \n"))
+		fmt.Fprintln(s.out, strings.TrimRight("    "+line, " \n"))
 	}
 	return nil
 }
