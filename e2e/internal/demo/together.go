@@ -131,6 +131,11 @@ func loseHost(ctx context.Context, s *Story) error {
 	if err := hosts.BMCs[dead].SetPower(ctx, false); err != nil {
 		return err
 	}
+	// The BMC would be read within 20 seconds anyway.
+	_, err = s.Lab.Exec(ctx, "kubectl", "annotate", "baremetalnode", dead, "--namespace", s.Namespace, meta.ReconcileAtAnnotation+"=now")
+	if err != nil {
+		return err
+	}
 	var failovers hypervisorv1.FailoverList
 	err = s.Check(ctx, "the operator has created a Failover", func(ctx context.Context) error {
 		if err := s.Client.List(ctx, &failovers); err != nil || len(failovers.Items) > 0 {

@@ -26,7 +26,9 @@ func (s *Site) Fleet() *hypervisorv1.Fleet {
 	}
 	return &hypervisorv1.Fleet{
 		ObjectMeta: metav1.ObjectMeta{Name: "region"},
-		Spec:       hypervisorv1.FleetSpec{CredentialsRef: meta.LocalObjectReference{Name: cloudSecret}, Interval: &metav1.Duration{Duration: interval}},
+		Spec: hypervisorv1.FleetSpec{
+			CredentialsRef: meta.LocalObjectReference{Name: cloudSecret}, Cloud: "openstack", Interval: &metav1.Duration{Duration: interval},
+		},
 	}
 }
 

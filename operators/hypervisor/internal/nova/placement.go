@@ -99,6 +99,11 @@ func (c *Client) Allocations(ctx context.Context, uuid string) (map[string]Resou
 	return allocations, nil
 }
 
+// DeleteAllocations releases all that a consumer holds, on any provider. Holding nothing is no error.
+func (c *Client) DeleteAllocations(ctx context.Context, consumer string) error {
+	return ignore(ErrNotFound, c.placement.call(ctx, "deleting the allocations of "+consumer, http.MethodDelete, at("allocations", consumer), nil, nil))
+}
+
 func ofProvider[T any](ctx context.Context, c *Client, uuid, what string) (T, error) {
 	return get[T](ctx, c.placement, "reading the "+what+" of provider "+uuid, at("resource_providers", uuid, what), what)
 }

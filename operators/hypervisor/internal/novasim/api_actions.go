@@ -156,7 +156,8 @@ func (c *Cloud) requestMove(r *call, s *server, name string, args actionArgument
 	return empty(http.StatusAccepted)
 }
 
-// requestEvacuation ignores the server's task, as Nova has since Zed, so a second request starts a second rebuild.
+// requestEvacuation ignores the server's task, as Nova has since Zed, so a second request starts a second
+// rebuild. A migration that the host's death cut short keeps its record and its allocations.
 func (c *Cloud) requestEvacuation(r *call, s *server, requested *host) reply {
 	switch {
 	case !slices.Contains([]string{vmActive, vmStopped, vmError}, s.vmState):
@@ -165,9 +166,6 @@ func (c *Cloud) requestEvacuation(r *call, s *server, requested *host) reply {
 		return badRequest("Compute service of %s is still in use.", s.host.name)
 	case requested == s.host:
 		return badRequest("The target host can't be the same one.")
-	}
-	if interrupted := s.move; interrupted != nil && interrupted.dest != nil && !interrupted.arrived {
-		c.release(s.id, interrupted.dest)
 	}
 	m := c.newMigration(kindEvacuation, s, requested, r.account)
 	if r.version >= 95 {

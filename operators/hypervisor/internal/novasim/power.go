@@ -156,7 +156,7 @@ func (c *Cloud) tidyAfterRestart(m *migration) {
 			c.release(m.server.id, m.source)
 		}
 		c.setStatus(m, "completed")
-	case m.kind != kindEvacuation && m.underWay() && !m.arrived:
+	case m.kind != kindEvacuation && m.underWay() && !m.arrived && m.server.move == m:
 		c.fail(m, "error", "InstanceNotRunning")
 	}
 }

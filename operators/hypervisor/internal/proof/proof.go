@@ -69,7 +69,12 @@ func Gather(ctx context.Context, client *nova.Client, host, hypervisorID string)
 		if migration.Updated.After(evidence.LastMigration) {
 			evidence.LastMigration = migration.Updated
 		}
-		if migration.InProgress() {
+		if !migration.InProgress() {
+			continue
+		}
+		if over, err := overtaken(ctx, client, migration); err != nil {
+			return Evidence{}, err
+		} else if !over {
 			evidence.Migrations = append(evidence.Migrations, migration)
 		}
 	}
@@ -77,6 +82,13 @@ func Gather(ctx context.Context, client *nova.Client, host, hypervisorID string)
 		return evacuated(consumer, host, migrations)
 	})
 	return evidence, nil
+}
+
+// overtaken reports whether a migration's source died, and its server has been evacuated from there since.
+// Nova may never end such a record.
+func overtaken(ctx context.Context, client *nova.Client, migration nova.Migration) (bool, error) {
+	evacuations, err := client.Migrations(ctx, nova.MigrationFilter{ServerID: migration.ServerID, Source: migration.Source, Type: nova.TypeEvacuation})
+	return slices.ContainsFunc(evacuations, func(e nova.Migration) bool { return e.ID > migration.ID && e.Succeeded() }), err
 }
 
 // evacuated reports whether a server's latest move that involved the host was a finished evacuation from it.

@@ -23,6 +23,8 @@ type survey struct {
 	servers map[string]*nova.Server
 	// records has each server's newest evacuation from the host.
 	records map[string]*nova.Migration
+	// cutShort has the migrations from the host that its death left unfinished.
+	cutShort []nova.Migration
 }
 
 // evacuate returns nil only when it is time to bring the host back.
@@ -122,12 +124,15 @@ func (p *pass) update(ctx context.Context) (survey, error) {
 // survey reads the records first, so that the servers are never older than what the records say of them.
 func (p *pass) survey(ctx context.Context) (survey, error) {
 	s := survey{servers: map[string]*nova.Server{}, records: map[string]*nova.Migration{}}
-	records, err := p.cloud.Nova.Migrations(ctx, nova.MigrationFilter{Source: p.host, Type: nova.TypeEvacuation})
+	records, err := p.cloud.Nova.Migrations(ctx, nova.MigrationFilter{Source: p.host})
 	if err != nil {
 		return s, err
 	}
 	for _, record := range records {
-		if known := s.records[record.ServerID]; known == nil || record.ID > known.ID {
+		switch known := s.records[record.ServerID]; {
+		case record.Type != nova.TypeEvacuation && record.InProgress():
+			s.cutShort = append(s.cutShort, record)
+		case record.Type == nova.TypeEvacuation && (known == nil || record.ID > known.ID):
 			s.records[record.ServerID] = &record
 		}
 	}

@@ -144,10 +144,7 @@ func (p *pass) request(ctx context.Context, entry *hypervisorv1.ServerEvacuation
 	if err := driver.Save(ctx); err != nil {
 		return err
 	}
-	var err error
-	if powerStates[s.servers[entry.ID].VMState] == hypervisorv1.ServerPowerPaused {
-		err = p.cloud.Nova.ResetToError(ctx, entry.ID)
-	}
+	err := p.prepare(ctx, s.servers[entry.ID], s.cutShort)
 	if err == nil {
 		err = p.cloud.Nova.Evacuate(ctx, entry.ID, entry.Destination)
 	}
@@ -162,4 +159,23 @@ func (p *pass) request(ctx context.Context, entry *hypervisorv1.ServerEvacuation
 		entry.Attempt, entry.Outcome = nil, hypervisorv1.ServerPending
 		return err
 	}
+}
+
+// prepare clears what would spoil a server's evacuation. A migration that was cut short holds resources on the dead
+// host, and has the server hold them on a destination that it never reached; Nova would release neither.
+func (p *pass) prepare(ctx context.Context, server *nova.Server, cutShort []nova.Migration) error {
+	for _, migration := range cutShort {
+		if migration.ServerID != server.ID || migration.Destination == "" {
+			continue
+		}
+		for _, consumer := range []string{migration.UUID, server.ID} {
+			if err := p.cloud.Nova.DeleteAllocations(ctx, consumer); err != nil {
+				return err
+			}
+		}
+	}
+	if powerStates[server.VMState] == hypervisorv1.ServerPowerPaused {
+		return p.cloud.Nova.ResetToError(ctx, server.ID)
+	}
+	return nil
 }

@@ -41,8 +41,9 @@ func (p *pass) enroll(selector labels.Selector) {
 		}
 	}
 	for i := range p.status.Hosts {
-		if entry := &p.status.Hosts[i]; eligible(entry) && p.hypervisors[entry.Name] != nil {
-			entry.Host = p.hypervisors[entry.Name].Status.Host
+		if entry := &p.status.Hosts[i]; entry.Attempts == 0 {
+			// The moves, if any, were those of a dry run.
+			entry.Host, entry.Moves = p.hypervisors[entry.Name].Status.Host, 0
 		}
 	}
 }
