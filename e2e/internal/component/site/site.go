@@ -34,6 +34,10 @@ type Spec struct {
 	Ansible bool
 	// MigrationTime is how long a live migration runs on the real Nova.
 	MigrationTime time.Duration
+	// Slots is how many servers fit on a host. The default is 64.
+	Slots int
+	// Simulated uses the Nova simulator even in the full lab.
+	Simulated bool
 }
 
 // Site is some running hosts in a zone of their own: in the real OpenStack if the lab has it, else in a simulated one.
@@ -45,8 +49,9 @@ type Site struct {
 	Machines map[string]*sshd.Host
 	// Compute is the administrator's client of Nova.
 	Compute *gophercloud.ServiceClient
-	// Zone is nil on the simulator.
-	Zone *openstack.Zone
+	// Either Zone or Simulator is set.
+	Zone      *openstack.Zone
+	Simulator *novasim.Cloud
 
 	secret   *corev1.Secret
 	machines *sshd.Group
@@ -60,7 +65,7 @@ func Start(ctx context.Context, l *lab.Lab, spec Spec) (*Site, error) {
 		s.Hosts = append(s.Hosts, fmt.Sprintf("%s-c%d", spec.Name, i+1))
 	}
 	startCloud := s.startSimulated
-	if l.Profile == lab.Full {
+	if l.Profile == lab.Full && !spec.Simulated {
 		startCloud = s.startReal
 	}
 	hook, err := startCloud(ctx, l, spec)
@@ -96,7 +101,7 @@ func (s *Site) startReal(ctx context.Context, l *lab.Lab, spec Spec) (powerHook 
 	var hosts []openstack.HostSpec
 	var tenants []openstack.ServerSpec
 	for i, host := range s.Hosts {
-		hosts = append(hosts, openstack.HostSpec{Name: host, MigrationTime: spec.MigrationTime})
+		hosts = append(hosts, openstack.HostSpec{Name: host, MigrationTime: spec.MigrationTime, VCPUs: spec.Slots})
 		tenants = append(tenants, slices.Repeat([]openstack.ServerSpec{{Host: host}}, spec.Servers[i])...)
 	}
 	if s.Zone, err = cloud.AddZone(ctx, spec.Name, hosts...); err != nil {
@@ -111,12 +116,12 @@ func (s *Site) startSimulated(ctx context.Context, l *lab.Lab, spec Spec) (power
 	if err != nil {
 		return "", err
 	}
-	s.Compute, s.secret = cloud.Compute, cloud.Secret(cloudSecret)
+	s.Simulator, s.Compute, s.secret = cloud, cloud.Compute, cloud.Secret(cloudSecret)
 	s.undo = append(s.undo, cloud.Stop)
 	var hosts []novasim.Host
 	var tenants []novasim.Server
 	for i, host := range s.Hosts {
-		hosts = append(hosts, novasim.Host{Name: host, Zone: spec.Name})
+		hosts = append(hosts, novasim.Host{Name: host, Zone: spec.Name, VCPUs: spec.Slots})
 		tenants = append(tenants, slices.Repeat([]novasim.Server{{Host: host}}, spec.Servers[i])...)
 	}
 	return cloud.PowerHook(), errors.Join(cloud.AddHosts(ctx, hosts...), cloud.AddServers(ctx, tenants...))

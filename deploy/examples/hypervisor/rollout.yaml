@@ -1,0 +1,21 @@
+# Reports the plan. Turning dryRun off starts the rollout.
+apiVersion: hypervisor.rackyard.io/v1beta1
+kind: HypervisorRollout
+metadata:
+  name: kernel-6-12
+spec:
+  fleetRef:
+    name: production
+  selector: {}
+  services: [update]
+  reboot: true
+  maxUnavailable: 10%
+  topology:
+  - key: example.com/rack
+    maxUnavailable: 1
+  windows:
+  - days: [Sat, Sun]
+    start: "22:00"
+    end: "06:00"
+  timeZone: Europe/Berlin
+  dryRun: true

@@ -1,0 +1,86 @@
+package deadhost
+
+import (
+	"net/netip"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+)
+
+func TestGracePeriodRestartsAfterAnyGap(t *testing.T) {
+	const interval = 10 * time.Second
+	origin := time.Now()
+	var v vigil
+	look := func(at, unbrokenSince int, suspected bool) time.Duration {
+		second := func(n int) time.Time { return origin.Add(time.Duration(n) * time.Second) }
+		v.observe(&cloud.Snapshot{Time: second(at), UnbrokenSince: second(unbrokenSince)}, interval)
+		if !suspected {
+			return 0
+		}
+		return v.suspect("c1")
+	}
+	assert.Zero(t, look(0, 0, true))
+	assert.Equal(t, interval, look(10, 0, true))
+	assert.Equal(t, interval, look(10, 0, true), "the same reading again adds nothing")
+	assert.Zero(t, look(22, 22, true), "a reading failed")
+	assert.Equal(t, interval, look(32, 22, true))
+	assert.Zero(t, look(100, 22, true), "the operator was frozen")
+	look(110, 22, false)
+	assert.Zero(t, look(120, 22, true), "the signals disagreed once")
+}
+
+func TestDownHostsLeavesOutThoseThatAreDownOnPurpose(t *testing.T) {
+	now := time.Now()
+	rollout, failover := hypervisorv1.Holder{Kind: hypervisorv1.HolderRollout}, hypervisorv1.Holder{Kind: hypervisorv1.HolderFailover}
+	fleet := &hypervisorv1.Fleet{Status: hypervisorv1.FleetStatus{Ledger: &hypervisorv1.Ledger{Holds: []hypervisorv1.Hold{
+		{Host: "rebooting", Holder: rollout, RebootDeadline: new(metav1.NewTime(now.Add(time.Minute)))},
+		{Host: "overdue", Holder: rollout, RebootDeadline: new(metav1.NewTime(now.Add(-time.Minute)))},
+		{Host: "evacuated", Holder: failover},
+	}}}}
+	snapshot := &cloud.Snapshot{Hosts: map[string]*cloud.Host{}}
+	for _, service := range []nova.Service{
+		{Host: "up", Enabled: true, Up: true}, {Host: "idle", Enabled: true}, {Host: "parked"}, {Host: "draining"}, {Host: "evacuated"},
+		{Host: "rebooting", Enabled: true}, {Host: "overdue", Enabled: true},
+	} {
+		snapshot.Hosts[service.Host] = &cloud.Host{Service: service}
+	}
+	snapshot.Hosts["draining"].Servers = []*nova.Server{{}}
+
+	var names []string
+	for _, host := range downHosts(snapshot, fleet, now) {
+		names = append(names, host.Host)
+	}
+	assert.Equal(t, []string{"draining", "evacuated", "idle", "overdue"}, names)
+}
+
+func TestWeigh(t *testing.T) {
+	kubelet := func(ready corev1.ConditionStatus) signal {
+		return nodeSignal(&corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}}})
+	}
+	port := func(err error) signal { return probeSignal(netip.MustParseAddrPort("127.0.0.1:22"), err) }
+	for name, tc := range map[string]struct {
+		signals []signal
+		dead    bool
+	}{
+		"nothing to ask":               {[]signal{nodeSignal(nil)}, false},
+		"a silent kubelet":             {[]signal{kubelet(corev1.ConditionUnknown)}, true},
+		"a kubelet with trouble":       {[]signal{kubelet(corev1.ConditionFalse)}, false},
+		"a silent port":                {[]signal{port(os.ErrDeadlineExceeded)}, true},
+		"no answer to ARP":             {[]signal{port(syscall.EHOSTUNREACH)}, true},
+		"we have no route":             {[]signal{port(syscall.ENETUNREACH)}, false},
+		"a refusal is a sign of life":  {[]signal{kubelet(corev1.ConditionUnknown), port(syscall.ECONNREFUSED)}, false},
+		"one sign of life is the veto": {[]signal{kubelet(corev1.ConditionTrue), port(os.ErrDeadlineExceeded)}, false},
+	} {
+		evidence, dead := weigh(tc.signals)
+		assert.Equal(t, tc.dead, dead, "%s: %s", name, evidence)
+	}
+}
