@@ -3,10 +3,15 @@
 package lifecycle_test
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
@@ -29,12 +34,13 @@ func TestHypervisorContract(t *testing.T) {
 	}
 	clouds := []byte(openstack.CloudsYAML(l))
 	target, err := json.Marshal(struct {
-		Admin, Member       login
-		Zone, Image, Flavor string
-		Hosts, Compute      []string
+		Admin, Member, Application login
+		Zone, Image, Flavor        string
+		Hosts, Compute             []string
 	}{
 		Admin: login{clouds, openstack.Admin.Cloud}, Member: login{clouds, openstack.Member.Cloud},
-		Zone: zone.Name, Image: openstack.Image, Flavor: openstack.Flavor,
+		Application: login{CloudsYAML: applicationCredential(t, cloud)},
+		Zone:        zone.Name, Image: openstack.Image, Flavor: openstack.Flavor,
 		Hosts: zone.Hosts, Compute: []string{l.Binary("lab"), "compute"},
 	})
 	require.NoError(t, err)
@@ -46,4 +52,18 @@ func TestHypervisorContract(t *testing.T) {
 
 	_, err = cloud.Service(t.Context(), zone.Hosts[1])
 	require.ErrorIs(t, err, openstack.ErrNoService, "the suite's last step deletes this service, so it did not run here")
+}
+
+// applicationCredential gives the administrator one for the length of the test, and returns its clouds.yaml.
+func applicationCredential(t *testing.T, cloud *labtest.Cloud) []byte {
+	user, err := tokens.Get(t.Context(), cloud.Identity, cloud.Identity.Token()).ExtractUser()
+	require.NoError(t, err)
+	options := applicationcredentials.CreateOpts{Name: labtest.UniqueName(t)}
+	credential, err := applicationcredentials.Create(t.Context(), cloud.Identity, user.ID, options).Extract()
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		assert.NoError(t, applicationcredentials.Delete(context.WithoutCancel(t.Context()), cloud.Identity, user.ID, credential.ID).Err)
+	})
+	return fmt.Appendf(nil, "clouds: {lab: {auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}}",
+		cloud.Identity.Endpoint, credential.ID, credential.Secret)
 }

@@ -31,9 +31,9 @@ const (
 
 // target is a cloud with three empty hosts, alone in a zone. The first one's name is a prefix of the second's.
 type target struct {
-	Admin, Member       nova.Config
-	Zone, Image, Flavor string
-	Hosts               [3]string
+	Admin, Member, Application nova.Config
+	Zone, Image, Flavor        string
+	Hosts                      [3]string
 	// Compute is a command that takes "start" or "stop", and a host.
 	Compute []string
 }
@@ -60,6 +60,7 @@ func newContract(t *testing.T) *contract {
 			require.NoError(t, err, "%s", out)
 		}
 	}
+	c.Admin.Timeout = patience
 	c.Client = connect(t, c.Admin)
 	c.LimitPages(pageSize)
 	c.imageID = must(c.FindImage(t.Context(), c.Image))(t)
@@ -71,7 +72,8 @@ func (c *contract) simulate(t *testing.T) {
 	sim := novasim.Start(t, novasim.Options{TenantIsolation: true, Timings: novasim.Timings{LiveMigration: 2 * time.Second}})
 	c.target = target{
 		Admin: adminOf(sim), Member: nova.Config{CloudsYAML: []byte(sim.CloudsYAML(novasim.Member))},
-		Zone: "east", Image: novasim.DefaultImage, Flavor: novasim.DefaultFlavor, Hosts: [3]string{"c1", "c10", "c2"},
+		Application: nova.Config{CloudsYAML: []byte(sim.CloudsYAML(novasim.AppCredential))},
+		Zone:        "east", Image: novasim.DefaultImage, Flavor: novasim.DefaultFlavor, Hosts: [3]string{"c1", "c10", "c2"},
 	}
 	for _, host := range c.Hosts {
 		sim.AddHost(novasim.Host{Name: host, Zone: c.Zone})

@@ -16,7 +16,12 @@ import (
 func (c *contract) createAggregate(t *testing.T, zone string) nova.Aggregate {
 	t.Helper()
 	aggregate := must(c.CreateAggregate(t.Context(), unique("contract"), zone))(t)
-	t.Cleanup(func() { assert.NoError(t, c.DeleteAggregate(context.Background(), aggregate.ID)) })
+	t.Cleanup(func() {
+		for _, host := range c.Hosts {
+			assert.NoError(t, c.RemoveAggregateHost(context.Background(), aggregate.ID, host))
+		}
+		assert.NoError(t, c.DeleteAggregate(context.Background(), aggregate.ID))
+	})
 	return aggregate
 }
 
@@ -105,6 +110,9 @@ func (c *contract) evacuation(t *testing.T) {
 	ctx, from, to := t.Context(), c.Hosts[2], c.Hosts[0]
 	id, node := c.boot(t, from), c.hypervisor(t, from)
 	require.ErrorIs(t, c.Evacuate(ctx, id, to), nova.ErrRejected, "the host is up")
+	paused := c.boot(t, from)
+	require.NoError(t, c.PauseServer(ctx, paused))
+	c.settled(t, paused, nova.StatusPaused, from)
 
 	c.compute(t, "stop", from)
 	require.NoError(t, c.SetForcedDown(ctx, node.ServiceID, true))
@@ -117,8 +125,15 @@ func (c *contract) evacuation(t *testing.T) {
 	assert.Contains(t, must(c.Allocations(ctx, node.ID))(t), id, "the dead host keeps its allocation")
 	require.ErrorIs(t, c.SetForcedDown(ctx, node.ServiceID, false), nova.ErrRejected)
 
+	require.ErrorIs(t, c.Evacuate(ctx, paused, to), nova.ErrConflict)
+	require.NoError(t, c.ResetToError(ctx, paused))
+	require.NoError(t, c.Evacuate(ctx, paused, to))
+	c.migration(t, paused, nova.MigrationDone)
+	c.settled(t, paused, nova.StatusActive, to)
+
 	c.compute(t, "start", from)
 	c.migration(t, id, nova.MigrationCompleted)
+	c.migration(t, paused, nova.MigrationCompleted)
 	require.NoError(t, c.SetForcedDown(ctx, node.ServiceID, false))
 	c.service(t, from, func(s nova.Service) bool { return s.Up })
 	c.unallocated(t, node.ID)

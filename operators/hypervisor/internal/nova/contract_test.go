@@ -37,6 +37,7 @@ func TestContract(t *testing.T) {
 func (c *contract) access(t *testing.T) {
 	assert.Equal(t, "2.93", c.ComputeVersion())
 	assert.Equal(t, "1.39", c.PlacementVersion())
+	assert.Equal(t, c.ProjectID(), connect(t, c.Application).ProjectID())
 
 	_, err := nova.Connect(t.Context(), c.Member)
 	require.ErrorIs(t, err, nova.ErrForbidden)

@@ -113,8 +113,10 @@ func (t Test) start(ctx context.Context, run *hvv1.SmokeTestStatus, service nova
 		t.waitFor(run, "Placement to see the host enabled")
 		return nil
 	}
-	if run.ServerID, err = t.Client.BootServer(ctx, request); err != nil {
-		return t.refused(ctx, run, err)
+	if run.ServerID, err = t.Client.BootServer(ctx, request); nova.OutcomeUnknown(err) {
+		return err // The host stays open for a server that may be on its way.
+	} else if err != nil {
+		return cmp.Or(t.Client.DisableService(ctx, service.ID, t.DisabledReason), t.refused(ctx, run, err))
 	}
 	run.StartTime = new(metav1.Now())
 	t.waitFor(run, "smoke server "+run.ServerID+" to boot")
@@ -164,13 +166,27 @@ func (t Test) watch(ctx context.Context, run *hvv1.SmokeTestStatus, service nova
 	}
 	switch {
 	case server.Status == nova.StatusError:
-		run.Result, run.Message = hvv1.SmokeTestFailed, "the smoke server went to ERROR: "+cmp.Or(server.Fault, "Nova gives no reason")
+		return t.explainError(ctx, run)
 	case server.Status != nova.StatusActive || server.TaskState != "":
 		t.waitFor(run, "smoke server "+server.ID+" to boot")
 	case server.Host != t.Host:
 		run.Result, run.Message = hvv1.SmokeTestFailed, "Nova booted the smoke server on "+server.Host
 	default:
 		return t.checkConsole(ctx, run)
+	}
+	return nil
+}
+
+// explainError reads the server itself, since Nova's listing may show the status without the fault.
+func (t Test) explainError(ctx context.Context, run *hvv1.SmokeTestStatus) error {
+	server, err := t.Client.Server(ctx, run.ServerID)
+	switch {
+	case err != nil:
+		return err
+	case server.Fault == "":
+		t.waitFor(run, "Nova to say why smoke server "+server.ID+" went to ERROR")
+	default:
+		run.Result, run.Message = hvv1.SmokeTestFailed, "the smoke server went to ERROR: "+server.Fault
 	}
 	return nil
 }

@@ -102,10 +102,7 @@ func (r *reconciler) prepare(ctx context.Context, hv *hvv1.Hypervisor, c *cloud.
 	if err := r.holds.Confirm(ctx, c.Fleet, host, held.Holder); err != nil {
 		return err
 	}
-	if hold.DisabledBy(service, hv.Namespace, held.Holder) {
-		return c.Nova.DisableService(ctx, service.ID, disabledReason)
-	}
-	return nil
+	return hold.Disown(ctx, c.Nova, hv.Namespace, host, held.Holder, disabledReason)
 }
 
 // remove deletes whatever Nova and Placement have of the host, and is done when a pass finds nothing.

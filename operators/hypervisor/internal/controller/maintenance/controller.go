@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -43,12 +44,18 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	return c.Complete()
 }
 
-// LimitCache keeps the cluster's other Deployments and budgets out of memory.
+// LimitCache keeps the cluster's other Deployments and budgets, and the bulk of each Node, out of memory.
 func LimitCache(options *manager.Options) {
 	isBlocker, _ := labels.NewRequirement(hvv1.BlockerLabel, selection.Exists, nil)
 	for _, kind := range []client.Object{&appsv1.Deployment{}, &policyv1.PodDisruptionBudget{}} {
 		options.Cache.ByObject[kind] = cache.ByObject{Label: labels.NewSelector().Add(*isBlocker)}
 	}
+	options.Cache.ByObject[&corev1.Node{}] = cache.ByObject{Transform: func(obj any) (any, error) {
+		if node, ok := obj.(*corev1.Node); ok {
+			node.ManagedFields, node.Status.Images = nil, nil
+		}
+		return obj, nil
+	}}
 }
 
 func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {

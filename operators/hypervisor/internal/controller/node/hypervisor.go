@@ -33,7 +33,7 @@ var settings = map[string]func(spec *hvv1.HypervisorSpec, value string){
 
 func newHypervisor(fleet *hvv1.Fleet, node *corev1.Node) *hvv1.Hypervisor {
 	hv := &hvv1.Hypervisor{
-		ObjectMeta: metav1.ObjectMeta{Namespace: fleet.Namespace, Name: node.Name, Labels: map[string]string{hvv1.FleetLabel: fleetLabel(fleet.Name)}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: fleet.Namespace, Name: node.Name, Labels: map[string]string{hvv1.FleetLabel: names.LabelValue(fleet.Name)}},
 		Spec: hvv1.HypervisorSpec{
 			FleetRef: meta.LocalObjectReference{Name: fleet.Name},
 			Host:     strings.TrimSpace(node.Annotations[hvv1.HostAnnotation]),
@@ -83,10 +83,8 @@ func splitList(text string) []string {
 	return items
 }
 
-func fleetLabel(fleet string) string { return names.LabelValue(fleet) }
-
 func generatedBy(hv *hvv1.Hypervisor, fleet string) bool {
-	return hv.Spec.FleetRef.Name == fleet && hv.Labels[hvv1.FleetLabel] == fleetLabel(fleet)
+	return hv.Spec.FleetRef.Name == fleet && hv.Labels[hvv1.FleetLabel] == names.LabelValue(fleet)
 }
 
 func referrer(all []hvv1.Hypervisor, node string) *hvv1.Hypervisor {

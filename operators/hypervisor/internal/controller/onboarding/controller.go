@@ -91,16 +91,19 @@ func (r *reconciler) Finalize(ctx context.Context, hv *hvv1.Hypervisor) error {
 	if err := r.holds.Live.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.FleetRef.Name}, fleet); err != nil {
 		return client.IgnoreNotFound(err) // A Fleet outlasts its holds.
 	}
-	o := r.begin(hv, fleet, r.clouds.LastClient(hv.Namespace, fleet.Name))
-	switch {
-	case !o.underWay():
+	if !r.begin(hv, fleet, nil).underWay() {
 		return nil
-	case o.nova == nil:
-		return outcome.Wait(hvv1.ReasonFleetNotReady, "Fleet %q must reach its cloud, so that the smoke test can be cleaned up", fleet.Name).After(cloud.Interval(fleet))
+	}
+	c, err := r.clouds.ForCleanup(ctx, r.holds.Live, hv.Namespace, fleet.Name)
+	switch {
+	case err != nil:
+		return err
+	case c == nil: // The credentials are gone for good.
+		return r.begin(hv, fleet, nil).release(ctx)
 	case hv.Annotations[lifecycle.OnboardedAnnotation] != "":
-		return o.enterService(ctx)
+		return r.begin(hv, fleet, c.Nova).enterService(ctx)
 	default:
-		return o.interrupt(ctx)
+		return r.begin(hv, fleet, c.Nova).interrupt(ctx)
 	}
 }
 

@@ -3,7 +3,6 @@ package onboarding
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -24,8 +23,7 @@ const (
 	// newServiceReason is Nova's, for a service that registered under enable_new_services=false.
 	newServiceReason = "New compute service disabled due to config option."
 	// parkedPrefix starts the reason of a host that we left disabled without holding it.
-	parkedPrefix    = "rackyard onboarding: "
-	maxReasonLength = 255
+	parkedPrefix = "rackyard onboarding: "
 )
 
 // awaitsOnboarding reports whether a service was disabled for onboarding to enable it.
@@ -235,13 +233,5 @@ func (o onboarding) deleting() error {
 
 // park replaces our mark with a plain reason, from which no hold is ever rebuilt.
 func (o onboarding) park(ctx context.Context, why string) error {
-	service, err := o.nova.Service(ctx, o.test.Host)
-	if errors.Is(err, nova.ErrNotFound) {
-		return nil
-	}
-	if err != nil || !hold.DisabledBy(service, o.hv.Namespace, o.holder) {
-		return err
-	}
-	reason := []rune(parkedPrefix + why)
-	return o.nova.DisableService(ctx, service.ID, string(reason[:min(len(reason), maxReasonLength)]))
+	return hold.Disown(ctx, o.nova, o.hv.Namespace, o.test.Host, o.holder, parkedPrefix+why)
 }

@@ -1,0 +1,113 @@
+package lifecycle_test
+
+import (
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+var allFaults = []faults.Family{faults.Crashes, faults.StaleCache, faults.APIOutage, faults.BackendFaults}
+
+// startUnder runs the operator under a run's fault.
+func (s site) startUnder(run *faults.Run) {
+	server := httptest.NewServer(run.Outside(s.Sim.Cloud))
+	s.t.Cleanup(server.Close)
+	s.Secret.Data["clouds.yaml"] = []byte(novasim.CloudsYAML(server.URL, novasim.Admin))
+	s.Create(s.Secret, s.Fleet)
+	run.Secret(novasim.Password, hookToken)
+	run.Start(env, s.Namespace, controller.Setup)
+}
+
+// hostEnd is what a run leaves behind, without the identifiers that differ between runs.
+type hostEnd struct {
+	Registered, Disabled  bool
+	Aggregates, Traits    []string
+	Servers, Boots, Holds int
+}
+
+func (s site) end(name string) hostEnd {
+	s.refresh(s.Fleet)
+	host := s.Sim.Host(name)
+	return hostEnd{
+		Registered: host.HasService || host.HasProvider, Disabled: host.Disabled,
+		Aggregates: slices.Sorted(slices.Values(host.Aggregates)),
+		Traits:     slices.DeleteFunc(host.Traits, func(trait string) bool { return !strings.HasPrefix(trait, "CUSTOM_") }),
+		Servers:    len(host.Servers), Boots: s.boots(), Holds: len(hold.All(s.Fleet)),
+	}
+}
+
+func TestOnboardingFaults(t *testing.T) {
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) hostEnd {
+		s := newSite(t, "c1")
+		hv := s.add("c1", hvv1.HypervisorSpec{Zone: "east", Aggregates: []string{"ssd"}, CustomTraits: []string{"fast"}})
+		s.startUnder(run)
+		s.await(hv, "be onboarded", func() bool { return hv.Status.Onboarding == hvv1.OnboardingCompleted })
+		assert.Equal(t, hvv1.SmokeTestPassed, hv.Status.SmokeTest.Result)
+
+		// Taking the entries away again shows that none was lost to someone else.
+		s.update(hv, func() { hv.Spec.Aggregates, hv.Spec.CustomTraits = []string{"gpu"}, []string{"new"} })
+		s.awaitReady(hv)
+		return s.end("c1")
+	}, allFaults...)
+}
+
+func TestNodeEndFaults(t *testing.T) {
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) hostEnd {
+		s := newSite(t, "c1", "c2")
+		s.selectNodes()
+		s.AddServers("c1", 1)
+		service := s.useInstanceHA(run.Outside)
+		node, hv := s.addNode("c1")
+		s.startUnder(run)
+		s.awaitReason(hv, hvv1.OnboardedCondition, hvv1.ReasonAdopted)
+
+		s.update(node, func() { node.Labels[hvv1.EvictionRequiredLabel] = "true" })
+		s.await(node, "succeed", func() bool { return node.Labels[hvv1.EvictionSucceededLabel] == "true" })
+		s.Sim.PowerOff("c1")
+		assert.Empty(t, s.Sim.Incidents())
+		history := service.history()
+		assert.Contains(t, history[len(history)-1], "false with 0 servers")
+
+		s.update(hv, func() { hv.Spec.Decommission = true })
+		s.awaitReason(hv, meta.ReadyCondition, hvv1.ReasonDecommissioned)
+		testenv.AwaitGone(t, s.Client, &hvv1.Eviction{ObjectMeta: s.Meta("maintenance-" + hv.Name)})
+		return s.end("c1")
+	}, allFaults...)
+}
+
+func TestQuietAtRest(t *testing.T) {
+	t.Parallel()
+	run := faults.Undisturbed(t)
+	s := newSite(t, "c1")
+	s.selectNodes()
+	s.useInstanceHA(run.Outside)
+	node, hv := s.addNode("c1")
+	s.update(node, func() {
+		node.Annotations[hvv1.AggregatesAnnotation], node.Annotations[hvv1.CustomTraitsAnnotation] = "ssd", "fast"
+	})
+	s.startUnder(run)
+	s.await(hv, "be in service", func() bool { return hv.Status.InstanceHA != nil && hv.Status.InstanceHA.Enabled })
+	s.AwaitPolls(3)
+	s.await(s.Fleet, "count the host", func() bool { return s.Fleet.Status.HostsEnabled == 1 })
+	s.await(hv, "be enabled", func() bool { return *hv.Status.Enabled && *hv.Status.Servers == 0 })
+	s.awaitReason(hv, meta.ReadyCondition, hvv1.ReasonBlockerNotRunning) // No kubelet runs here.
+
+	run.Quiet(s.Client, hv, node, s.Fleet)
+	s.Sim.ResetRequests()
+	s.update(hv, func() { hv.Labels["nudge"] = "true" })
+	s.AwaitPolls(3)
+	for route := range s.Sim.Requests() {
+		assert.NotContains(t, route, "{id}", "at rest no host is read singly")
+	}
+}

@@ -1,0 +1,86 @@
+package lifecycle_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+const hookToken = "hook-token"
+
+// haService notes each change, with how many servers host c1 had at that moment.
+type haService struct {
+	mu      sync.Mutex
+	changes []string
+	broken  bool
+}
+
+func (s site) useInstanceHA(wrap func(http.Handler) http.Handler) *haService {
+	service := &haService{}
+	server := httptest.NewServer(wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		service.mu.Lock()
+		defer service.mu.Unlock()
+		var body struct{ Enabled bool }
+		if service.broken || r.Header.Get("Authorization") != "Bearer "+hookToken || json.NewDecoder(r.Body).Decode(&body) != nil {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		change := fmt.Sprintf("%s %t with %d servers", r.URL.Path, body.Enabled, len(s.Sim.Host("c1").Servers))
+		service.changes = slices.Compact(append(service.changes, change))
+	})))
+	s.t.Cleanup(server.Close)
+	s.Create(&corev1.Secret{ObjectMeta: s.Meta("hook"), StringData: map[string]string{"token": hookToken}})
+	s.Fleet.Spec.Failover.Mode = hvv1.FailoverExternal
+	s.Fleet.Spec.InstanceHA = &hvv1.InstanceHA{URL: server.URL + "/{region}/{zone}/{hostname}", CredentialsRef: &meta.LocalObjectReference{Name: "hook"}}
+	return service
+}
+
+func (h *haService) setBroken(broken bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.broken = broken
+}
+
+func (h *haService) history() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.changes)
+}
+
+func TestInstanceHAIsOffBeforeTheNodeMayGo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "c1", "c2")
+	s.selectNodes()
+	s.AddServers("c1", 2)
+	service := s.useInstanceHA(func(h http.Handler) http.Handler { return h })
+	s.Start()
+	node, hv := s.addNode("c1")
+	enabled := func() bool { return hv.Status.InstanceHA != nil && hv.Status.InstanceHA.Enabled }
+	s.await(hv, "be covered", enabled)
+
+	service.setBroken(true)
+	s.update(node, func() { node.Labels[hvv1.EvictionRequiredLabel] = "true" })
+	s.await(hv, "be evicted", func() bool { return hv.Status.Evicted })
+	s.awaitReason(hv, hvv1.InstanceHAUpdatedCondition, hvv1.ReasonHookFailed)
+	s.AwaitPolls(3)
+	s.refresh(node)
+	assert.NotContains(t, node.Labels, hvv1.EvictionSucceededLabel)
+
+	service.setBroken(false)
+	s.await(node, "succeed", func() bool { return node.Labels[hvv1.EvictionSucceededLabel] == "true" })
+	s.update(node, func() { delete(node.Labels, hvv1.EvictionRequiredLabel) })
+	s.await(hv, "be covered again", enabled)
+	assert.Equal(t, []string{
+		"/RegionOne/nova/c1 true with 2 servers", "/RegionOne/nova/c1 false with 0 servers", "/RegionOne/nova/c1 true with 0 servers",
+	}, service.history())
+}

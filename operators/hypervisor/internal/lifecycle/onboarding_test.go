@@ -1,0 +1,160 @@
+package lifecycle_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+func (s site) assertNoTraceOfTest(host string) {
+	s.t.Helper()
+	assert.Empty(s.t, s.Sim.Servers())
+	assert.False(s.t, s.isolated(host))
+	s.refresh(s.Fleet)
+	assert.Empty(s.t, hold.All(s.Fleet))
+}
+
+func (s site) isolated(host string) bool {
+	return slices.ContainsFunc(s.Sim.Host(host).Aggregates, func(name string) bool { return strings.HasPrefix(name, "rackyard-smoke") })
+}
+
+// startStuckTest leaves a host in a smoke test that waits for a text which never comes.
+func startStuckTest(t *testing.T) (site, *hvv1.Hypervisor) {
+	s := newSite(t, "c1")
+	s.Fleet.Spec.SmokeTest.ConsoleText = "login:"
+	s.Start()
+	hv := s.add("c1", hvv1.HypervisorSpec{})
+	s.await(hv, "watch the console", func() bool { return strings.Contains(hv.Status.SmokeTest.Message, "console") })
+	return s, hv
+}
+
+func TestOnboardingTestsThenEnables(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Sim.AddHost(novasim.Host{Name: "c1", DisabledReason: newService})
+	s.Fleet.Spec.SmokeTest.ConsoleText = "LAST LINE"
+	s.Start()
+
+	hv := s.add("c1", hvv1.HypervisorSpec{Zone: "east", Aggregates: []string{"ssd"}, CustomTraits: []string{"fast"}})
+	s.awaitReady(hv)
+	assert.Equal(t, hvv1.OnboardingCompleted, hv.Status.Onboarding)
+	assert.Equal(t, hvv1.SmokeTestPassed, hv.Status.SmokeTest.Result)
+	assert.Empty(t, hv.Finalizers)
+	host := s.Sim.Host("c1")
+	assert.False(t, host.Disabled)
+	assert.Equal(t, "east", host.Zone)
+	assert.Contains(t, host.Traits, "CUSTOM_FAST")
+	s.assertNoTraceOfTest("c1")
+
+	s.Operator.Stop()
+	s.Sim.ResetRequests()
+	faults.Restore(t, s.Client, s.Fleet, hv)
+	s.StartOperator()
+	s.awaitReady(hv)
+	s.AwaitPolls(3)
+	assert.Zero(t, s.Sim.Writes(), "a restore does not test the host again")
+}
+
+func TestOnboardingKeepsTenantsOff(t *testing.T) {
+	t.Parallel()
+	s, hv := startStuckTest(t)
+	assert.Equal(t, hvv1.OnboardingTesting, hv.Status.Onboarding)
+	assert.True(t, s.isolated("c1"))
+	assert.True(t, s.Sim.Host("c1").Disabled, "the host is closed again once the server is on it")
+
+	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Millisecond} })
+	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonOnboardingFailed), `waiting for "login:"`)
+	s.assertNoTraceOfTest("c1")
+}
+
+func TestOnboardingFailureLeavesTheHostDisabled(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "c1", "c2")
+	s.Sim.FailBoots("c1", true)
+	s.Sim.FailBoots("c2", true)
+	s.Start()
+	hv, overruled := s.add("c1", hvv1.HypervisorSpec{}), s.add("c2", hvv1.HypervisorSpec{})
+	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonOnboardingFailed), "went to ERROR")
+	s.awaitStall(overruled, hvv1.ReasonOnboardingFailed)
+	assert.Contains(t, s.Sim.Host("c1").DisabledReason, "went to ERROR")
+	s.assertNoTraceOfTest("c1")
+
+	s.Operator.Stop()
+	faults.Restore(t, s.Client, s.Fleet, hv)
+	s.StartOperator()
+	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonOnboardingFailed), "went to ERROR")
+
+	s.Sim.Enable("c2")
+	s.awaitReason(overruled, hvv1.OnboardedCondition, hvv1.ReasonAdopted)
+	assert.Equal(t, 2, s.boots(), "nothing is retried unasked")
+
+	s.Sim.FailBoots("c1", false)
+	s.update(hv, func() { hv.Annotations[meta.ReconcileAtAnnotation] = "now" })
+	s.awaitReady(hv)
+	assert.False(t, s.Sim.Host("c1").Disabled)
+}
+
+func TestOnboardingDisturbsNoHostInService(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "occupied", "skipped", "unmanaged")
+	s.AddServers("occupied", 1)
+	s.Sim.AddHost(novasim.Host{Name: "broken", DisabledReason: "bad DIMM"})
+	s.Start()
+
+	s.awaitReady(s.add("occupied", hvv1.HypervisorSpec{}))
+	s.awaitReady(s.add("skipped", hvv1.HypervisorSpec{SkipTests: true}))
+	s.awaitReady(s.add("unmanaged", hvv1.HypervisorSpec{LifecycleEnabled: new(false)}))
+	broken := s.add("broken", hvv1.HypervisorSpec{})
+	assert.Contains(t, s.awaitStall(broken, hvv1.ReasonDisabledByOthers), "bad DIMM")
+	assert.Zero(t, s.Sim.Writes())
+
+	s.Sim.Enable("broken")
+	s.awaitReady(broken)
+	assert.Equal(t, 1, s.boots())
+}
+
+func TestOnboardingBlamesNoHostForABadSmokeTest(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "c1")
+	s.Fleet.Spec.SmokeTest.Image = "cirrus"
+	s.Start()
+	hv := s.add("c1", hvv1.HypervisorSpec{})
+	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonSmokeTestInvalid), "cirrus")
+	assert.True(t, s.Sim.Host("c1").Disabled)
+
+	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.Image = novasim.DefaultImage })
+	s.awaitReady(hv)
+}
+
+func TestOnboardingCleansUpWhenDeleted(t *testing.T) {
+	t.Parallel()
+	s, hv := startStuckTest(t)
+	s.Delete(s.Secret)
+	s.Delete(hv)
+	s.assertNoTraceOfTest("c1")
+	assert.Contains(t, s.Sim.Host("c1").DisabledReason, "interrupted")
+}
+
+func TestOnboardingYieldsToMaintenance(t *testing.T) {
+	t.Parallel()
+	s, hv := startStuckTest(t)
+	s.update(hv, func() { hv.Spec.Maintenance = hvv1.MaintenanceAuto })
+	s.await(hv, "be evicted", func() bool { return hv.Status.Evicted })
+	assert.False(t, s.isolated("c1"))
+
+	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.ConsoleText = "" })
+	s.update(hv, func() { hv.Spec.Maintenance = "" })
+	s.awaitReady(hv)
+	assert.Equal(t, hvv1.SmokeTestPassed, hv.Status.SmokeTest.Result)
+	assert.False(t, s.Sim.Host("c1").Disabled)
+}
