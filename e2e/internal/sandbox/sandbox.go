@@ -4,7 +4,9 @@ package sandbox
 
 import (
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -30,6 +32,11 @@ type Config struct {
 func Inside() bool {
 	name, err := os.Hostname()
 	return err == nil && name == Hostname
+}
+
+// Hides reports whether a path of the machine is out of sight in the sandbox.
+func Hides(path string) bool {
+	return slices.ContainsFunc([]string{"/run/", "/var/lib/", "/var/log/"}, func(private string) bool { return strings.HasPrefix(path, private) })
 }
 
 // Command wraps a command so that it runs in dir, in the sandbox whose first process is pid.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
 
 	"k8s.io/client-go/kubernetes"
@@ -69,9 +70,10 @@ func (s APIServer) Run(ctx context.Context, l *lab.Lab) (kubeconfig []byte, err 
 	return s.run(ctx, l, s.Name+"-etcd")
 }
 
-// Stop ends the processes that Run started.
+// Stop ends the processes that Run started, and removes their data.
 func (s APIServer) Stop(ctx context.Context, l *lab.Lab) error {
-	return errors.Join(l.Kill(ctx, s.Name), l.Kill(ctx, s.Name+"-etcd"))
+	return errors.Join(l.Kill(ctx, s.Name), l.Kill(ctx, s.Name+"-etcd"),
+		os.RemoveAll(l.Path("etcd", s.Name+"-etcd")), os.RemoveAll(string(credentialsOf(l, s.Name))))
 }
 
 func (s APIServer) run(ctx context.Context, l *lab.Lab, etcdName string) ([]byte, error) {
