@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -149,7 +150,12 @@ func (s Site) removeUsers(ctx context.Context) error {
 
 // Client runs the `openstack` command in the site's region, as a plain member of a project.
 func (s Site) Client(ctx context.Context, stdin string, args ...string) (string, error) {
-	cmd := s.Lab.Command(ctx, "openstack", append([]string{"--os-cloud=" + openstack.Member.Cloud, "--os-region-name=" + s.Region}, args...)...)
+	cmd := openstack.Command(ctx, s.Lab, append([]string{"openstack"}, args...)...)
+	cmd.Env = slices.Concat(cmd.Env, []string{
+		"OS_AUTH_URL=" + openstack.AuthURL(s.Lab), "OS_REGION_NAME=" + s.Region,
+		"OS_USERNAME=" + openstack.Member.User, "OS_PASSWORD=" + openstack.Password, "OS_USER_DOMAIN_NAME=Default",
+		"OS_PROJECT_NAME=" + openstack.Member.Project, "OS_PROJECT_DOMAIN_NAME=Default",
+	})
 	cmd.Stdin = strings.NewReader(stdin)
 	return lab.Output(cmd)
 }

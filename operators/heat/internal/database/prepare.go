@@ -47,7 +47,7 @@ func Prepare(ctx context.Context, network reach.Network, s Settings) (contents C
 	if s.Admin == nil {
 		return Contents{}, fmt.Errorf("%w (spec.database.adminCredentialsRef would create the database and its user)", err)
 	}
-	if err := provision(ctx, network, s); err != nil {
+	if err := provision(ctx, network, s, isOneOf(err, errLoginDenied, errNoSuchLogin)); err != nil {
 		return Contents{}, fmt.Errorf("as administrator %q: %w", s.Admin.Username, err)
 	}
 	return inspect(ctx, network, s)
@@ -81,28 +81,49 @@ func inspect(ctx context.Context, network reach.Network, s Settings) (Contents, 
 }
 
 // provision may be cut short and repeated at any point.
-func provision(ctx context.Context, network reach.Network, s Settings) error {
+func provision(ctx context.Context, network reach.Network, s Settings, loginDenied bool) error {
 	db, err := open(network, s, *s.Admin, "")
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 
-	// Parse vouches for the name. In a grant, a bare underscore is a wildcard.
-	create := "CREATE DATABASE IF NOT EXISTS `" + s.Name + "` CHARACTER SET utf8"
-	grant := "GRANT ALL PRIVILEGES ON `" + strings.ReplaceAll(s.Name, "_", `\_`) + "`.* TO ?@'%'"
-
-	if _, err := db.ExecContext(ctx, create); err != nil {
-		return err
-	}
-	for _, account := range []string{"CREATE USER IF NOT EXISTS", "ALTER USER"} {
-		if _, err := db.ExecContext(ctx, account+" ?@'%' IDENTIFIED BY ?", s.Username, s.Password); err != nil {
+	if loginDenied {
+		if err := setPassword(ctx, db, s); err != nil {
 			return err
 		}
 	}
-	_, err = db.ExecContext(ctx, grant, s.Username)
+	// Parse vouches for the name.
+	if _, err := db.ExecContext(ctx, "CREATE DATABASE IF NOT EXISTS `"+s.Name+"` CHARACTER SET utf8"); err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, "GRANT ALL PRIVILEGES ON `"+grantName(s)+"`.* TO ?@'%'", s.Username)
 	return err
 }
+
+// setPassword creates the user if need be. It won't lock another service out of its account.
+func setPassword(ctx context.Context, db *sql.DB, s Settings) error {
+	var strangers bool
+	err := db.QueryRowContext(ctx, `SELECT COALESCE(SUM(target IN (?, ?)) = 0, FALSE) FROM (
+			SELECT grantee, table_schema AS target FROM information_schema.schema_privileges
+			UNION ALL SELECT grantee, '*' FROM information_schema.user_privileges WHERE privilege_type <> 'USAGE'
+		) AS privileges WHERE grantee = ?`, s.Name, grantName(s), "'"+s.Username+"'@'%'").Scan(&strangers)
+	if err != nil {
+		return err
+	}
+	if strangers {
+		return fmt.Errorf("user %q has another password and serves other databases, so it is left alone", s.Username)
+	}
+	for _, statement := range []string{"CREATE USER IF NOT EXISTS", "ALTER USER"} {
+		if _, err := db.ExecContext(ctx, statement+" ?@'%' IDENTIFIED BY ?", s.Username, s.Password); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// grantName escapes the underscore, which is a wildcard in a grant.
+func grantName(s Settings) string { return strings.ReplaceAll(s.Name, "_", `\_`) }
 
 func open(network reach.Network, s Settings, login Login, name string) (*sql.DB, error) {
 	cfg := mysql.NewConfig()
