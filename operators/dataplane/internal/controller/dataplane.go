@@ -26,8 +26,15 @@ type dataPlaneReconciler struct{ base }
 
 func setupDataPlane(mgr manager.Manager, b base) error {
 	c := driver.New(mgr, "dataplane", &dataPlaneReconciler{b})
-	c.Builder().Owns(&v1.OpenStackDataPlaneRole{}).Owns(&v1.OpenStackDataPlaneNode{})
+	c.Builder().Owns(&v1.OpenStackDataPlaneRole{}).Watches(&v1.OpenStackDataPlaneNode{}, b.parentOf(controllerName))
 	return c.Complete()
+}
+
+func controllerName(node *v1.OpenStackDataPlaneNode) string {
+	if owner := metav1.GetControllerOfNoCopy(node); owner != nil {
+		return owner.Name
+	}
+	return ""
 }
 
 // Reconcile makes the Roles and Nodes in the spec, and prunes those that have left it.

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -26,17 +25,10 @@ func setupRole(mgr manager.Manager, b base) error {
 	watchSources(c.Builder(), b.rolesReading)
 	c.Builder().
 		// Any other input reaches the Role through its Nodes' status.
-		Watches(&v1.OpenStackDataPlaneNode{}, handler.EnqueueRequestsFromMapFunc(roleOfNode)).
+		Watches(&v1.OpenStackDataPlaneNode{}, b.parentOf(func(n *v1.OpenStackDataPlaneNode) string { return n.Spec.Role })).
 		Watches(&v1.OpenStackDataPlaneService{}, handler.EnqueueRequestsFromMapFunc(b.allRoles), specChanged).
 		Watches(&v1.OpenStackDataPlaneDeployment{}, handler.EnqueueRequestsFromMapFunc(b.allRoles), reasonChanged)
 	return c.Complete()
-}
-
-func roleOfNode(_ context.Context, changed client.Object) []reconcile.Request {
-	if node, _ := changed.(*v1.OpenStackDataPlaneNode); node.Spec.Role != "" {
-		return []reconcile.Request{request(node.Namespace, node.Spec.Role)}
-	}
-	return nil
 }
 
 // Reconcile publishes the Role's inventory, starts its Deployments and sums up its Nodes.
@@ -129,11 +121,25 @@ func outcomeOf(child driver.Object) outcome.Outcome {
 	}
 }
 
-// blame passes on the cause of one child: one that needs a person, if there is one.
+// urgency puts faults before the routine states that a fault leaves other hosts in.
+func (l laggard) urgency() int {
+	switch l.result.Reason {
+	case v1.ReasonNotDeployed, v1.ReasonStale, v1.ReasonChildrenNotReady:
+		return 0
+	case v1.ReasonDeploying:
+		return 1
+	}
+	if l.result.Kind == outcome.KindStall {
+		return 3
+	}
+	return 2
+}
+
+// blame passes on the outcome of the most urgent child.
 func blame(laggards []laggard, total int, what string) *outcome.Outcome {
-	worst, report := laggards[0], outcome.Wait
-	if i := slices.IndexFunc(laggards, func(l laggard) bool { return l.result.Kind == outcome.KindStall }); i >= 0 {
-		worst, report = laggards[i], outcome.Stall
+	worst, report := slices.MaxFunc(laggards, func(a, b laggard) int { return a.urgency() - b.urgency() }), outcome.Wait
+	if worst.result.Kind == outcome.KindStall {
+		report = outcome.Stall
 	}
 	message := worst.result.Message
 	if name := fmt.Sprintf("%s %q", worst.kind, worst.name); !strings.HasPrefix(message, name) {

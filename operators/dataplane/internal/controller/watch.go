@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -107,6 +108,24 @@ func watchSources(b *builder.Builder, readers func(context.Context, client.Objec
 		})
 	}
 	b.WatchesMetadata(&corev1.Secret{}, of(true)).WatchesMetadata(&corev1.ConfigMap{}, of(false))
+}
+
+// parentOf wakes a Node's parent a moment later. A parent looks at all its
+// Nodes, so one pass should serve a whole burst of their changes.
+func (b base) parentOf(name func(*v1.OpenStackDataPlaneNode) string) handler.EventHandler {
+	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	add := func(q queue, nodes ...client.Object) {
+		for _, o := range nodes {
+			if node, _ := o.(*v1.OpenStackDataPlaneNode); name(node) != "" {
+				q.AddAfter(request(node.Namespace, name(node)), b.opts.Settle/4)
+			}
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, e.Object) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(q, e.ObjectOld, e.ObjectNew) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(q, e.Object) },
+	}
 }
 
 var specChanged = builder.WithPredicates(predicate.GenerationChangedPredicate{})

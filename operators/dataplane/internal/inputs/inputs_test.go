@@ -1,0 +1,117 @@
+package inputs
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"pgregory.net/rapid"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
+)
+
+// Ansible lets a host's variables win over its group's. Whatever the Role's own
+// fields put in the group, the host must end up with the strongest layer's value.
+func TestVariablePrecedence(t *testing.T) {
+	name := rapid.SampledFrom([]string{"a", "b", "c", "d"})
+	value := rapid.SampledFrom([]json.RawMessage{[]byte(`1`), []byte(`"1"`), []byte(`{"x":1}`), []byte(`{"y":1}`)})
+	rapid.Check(t, func(t *rapid.T) {
+		draw := func(label string) vars.Map { return rapid.MapOfN(name, value, 0, 4).Draw(t, label) }
+		l := layers{typed: draw("typed"), role: draw("role"), node: draw("node"), addresses: draw("addresses")}
+		group := vars.Merge(draw("the Role's typed"), l.role)
+		host := l.hostVars(group)
+
+		seen := vars.Merge(group, host)
+		decided := map[string]bool{}
+		for _, layer := range []vars.Map{l.addresses, l.node, l.role, l.typed} {
+			for name, want := range layer {
+				if !decided[name] {
+					require.Equal(t, string(want), string(seen[name]), name)
+				}
+				decided[name] = true
+			}
+		}
+		for name := range l.role {
+			require.True(t, host[name] == nil || l.node[name] != nil || l.addresses[name] != nil, "%s is repeated on the host", name)
+		}
+	})
+}
+
+func TestInheritance(t *testing.T) {
+	word := rapid.SampledFrom([]string{"", "a", "b"})
+	settings := rapid.Custom(func(t *rapid.T) v1.NodeSettings {
+		return v1.NodeSettings{
+			AnsibleUser: word.Draw(t, "user"),
+			AnsiblePort: rapid.Int32Range(0, 2).Draw(t, "port"),
+			Networks:    rapid.SliceOfN(rapid.Map(word, func(n string) v1.Network { return v1.Network{Name: n} }), 0, 2).Draw(t, "networks"),
+		}
+	})
+	deploy := rapid.Ptr(rapid.Bool(), true)
+	rapid.Check(t, func(t *rapid.T) {
+		node := v1.OpenStackDataPlaneNodeSpec{Node: settings.Draw(t, "node"), DeployStrategy: v1.DeployStrategy{Deploy: deploy.Draw(t, "node's deploy")}}
+		role := v1.OpenStackDataPlaneRoleSpec{NodeTemplate: settings.Draw(t, "role"), DeployStrategy: v1.DeployStrategy{Deploy: deploy.Draw(t, "role's deploy")}}
+		got := inherit(node, role)
+
+		requireOwnOrInherited(t, node.Node.AnsibleUser, role.NodeTemplate.AnsibleUser, got.Node.AnsibleUser, node.Node.AnsibleUser != "")
+		requireOwnOrInherited(t, node.Node.AnsiblePort, role.NodeTemplate.AnsiblePort, got.Node.AnsiblePort, node.Node.AnsiblePort != 0)
+		requireOwnOrInherited(t, node.Node.Networks, role.NodeTemplate.Networks, got.Node.Networks, len(node.Node.Networks) > 0)
+		requireOwnOrInherited(t, node.DeployStrategy.Deploy, role.DeployStrategy.Deploy, got.DeployStrategy.Deploy, node.DeployStrategy.Deploy != nil)
+		require.Equal(t, got, inherit(got, role), "inheriting twice")
+	})
+}
+
+func requireOwnOrInherited[T any](t *rapid.T, own, inherited, got T, set bool) {
+	t.Helper()
+	if set {
+		inherited = own
+	}
+	require.Equal(t, inherited, got)
+}
+
+func TestServiceNames(t *testing.T) {
+	ceph := []v1.ExtraMount{{ExtraVolType: "ceph"}}
+	assert.Equal(t, defaultServices, serviceNames(nil, v1.NodeSettings{}))
+	assert.Empty(t, serviceNames([]string{}, v1.NodeSettings{Nova: &v1.Nova{Deploy: new(false)}}))
+	assert.Equal(t, []string{"a", "ceph-client", "nova"}, serviceNames([]string{"a"}, v1.NodeSettings{Nova: &v1.Nova{}, ExtraMounts: ceph}))
+	assert.Equal(t, []string{"nova", "a"}, serviceNames([]string{"nova", "a"}, v1.NodeSettings{Nova: &v1.Nova{}}))
+}
+
+func TestNamesAndAddresses(t *testing.T) {
+	for _, tc := range []struct{ hostName, ansibleHost, short, address string }{
+		{"", "", "node", "node.example"},
+		{" C1.Example.Test. ", "", "c1", "c1.example.test"},
+		{"192.0.2.1", "", "192.0.2.1", "192.0.2.1"},
+		{"c1", "[2001:DB8:0::1]", "c1", "2001:db8::1"},
+	} {
+		node := &v1.OpenStackDataPlaneNode{
+			ObjectMeta: metav1.ObjectMeta{Name: "node.example"},
+			Spec:       v1.OpenStackDataPlaneNodeSpec{HostName: tc.hostName, AnsibleHost: tc.ansibleHost},
+		}
+		assert.Equal(t, tc.short, shortName(node))
+		assert.Equal(t, tc.address, address(node))
+	}
+}
+
+func TestRolePlay(t *testing.T) {
+	for role, want := range map[string]string{
+		`" osp.edpm.edpm_sshd "`:      `[{"hosts":"all","roles":["osp.edpm.edpm_sshd"]}]`,
+		`{"become":true,"hosts":"x"}`: `[{"become":true,"hosts":"x"}]`,
+		`""`:                          "",
+		`["a"]`:                       "",
+	} {
+		got, err := rolePlay([]byte(role))
+		assert.Equal(t, want, got)
+		assert.Equal(t, want == "", err != nil, role)
+	}
+}
+
+// Hosts store these digests. If one changes, an upgrade makes every host stale.
+func TestDigestsAreStable(t *testing.T) {
+	assert.Equal(t, "3ebd5c45c76dfa33", Digest(&Service{Type: "a", Play: "b", Files: map[string][]byte{"c": []byte("d")}}))
+	assert.Equal(t, "e02de49889a1078a", Digest(Settings{Env: []corev1.EnvVar{{Name: "A", Value: "b"}}, Tags: "c"}))
+	assert.Equal(t, "cd82593cba53b5b1", Digest(typedVars("compute", v1.NodeSettings{})))
+}

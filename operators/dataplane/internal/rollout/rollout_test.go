@@ -1,0 +1,72 @@
+package rollout_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
+)
+
+// Whatever becomes of each host, and whichever are busy, a run keeps to its
+// canary, its batch size and its budget, and otherwise reaches every host.
+func TestRunKeepsToItsPolicy(t *testing.T) {
+	fate := rapid.SampledFrom([]v1.HostPhase{v1.HostSucceeded, v1.HostSucceeded, v1.HostSucceeded, v1.HostAdopted, v1.HostFailed})
+	rapid.Check(t, func(t *rapid.T) {
+		p := rollout.Progress{
+			Policy: rollout.Policy{
+				Canary: rapid.IntRange(0, 2).Draw(t, "canary"), BatchSize: rapid.IntRange(1, 4).Draw(t, "size"), MaxFailures: rapid.IntRange(0, 3).Draw(t, "budget"),
+			},
+			Groups: rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b"}), 1, 15).Draw(t, "groups"),
+		}
+		for range p.Groups {
+			p.Hosts = append(p.Hosts, v1.HostResult{Phase: v1.HostPending})
+		}
+		proven, failures, canaryFailed := map[string]int{}, 0, false
+		for p.Halt() == "" && len(p.In(v1.HostPending)) > 0 {
+			require.False(t, canaryFailed || failures > p.MaxFailures, "the run should have halted")
+			busy := rapid.IntRange(0, 30).Draw(t, "busy")
+			batch, err := p.NextBatch(func(i int) (bool, error) { return i != busy, nil })
+			require.NoError(t, err)
+			if len(batch) == 0 {
+				require.Equal(t, []int{busy}, p.In(v1.HostPending))
+				break
+			}
+			group, number := p.Groups[batch[0]], p.LastBatch()+1
+			missing, limit := p.Canary-proven[group], p.BatchSize
+			if missing > 0 {
+				limit = missing
+			}
+			require.LessOrEqual(t, len(batch), limit)
+			for _, i := range batch {
+				require.Equal(t, group, p.Groups[i])
+				require.NotEqual(t, busy, i)
+				p.Hosts[i] = v1.HostResult{Phase: fate.Draw(t, "fate"), Batch: number}
+				switch p.Hosts[i].Phase {
+				case v1.HostSucceeded:
+					proven[group]++
+				case v1.HostFailed:
+					failures, canaryFailed = failures+1, canaryFailed || missing > 0
+				}
+			}
+		}
+		require.Equal(t, canaryFailed || failures > p.MaxFailures, p.Halt() != "")
+	})
+}
+
+func TestNewPolicy(t *testing.T) {
+	assert.Equal(t, rollout.Policy{Canary: 1, BatchSize: 10}, rollout.NewPolicy(v1.Rollout{}, 7, false))
+	assert.Equal(t, rollout.Policy{BatchSize: 2, MaxFailures: 7}, rollout.NewPolicy(v1.Rollout{BatchSize: 2}, 7, true))
+}
+
+func TestLimit(t *testing.T) {
+	for limit, want := range map[string]bool{
+		"": true, "all": true, "C1": true, "c?": true, "compute": true, "c2, c1": true, "c2:c1": true, "!c2": true, "c*,&compute": true,
+		"c": false, "c10": false, "!c1": false, "!c1,all": false, "c*:&storage": false, "2001:db8::c1": false,
+	} {
+		assert.Equal(t, want, rollout.Limit(limit, "c1", "compute"), limit)
+	}
+}

@@ -1,0 +1,95 @@
+package runner_test
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
+)
+
+// packed is {"a": {"finished": true}}, as the callback packs it.
+const packed = "eNqrVkpUslKoVkrLzMsszkhNAXJKikpTa2sBZ4AImA=="
+
+func TestReadReport(t *testing.T) {
+	want := runner.Report{"a": {Finished: true}}
+	got, err := runner.ReadReport("rackyard-report:"+packed, nil)
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+
+	pointer := fmt.Sprintf("rackyard-report-sha256:%x", sha256.Sum256([]byte(packed)))
+	got, err = runner.ReadReport(pointer, []byte("rackyard-report:AAAA\r\nrackyard-report:"+packed+"\r\nrackyard-report:BBBB"))
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+
+	for message, cause := range map[string]string{
+		"": "no report", `{"totalHosts": 1}`: "no report", pointer: "not in the pod's log", "rackyard-report:" + packed[:len(packed)-8]: "damaged",
+	} {
+		_, err := runner.ReadReport(message, []byte("rackyard-report:AAAA"))
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func TestFailureOf(t *testing.T) {
+	failed := &runner.TaskFailure{Task: "t", Message: "m"}
+	for name, tc := range map[string]struct {
+		report runner.Report
+		tagged bool
+		reason string
+	}{
+		"finished":               {report: runner.Report{"a": {Finished: true}}},
+		"rescued":                {report: runner.Report{"a": {Finished: true, Failure: failed}}},
+		"no task under the tags": {tagged: true},
+		"failed":                 {report: runner.Report{"a": {Failure: failed}}, reason: v1.ReasonTaskFailed},
+		"absent":                 {reason: v1.ReasonNoResult},
+		"cut short under tags":   {report: runner.Report{"a": {Ran: true}}, tagged: true, reason: v1.ReasonNoResult},
+		"stopped by another":     {report: runner.Report{"b": {Failure: failed}}, tagged: true, reason: v1.ReasonNoResult},
+	} {
+		var reason string
+		if failure := (runner.Result{Report: tc.report}).FailureOf("a", tc.tagged); failure != nil {
+			reason = failure.Reason
+		}
+		assert.Equal(t, tc.reason, reason, name)
+	}
+}
+
+func TestDiagnose(t *testing.T) {
+	ended := func(reason, log string) *corev1.Pod {
+		state := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: reason, Message: log}}
+		return &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: runner.Container, State: state}}}}
+	}
+	late := &batchv1.Job{
+		Spec:   batchv1.JobSpec{ActiveDeadlineSeconds: new(int64(60))},
+		Status: batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: batchv1.JobFailureTarget, Status: corev1.ConditionTrue, Reason: batchv1.JobReasonDeadlineExceeded}}},
+	}
+	for _, tc := range []struct {
+		job             *batchv1.Job
+		pod             *corev1.Pod
+		reason, message string
+	}{
+		{late, nil, v1.ReasonJobTimedOut, "within 60 s"},
+		{&batchv1.Job{}, nil, v1.ReasonJobEvicted, "evicted or deleted"},
+		{&batchv1.Job{}, ended("OOMKilled", "ok: private"), v1.ReasonNoResult, "137 (OOMKilled)"},
+		{&batchv1.Job{}, ended("Error", "\x1b[0;31mERROR! no such role\x1b[0m\r\nprivate"), v1.ReasonNoResult, "stopped: no such role"},
+	} {
+		failure := runner.Diagnose(tc.job, tc.pod, errors.New("there is no report")).Failure
+		assert.Equal(t, tc.reason, failure.Reason)
+		assert.Contains(t, failure.Message, tc.message)
+		assert.NotContains(t, failure.Message, "private")
+	}
+}
+
+func TestRedactor(t *testing.T) {
+	r := runner.NewRedactor([]string{"hunter2\n", "hunter2-admin", "[db]\npassword = s3cr3t!\n", `{"token": "abc123"}`, "on"})
+	assert.Equal(t, "*** *** *** *** on", r.Line("hunter2-admin hunter2\n s3cr3t! abc123 on", 100))
+	assert.Equal(t, "xxxxxxx***", r.Line("xxxxxxxhunter2", 10), "a secret is hidden before it can be cut")
+	assert.Equal(t, "ééé…", r.Line(strings.Repeat("é", 20), 10))
+}
