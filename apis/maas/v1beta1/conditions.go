@@ -4,9 +4,9 @@ package v1beta1
 const (
 	// APIServerAvailableCondition, on a MaasCluster, is true while the workload cluster answers.
 	APIServerAvailableCondition = "APIServerAvailable"
-	// ServerHealthyCondition, on a MaasMachine, is false only if MAAS shows that the server has
-	// failed or is lost, and unknown while MAAS cannot be asked. It suits a MachineHealthCheck.
-	ServerHealthyCondition = "ServerHealthy"
+	// ServerObservedCondition, on a deployed MaasMachine, is false while MAAS cannot be asked about
+	// the server. A true Ready condition then stays as it was.
+	ServerObservedCondition = "ServerObserved"
 	// NodeLinkedCondition, on a MaasMachine, is true once the Node has the providerID.
 	NodeLinkedCondition = "NodeLinked"
 )
@@ -97,6 +97,8 @@ const (
 	ReasonReleasing = "Releasing"
 	// ReasonReleaseFailed means that MAAS could not erase the server or power it off.
 	ReasonReleaseFailed = "ReleaseFailed"
+	// ReasonObserved is the reason of a true ServerObserved.
+	ReasonObserved = "Observed"
 	// ReasonLinked is the reason of a true NodeLinked.
 	ReasonLinked = "Linked"
 	// ReasonWaitingForNode means that the server has not joined the workload cluster.

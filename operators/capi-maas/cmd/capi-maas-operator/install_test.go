@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -18,7 +19,10 @@ import (
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/controller"
 )
 
-var env = testenv.New(testenv.Options{CRDs: []string{"capi-maas"}, Schemes: runtime.NewSchemeBuilder(maasv1.AddToScheme, clusterv1.AddToScheme)})
+var env = testenv.New(testenv.Options{
+	CRDs:    []string{"capi-maas"},
+	Schemes: runtime.NewSchemeBuilder(maasv1.AddToScheme, clusterv1.AddToScheme, apiextensionsv1.AddToScheme),
+})
 
 func TestMain(m *testing.M) { env.Main(m) }
 

@@ -31,9 +31,6 @@ const (
 	GiveUp Step = "give up"
 )
 
-// Settled reports whether the step only reports.
-func (s Step) Settled() bool { return s == Report || s == Lost || s == GiveUp }
-
 // Next decides. The server is the one that MAAS shows as this claim's, if any, and lastSeen is
 // the system ID of the one that it last showed.
 func (c Claim) Next(server *maas.Server, lastSeen string) Step {

@@ -117,7 +117,7 @@ func (p *provider) confirm(ctx context.Context, obj client.Object) error {
 func dropInherited(obj driver.Object) {
 	own := []string{
 		meta.ReadyCondition, meta.ReconcilingCondition, meta.StalledCondition, meta.PausedCondition,
-		maasv1.APIServerAvailableCondition, maasv1.ServerHealthyCondition, maasv1.NodeLinkedCondition,
+		maasv1.APIServerAvailableCondition, maasv1.ServerObservedCondition, maasv1.NodeLinkedCondition,
 	}
 	status := obj.CommonStatus()
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c metav1.Condition) bool {

@@ -48,9 +48,9 @@ func TestTheDefaultSecretIsFollowedOnRotation(t *testing.T) {
 
 	s.sim.ReplaceKey(maassim.AdminKey, "new:key:hunter2")
 	s.awaitReason(s.maasCluster, maasv1.ReasonUnauthorized)
-	s.awaitCondition(m, maasv1.ServerHealthyCondition, metav1.ConditionUnknown, maasv1.ReasonUnauthorized)
+	s.awaitCondition(m, maasv1.ServerObservedCondition, metav1.ConditionFalse, maasv1.ReasonUnauthorized)
 	s.setSecret("MAAS_API_KEY", "new:key:hunter2")
-	s.awaitCondition(m, maasv1.ServerHealthyCondition, metav1.ConditionTrue, maasv1.ReasonDeployed)
+	s.awaitCondition(m, maasv1.ServerObservedCondition, metav1.ConditionTrue, maasv1.ReasonObserved)
 	s.remove(m, s.maasCluster)
 	assert.Empty(t, s.sim.State().Taken())
 }
@@ -91,7 +91,7 @@ func TestAnOutageLeavesRunningMachinesReadyAndHoldsTheirDeletion(t *testing.T) {
 
 	s.sim.Inject(maassim.Fault{Status: http.StatusServiceUnavailable, Body: "No rack controller"})
 	s.awaitReason(s.maasCluster, maasv1.ReasonUnavailable)
-	s.awaitCondition(running, maasv1.ServerHealthyCondition, metav1.ConditionUnknown, maasv1.ReasonUnavailable)
+	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionFalse, maasv1.ReasonUnavailable)
 	assert.True(t, running.Status.IsReady(running.Generation))
 	unborn := s.addMachine("unborn")
 	s.awaitReason(unborn, maasv1.ReasonUnavailable)
@@ -100,7 +100,7 @@ func TestAnOutageLeavesRunningMachinesReadyAndHoldsTheirDeletion(t *testing.T) {
 	s.awaitReason(leaving, maasv1.ReasonUnavailable)
 
 	s.sim.Heal()
-	s.awaitCondition(running, maasv1.ServerHealthyCondition, metav1.ConditionTrue, maasv1.ReasonDeployed)
+	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionTrue, maasv1.ReasonObserved)
 	testenv.AwaitGone(t, s, leaving)
 	assert.Equal(t, []string{running.Status.SystemID}, s.sim.State().Taken())
 }

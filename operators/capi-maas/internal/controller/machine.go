@@ -87,10 +87,14 @@ func (r *machineReconciler) Reconcile(ctx context.Context, m *maasv1.MaasMachine
 		}
 		return pass.converge(ctx, server)
 	})
-	if observed {
+	switch {
+	case m.Spec.ProviderID == "":
 		return err
+	case !observed:
+		return r.unobserved(m, err)
 	}
-	return r.unobserved(m, err)
+	driver.SetCondition(m, maasv1.ServerObservedCondition, true, maasv1.ReasonObserved, "")
+	return err
 }
 
 // prepare waits, in the contract's order, for all that comes before the first call to MAAS.
@@ -156,10 +160,8 @@ func (r *machineReconciler) newPass(ctx context.Context, m *maasv1.MaasMachine) 
 // Node, and must not make Cluster API replace them all.
 func (r *machineReconciler) unobserved(m *maasv1.MaasMachine, err error) error {
 	failure := outcome.Of(err)
-	if m.Status.Condition(maasv1.ServerHealthyCondition) != nil {
-		setHealth(m, metav1.ConditionUnknown, &failure)
-	}
-	if ready := m.Status.Condition(meta.ReadyCondition); ready != nil && ready.Status == metav1.ConditionTrue && m.Spec.ProviderID != "" {
+	driver.SetCondition(m, maasv1.ServerObservedCondition, false, failure.Reason, failure.Message)
+	if ready := m.Status.Condition(meta.ReadyCondition); ready != nil && ready.Status == metav1.ConditionTrue {
 		// The poll wakes us when MAAS is back; the timer is for every other cause.
 		return outcome.Done(ready.Reason, "%s", ready.Message).After(10 * r.RetryInterval)
 	}

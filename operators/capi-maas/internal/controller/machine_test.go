@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
@@ -166,7 +165,6 @@ func TestFailedDeploymentsMoveOnAndAreBounded(t *testing.T) {
 	m := s.addMachine("cp", controlPlane)
 
 	assert.Contains(t, s.awaitReason(m, maasv1.ReasonDeploymentFailed), faulty+", "+unwired+", "+faulty)
-	s.awaitCondition(m, maasv1.ServerHealthyCondition, metav1.ConditionFalse, maasv1.ReasonDeploymentFailed)
 	s.run.Quiet(s, m)
 	assert.Empty(t, s.sim.State().Taken())
 	assert.Equal(t, 3, s.sim.State().Calls["allocate"])

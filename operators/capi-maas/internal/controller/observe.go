@@ -91,8 +91,15 @@ func (p *machinePass) read(ctx context.Context, id string) (maas.Server, error) 
 
 // requireSameUser tells a server that was given to someone else from a key that was.
 func (p *machinePass) requireSameUser(ctx context.Context, id string) error {
+	owner := p.machine.Status.Owner
+	if owner == "" {
+		return nil
+	}
 	user, err := p.api.Username(ctx)
-	if owner := p.machine.Status.Owner; err == nil && owner != "" && owner != user {
+	if errors.Is(err, maas.ErrNotMAAS) {
+		return nil // A gateway in front of MAAS may not pass the question on.
+	}
+	if err == nil && owner != user {
 		return p.refused(maasv1.ReasonForbidden, "%s was allocated to the MAAS user %s, but the key in Secret %s is %s's: use a key of %[2]s",
 			id, owner, p.secret, user)
 	}

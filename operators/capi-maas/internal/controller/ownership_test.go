@@ -37,7 +37,6 @@ func TestAServerThatWasTakenAwayIsLeftAlone(t *testing.T) {
 			test.takeAway(s.sim, m.Status.SystemID)
 			before, writes := s.sim.State().Machines, s.run.Writes().Outside
 			s.awaitReason(m, maasv1.ReasonServerLost)
-			s.awaitCondition(m, maasv1.ServerHealthyCondition, metav1.ConditionFalse, maasv1.ReasonServerLost)
 			assert.Empty(t, m.Status.Addresses)
 			s.remove(m)
 			assert.Equal(t, before, s.sim.State().Machines)
@@ -57,7 +56,7 @@ func TestRescueModeAndLocksAreRespected(t *testing.T) {
 	}
 
 	become(maassim.EnteringRescueMode, maassim.RescueMode)
-	s.awaitCondition(m, maasv1.ServerHealthyCondition, metav1.ConditionUnknown, maasv1.ReasonRescueMode)
+	s.awaitReason(m, maasv1.ReasonRescueMode)
 	s.beginDeleting(m)
 	testenv.Await(t, s, m, "wait with its deletion", func() bool { return m.Status.IsStalled(m.Generation) && m.DeletionTimestamp != nil })
 

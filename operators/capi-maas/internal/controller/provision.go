@@ -33,9 +33,6 @@ func (p *machinePass) converge(ctx context.Context, server *maas.Server) error {
 
 		var err error
 		if server, err = p.take(ctx, step, server); err != nil {
-			if !step.Settled() {
-				driver.RemoveCondition(p.machine, maasv1.ServerHealthyCondition)
-			}
 			return err
 		}
 	}
@@ -210,6 +207,6 @@ func (p *machinePass) giveUp() error {
 	for i, failure := range p.claim.Failures {
 		tried[i] = failure.SystemID
 	}
-	return p.unhealthy(outcome.Stall(cmp.Or(last.Reason, maasv1.ReasonDeploymentFailed),
-		"%s. Gave up after trying %s: %s", last.Message, strings.Join(tried, ", "), remedy))
+	return outcome.Stall(cmp.Or(last.Reason, maasv1.ReasonDeploymentFailed),
+		"%s. Gave up after trying %s: %s", last.Message, strings.Join(tried, ", "), remedy)
 }

@@ -5,9 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
@@ -50,51 +48,30 @@ func addressesOf(server maas.Server) []maasv1.MachineAddress {
 }
 
 // report words the state of a server that is left as it is.
-func (p *machinePass) report(server maas.Server) error {
-	health, result := assess(server)
-	if p.claim.Published != "" && !server.Status.In(maas.StatusAllocated, maas.StatusDeploying, maas.StatusFailedDeployment) {
+func (p *machinePass) report(s maas.Server) error {
+	if p.claim.Published != "" && !s.Status.In(maas.StatusAllocated, maas.StatusDeploying, maas.StatusFailedDeployment) {
 		p.machine.Status.Initialization.Provisioned = true
 	}
-	setHealth(p.machine, health, result)
-	return result
-}
-
-// assess calls a server unhealthy only if it will not come back. One that someone is working on,
-// or whose BMC merely says off, is not for a MachineHealthCheck to replace.
-func assess(s maas.Server) (metav1.ConditionStatus, *outcome.Outcome) {
 	switch {
 	case s.Status == maas.StatusDeployed && s.PowerState == "off":
 		// MAAS's power_on would erase the user data, and whoever switched it off may have had cause.
-		return metav1.ConditionUnknown, outcome.Stall(maasv1.ReasonPoweredOff, "MAAS reports %s as off: power it on, or replace the Machine", s.Hostname)
+		return outcome.Stall(maasv1.ReasonPoweredOff, "MAAS reports %s as off: power it on, or replace the Machine", s.Hostname)
 	case s.Status == maas.StatusDeployed:
-		return metav1.ConditionTrue, outcome.Done(maasv1.ReasonDeployed, "%s runs %s/%s", s.Hostname, s.OS, s.Series)
+		return outcome.Done(maasv1.ReasonDeployed, "%s runs %s/%s", s.Hostname, s.OS, s.Series)
 	case s.Status == maas.StatusDeploying:
-		return metav1.ConditionUnknown, outcome.Wait(maasv1.ReasonDeploying, "MAAS is installing %s/%s on %s", s.OS, s.Series, s.Hostname)
+		return outcome.Wait(maasv1.ReasonDeploying, "MAAS is installing %s/%s on %s", s.OS, s.Series, s.Hostname)
 	case s.Status.Rescue():
-		return metav1.ConditionUnknown, outcome.Stall(maasv1.ReasonRescueMode, "%s is in the state %q, and is left alone: exit rescue mode in MAAS", s.Hostname, s.StatusName)
+		return outcome.Stall(maasv1.ReasonRescueMode, "%s is in the state %q, and is left alone: exit rescue mode in MAAS", s.Hostname, s.StatusName)
 	case s.Status.Leaving():
-		return metav1.ConditionFalse, outcome.Stall(maasv1.ReasonServerLost, "Someone released %s in MAAS: replace the Machine", s.Hostname)
+		return outcome.Stall(maasv1.ReasonServerLost, "Someone released %s in MAAS: replace the Machine", s.Hostname)
+	default:
+		state := strings.TrimSuffix(s.StatusName+": "+s.ErrorDescription, ": ")
+		return outcome.Stall(maasv1.ReasonUnexpectedState, "%s is in the state %.300q, and is left alone: mend it in MAAS, or replace the Machine", s.Hostname, state)
 	}
-	health := metav1.ConditionUnknown
-	if s.Status.In(maas.StatusBroken, maas.StatusFailedDeployment, maas.StatusAllocated) {
-		health = metav1.ConditionFalse
-	}
-	state := strings.TrimSuffix(s.StatusName+": "+s.ErrorDescription, ": ")
-	return health, outcome.Stall(maasv1.ReasonUnexpectedState, "%s is in the state %.300q, and is left alone: mend it in MAAS, or replace the Machine", s.Hostname, state)
 }
 
 func (p *machinePass) lost() error {
 	status := p.machine.Status
-	return p.unhealthy(outcome.Stall(maasv1.ReasonServerLost,
-		"Server %s was released, deleted or given to someone else, and is left alone: replace the Machine",
-		cmp.Or(status.Hostname, p.claim.Published, status.SystemID)))
-}
-
-func (p *machinePass) unhealthy(result *outcome.Outcome) error {
-	setHealth(p.machine, metav1.ConditionFalse, result)
-	return result
-}
-
-func setHealth(m *maasv1.MaasMachine, health metav1.ConditionStatus, why *outcome.Outcome) {
-	conditions.Set(m, metav1.Condition{Type: maasv1.ServerHealthyCondition, Status: health, Reason: why.Reason, Message: why.Message})
+	return outcome.Stall(maasv1.ReasonServerLost, "Server %s was released, deleted or given to someone else, and is left alone: replace the Machine",
+		cmp.Or(status.Hostname, p.claim.Published, status.SystemID))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/util/annotations"
+	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -81,7 +83,8 @@ type availabilityReconciler struct {
 func setupAvailability(mgr manager.Manager, p *provider, workloads clustercache.ClusterCache) error {
 	const name = "maascluster-apiserver"
 	c := driver.New(mgr, name, &availabilityReconciler{provider: p, workloads: workloads}, driver.WithCondition(maasv1.APIServerAvailableCondition))
-	c.Builder().WatchesRawSource(workloads.GetClusterSource(name, p.inCluster(&maasv1.MaasClusterList{}, client.Object.GetName)))
+	// Without the option, a first attempt to connect that fails would wake nothing.
+	c.Builder().WatchesRawSource(workloads.GetClusterSource(name, p.inCluster(&maasv1.MaasClusterList{}, client.Object.GetName), clustercache.WatchForProbeFailure(time.Minute)))
 	return c.Complete()
 }
 
@@ -94,8 +97,11 @@ func (r *availabilityReconciler) PausedBy(ctx context.Context, c *maasv1.MaasClu
 }
 
 func (r *availabilityReconciler) Reconcile(ctx context.Context, c *maasv1.MaasCluster) error {
-	if _, err := r.workloads.GetReader(ctx, workloadKey(c)); err != nil {
-		return notConnected(c)
+	if _, err := r.workloads.GetReader(ctx, workloadKey(c)); err == nil {
+		return outcome.Done(maasv1.ReasonConnected, "The API server answers")
 	}
-	return outcome.Done(maasv1.ReasonConnected, "The API server answers")
+	if r.workloads.GetHealthCheckingState(ctx, workloadKey(c)).ConsecutiveFailures == 0 && conditions.IsTrue(c, maasv1.APIServerAvailableCondition) {
+		return driver.ErrNoNews // The provider has restarted, and has yet to try.
+	}
+	return notConnected(c)
 }

@@ -53,7 +53,7 @@ func add(values url.Values, key string, texts ...string) {
 // failure, ask AllocatedTo before calling again.
 func (c *Client) Allocate(ctx context.Context, agent string, want Constraints, comment string) (Server, error) {
 	form := want.shared()
-	add(form, "name", strings.ToLower(want.Hostname))
+	add(form, "name", want.Hostname)
 	add(form, "system_id", want.SystemID)
 	add(form, "agent_name", agent)
 	add(form, "comment", comment)

@@ -1,0 +1,2 @@
+// Package maas measures the Cluster API provider against a simulated MAAS.
+package maas
