@@ -50,7 +50,7 @@ func newCommand() *cobra.Command {
 	root.AddCommand(
 		processCommand("start", "Start stopped processes again", (*lab.Lab).Start),
 		processCommand("stop", "Stop processes", (*lab.Lab).Stop),
-		processCommand("restart", "Stop processes and start them again", restart),
+		processCommand("restart", "Stop processes and start them again", (*lab.Lab).Restart),
 	)
 
 	// The lab runs these itself.

@@ -79,10 +79,3 @@ func processCommand(name, short string, act func(*lab.Lab, context.Context, stri
 		}),
 	}
 }
-
-func restart(l *lab.Lab, ctx context.Context, process string) error {
-	if err := l.Stop(ctx, process); err != nil {
-		return err
-	}
-	return l.Start(ctx, process)
-}

@@ -93,14 +93,14 @@ func (s *Story) Show(ctx context.Context, name string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	typed := name
+	typed := []string{name}
 	for _, arg := range args {
 		if strings.ContainsAny(arg, " \"'{}[]()*?$&|;<>\\") {
 			arg = lab.Quote(arg)
 		}
-		typed += " " + arg
+		typed = append(typed, arg)
 	}
-	s.Say("$ %s", typed)
+	s.Say("$ %s", strings.Join(typed, " "))
 	for line := range strings.Lines(out) {
 		fmt.Fprintln(s.out, strings.TrimRight("    "+line, " \n"))
 	}

@@ -198,7 +198,7 @@ func (l *Lab) listen() ([]*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	apiServer, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	apiServer, err := net.ListenTCP("tcp", loopback(port))
 	if err != nil {
 		return nil, err
 	}

@@ -61,11 +61,11 @@ func (l *Lab) Port(name string) (int, error) {
 }
 
 func isFree(port int) bool {
-	listener, err := net.Listen("tcp", loopback(port))
+	listener, err := net.ListenTCP("tcp", loopback(port))
 	return err == nil && listener.Close() == nil
 }
 
-func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+func loopback(port int) *net.TCPAddr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port} }
 
 // forward relays the connections that listener accepts to target, until it is closed.
 func forward(listener net.Listener, target string) {

@@ -98,6 +98,14 @@ func (l *Lab) Stop(ctx context.Context, process string) error {
 	return l.supervisor().Stop(ctx, supervisor.StopRequest{Name: process, Grace: stopGrace})
 }
 
+// Restart stops a process and starts it again.
+func (l *Lab) Restart(ctx context.Context, process string) error {
+	if err := l.Stop(ctx, process); err != nil {
+		return err
+	}
+	return l.Start(ctx, process)
+}
+
 // Kill ends a process as a power cut would.
 func (l *Lab) Kill(ctx context.Context, process string) error {
 	return l.supervisor().Stop(ctx, supervisor.StopRequest{Name: process})

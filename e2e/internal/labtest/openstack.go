@@ -75,7 +75,7 @@ func (c *Cloud) WithoutBroker(during func()) {
 	ctx := context.WithoutCancel(c.tb.Context())
 	c.lock(ctx, lab.Exclusive)
 	defer func() {
-		assert.NoError(c.tb, c.StartBroker(ctx))
+		require.NoError(c.tb, c.StartBroker(ctx))
 		c.lock(ctx, lab.Shared)
 	}()
 	require.NoError(c.tb, c.StopBroker(ctx))

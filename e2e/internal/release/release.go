@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	// LocalRegistry and Unreleased are in the names that the overlays give the images.
+	// LocalRegistry is in the names that the overlays give the images.
 	LocalRegistry = "localhost/rackyard"
-	Unreleased    = "dev"
+	// Unreleased is their tag, and the version of a build that was given none.
+	Unreleased = "dev"
 
 	checksumsFile = "checksums.txt"
 	// repositoryDir holds the clusterctl repository. It also marks a folder as one that Dist may empty.
