@@ -28,7 +28,7 @@ import (
 )
 
 // dataRevision must rise whenever initialize comes to leave something else behind.
-const dataRevision = "1"
+const dataRevision = "2"
 
 // restoreData gives a new lab a copy of the initialised databases and keys, which are made once per user.
 func restoreData(ctx context.Context, l *lab.Lab) error {

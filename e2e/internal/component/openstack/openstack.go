@@ -102,12 +102,6 @@ func CreateDatabase(ctx context.Context, l *lab.Lab, name string) error {
 	return err
 }
 
-// DropDatabase removes a database, if it exists.
-func DropDatabase(ctx context.Context, l *lab.Lab, name string) error {
-	_, err := SQL(ctx, l, "DROP DATABASE IF EXISTS `"+name+"`")
-	return err
-}
-
 // SQL runs statements as MariaDB's root, and returns the rows with tabs between their columns.
 func SQL(ctx context.Context, l *lab.Lab, statements string) (string, error) {
 	return lab.Output(Command(ctx, l, "mariadb", "--no-defaults", "--socket=/srv/mariadb.sock", "--batch", "--skip-column-names", "--execute="+statements))
