@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -34,12 +32,14 @@ type nodeReconciler struct {
 	watcher   *lateWatcher
 }
 
-func setupNodes(mgr manager.Manager, p *provider, workloads clustercache.ClusterCache) error {
+func setupNodes(ctx context.Context, mgr manager.Manager, p *provider, workloads clustercache.ClusterCache) error {
+	connections, err := drained(ctx, workloads.GetClusterSource(nodeController, p.inCluster(&maasv1.MaasMachineList{}, client.Object.GetName)))
+	if err != nil {
+		return err
+	}
 	r := &nodeReconciler{provider: p, workloads: workloads, watcher: &lateWatcher{}}
 	c := driver.New(mgr, nodeController, r, driver.WithCondition(maasv1.NodeLinkedCondition))
-	c.Builder().
-		WatchesRawSource(r.watcher).
-		WatchesRawSource(workloads.GetClusterSource(nodeController, p.inCluster(&maasv1.MaasMachineList{}, client.Object.GetName)))
+	c.Builder().WatchesRawSource(r.watcher).WatchesRawSource(connections)
 	return c.Complete()
 }
 
@@ -121,15 +121,3 @@ func (r *nodeReconciler) connect(ctx context.Context, cluster client.ObjectKey) 
 	}
 	return r.workloads.GetClient(ctx, cluster)
 }
-
-// lateWatcher is a source through which a running controller takes on further sources.
-type lateWatcher struct {
-	start func(source.Source) error
-}
-
-func (w *lateWatcher) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	w.start = func(src source.Source) error { return src.Start(ctx, queue) }
-	return nil
-}
-
-func (w *lateWatcher) Watch(src source.Source) error { return w.start(src) }

@@ -41,7 +41,7 @@ func runWorkloads(ctx context.Context, mgr manager.Manager, p *provider) error {
 		Client:        clustercache.ClientOptions{UserAgent: "rackyard-capi-maas"},
 	}, controller.Options{})
 	if err == nil {
-		err = errors.Join(setupAvailability(mgr, p, workloads), setupNodes(mgr, p, workloads))
+		err = errors.Join(setupAvailability(ctx, mgr, p, workloads), setupNodes(ctx, mgr, p, workloads))
 	}
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("connecting to workload clusters: %w", err)
@@ -80,11 +80,16 @@ type availabilityReconciler struct {
 	workloads clustercache.ClusterCache
 }
 
-func setupAvailability(mgr manager.Manager, p *provider, workloads clustercache.ClusterCache) error {
+func setupAvailability(ctx context.Context, mgr manager.Manager, p *provider, workloads clustercache.ClusterCache) error {
 	const name = "maascluster-apiserver"
-	c := driver.New(mgr, name, &availabilityReconciler{provider: p, workloads: workloads}, driver.WithCondition(maasv1.APIServerAvailableCondition))
 	// Without the option, a first attempt to connect that fails would wake nothing.
-	c.Builder().WatchesRawSource(workloads.GetClusterSource(name, p.inCluster(&maasv1.MaasClusterList{}, client.Object.GetName), clustercache.WatchForProbeFailure(time.Minute)))
+	connections, err := drained(ctx, workloads.GetClusterSource(name, p.inCluster(&maasv1.MaasClusterList{}, client.Object.GetName),
+		clustercache.WatchForProbeFailure(time.Minute)))
+	if err != nil {
+		return err
+	}
+	c := driver.New(mgr, name, &availabilityReconciler{provider: p, workloads: workloads}, driver.WithCondition(maasv1.APIServerAvailableCondition))
+	c.Builder().WatchesRawSource(connections)
 	return c.Complete()
 }
 
