@@ -69,7 +69,7 @@ func TestHypervisorOnboarding(t *testing.T) {
 func (s *site) assertCleanedUp(hv *hvv1.Hypervisor) {
 	s.t.Helper()
 	require.NotEmpty(s.t, hv.Status.SmokeTest.ServerID)
-	assert.ErrorContains(s.t, servers.Get(s.t.Context(), s.cloud.Compute, hv.Status.SmokeTest.ServerID).Err, "could not be found")
+	require.ErrorContains(s.t, servers.Get(s.t.Context(), s.cloud.Compute, hv.Status.SmokeTest.ServerID).Err, "could not be found")
 	assert.Equal(s.t, []string{s.zone.Name}, slices.Collect(maps.Keys(s.memberships(hv.Status.Host))))
 }
 
@@ -102,7 +102,7 @@ func TestHypervisorAggregatesAndTraits(t *testing.T) {
 	s.Eventually("someone swaps our trait for theirs", func(ctx context.Context) error {
 		current := s.traits(hv)
 		current.Traits = append(slices.DeleteFunc(current.Traits, func(trait string) bool { return trait == ours }), theirs)
-		return resourceproviders.UpdateTraits(ctx, s.cloud.Placement, hv.Status.HypervisorID, resourceproviders.UpdateTraitsOpts(*current)).Err
+		return resourceproviders.UpdateTraits(ctx, s.cloud.Placement, hv.Status.HypervisorID, *current).Err
 	})
 	s.Eventually("the aggregate and the trait are back", s.configured(hv, ssd, ours, true))
 

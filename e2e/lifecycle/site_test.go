@@ -14,7 +14,6 @@ import (
 	cmv1 "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/aggregates"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/services"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -110,8 +109,8 @@ func (s *site) removeAggregates() {
 			continue
 		}
 		for _, host := range aggregate.Hosts {
-			assert.NoError(s.t, aggregates.RemoveHost(ctx, s.cloud.Compute, aggregate.ID, aggregates.RemoveHostOpts{Host: host}).Err)
+			require.NoError(s.t, aggregates.RemoveHost(ctx, s.cloud.Compute, aggregate.ID, aggregates.RemoveHostOpts{Host: host}).Err)
 		}
-		assert.NoError(s.t, aggregates.Delete(ctx, s.cloud.Compute, aggregate.ID).Err)
+		require.NoError(s.t, aggregates.Delete(ctx, s.cloud.Compute, aggregate.ID).Err)
 	}
 }

@@ -16,16 +16,17 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
-func (s site) assertNoTraceOfTest(host string) {
+func (s site) assertNoTraceOfTest() {
 	s.t.Helper()
 	assert.Empty(s.t, s.Sim.Servers())
-	assert.False(s.t, s.isolated(host))
+	assert.False(s.t, s.isolated())
 	s.refresh(s.Fleet)
 	assert.Empty(s.t, hold.All(s.Fleet))
 }
 
-func (s site) isolated(host string) bool {
-	return slices.ContainsFunc(s.Sim.Host(host).Aggregates, func(name string) bool { return strings.HasPrefix(name, "rackyard-smoke") })
+// isolated reports whether host c1 is reserved for the smoke test.
+func (s site) isolated() bool {
+	return slices.ContainsFunc(s.Sim.Host("c1").Aggregates, func(name string) bool { return strings.HasPrefix(name, "rackyard-smoke") })
 }
 
 // startStuckTest leaves a host in a smoke test that waits for a text which never comes.
@@ -54,7 +55,7 @@ func TestOnboardingTestsThenEnables(t *testing.T) {
 	assert.False(t, host.Disabled)
 	assert.Equal(t, "east", host.Zone)
 	assert.Contains(t, host.Traits, "CUSTOM_FAST")
-	s.assertNoTraceOfTest("c1")
+	s.assertNoTraceOfTest()
 
 	s.Operator.Stop()
 	s.Sim.ResetRequests()
@@ -69,12 +70,12 @@ func TestOnboardingKeepsTenantsOff(t *testing.T) {
 	t.Parallel()
 	s, hv := startStuckTest(t)
 	assert.Equal(t, hvv1.OnboardingTesting, hv.Status.Onboarding)
-	assert.True(t, s.isolated("c1"))
+	assert.True(t, s.isolated())
 	assert.True(t, s.Sim.Host("c1").Disabled, "the host is closed again once the server is on it")
 
 	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Millisecond} })
 	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonOnboardingFailed), `waiting for "login:"`)
-	s.assertNoTraceOfTest("c1")
+	s.assertNoTraceOfTest()
 }
 
 func TestOnboardingFailureLeavesTheHostDisabled(t *testing.T) {
@@ -87,7 +88,7 @@ func TestOnboardingFailureLeavesTheHostDisabled(t *testing.T) {
 	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonOnboardingFailed), "went to ERROR")
 	s.awaitStall(overruled, hvv1.ReasonOnboardingFailed)
 	assert.Contains(t, s.Sim.Host("c1").DisabledReason, "went to ERROR")
-	s.assertNoTraceOfTest("c1")
+	s.assertNoTraceOfTest()
 
 	s.Operator.Stop()
 	faults.Restore(t, s.Client, s.Fleet, hv)
@@ -141,7 +142,7 @@ func TestOnboardingCleansUpWhenDeleted(t *testing.T) {
 	s, hv := startStuckTest(t)
 	s.Delete(s.Secret)
 	s.Delete(hv)
-	s.assertNoTraceOfTest("c1")
+	s.assertNoTraceOfTest()
 	assert.Contains(t, s.Sim.Host("c1").DisabledReason, "interrupted")
 }
 
@@ -150,7 +151,7 @@ func TestOnboardingYieldsToMaintenance(t *testing.T) {
 	s, hv := startStuckTest(t)
 	s.update(hv, func() { hv.Spec.Maintenance = hvv1.MaintenanceAuto })
 	s.await(hv, "be evicted", func() bool { return hv.Status.Evicted })
-	assert.False(t, s.isolated("c1"))
+	assert.False(t, s.isolated())
 
 	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.ConsoleText = "" })
 	s.update(hv, func() { hv.Spec.Maintenance = "" })

@@ -168,7 +168,7 @@ func (s service) negotiate(ctx context.Context, known versionRange) error {
 		Versions []offeredVersion
 	}
 	options := &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusMultipleChoices}}
-	if _, err := s.Get(ctx, root, &document, options); err != nil {
+	if _, err := s.Get(ctx, root, &document, options); err != nil { //nolint:bodyclose // gophercloud closes it.
 		return classify(op, err)
 	}
 	var newest string

@@ -28,7 +28,7 @@ const (
 	MigrationCompleted = "completed"
 	MigrationConfirmed = "confirmed"
 	MigrationReverted  = "reverted"
-	MigrationCancelled = "cancelled" //nolint:misspell // Nova's spelling.
+	MigrationCancelled = "cancelled"
 	MigrationFailed    = "failed"
 	MigrationError     = "error"
 )

@@ -197,7 +197,7 @@ func (t Test) checkConsole(ctx context.Context, run *hvv1.SmokeTestStatus) error
 		if err != nil {
 			// A console that never becomes readable is the host's fault, so the timeout applies.
 			t.waitFor(run, fmt.Sprintf("the console (%v)", err))
-			return nil //nolint:nilerr // Reported through run.
+			return nil
 		}
 		if !strings.Contains(console, t.Spec.ConsoleText) {
 			t.waitFor(run, fmt.Sprintf("%q on the console of smoke server %s", t.Spec.ConsoleText, run.ServerID))
