@@ -32,8 +32,10 @@ type migration struct {
 	// requested is the destination that the caller asked for, if any.
 	requested *host
 	// vmState is the state in which the server ends up.
-	vmState          string
-	arrived          bool
+	vmState string
+	arrived bool
+	// orphaned is set once the source has restarted and forgotten the migration, whose record then never ends.
+	orphaned         bool
 	created, updated time.Time
 }
 
@@ -198,12 +200,12 @@ func (c *Cloud) queueLive(m *migration) {
 func (c *Cloud) admitQueued(h *host) {
 	free := c.opts.ConcurrentLiveMigrations
 	for _, m := range h.moves {
-		if m.source == h && m.status == "running" {
+		if m.source == h && m.status == "running" && !m.orphaned {
 			free--
 		}
 	}
 	for _, m := range h.moves {
-		if m.source == h && m.status == "queued" && free > 0 && h.computing {
+		if m.source == h && m.status == "queued" && !m.orphaned && free > 0 && h.computing {
 			free--
 			c.setStatus(m, "running")
 			c.step(m, c.opts.Timings.LiveMigration, c.finishLive)
@@ -223,8 +225,10 @@ func (c *Cloud) completeLive(m *migration) {
 	}
 	c.arrive(m, m.vmState)
 	c.step(m, c.opts.Timings.Settle, func(m *migration) {
-		c.releaseAll(m.uuid)
-		c.setStatus(m, "completed")
+		if m.source.computing && !m.orphaned {
+			c.releaseAll(m.uuid)
+			c.setStatus(m, "completed")
+		}
 	})
 }
 

@@ -158,5 +158,7 @@ func (c *Cloud) tidyAfterRestart(m *migration) {
 		c.setStatus(m, "completed")
 	case m.kind != kindEvacuation && m.underWay() && !m.arrived && m.server.move == m:
 		c.fail(m, "error", "InstanceNotRunning")
+	case m.kind != kindEvacuation && m.underWay():
+		m.orphaned = true
 	}
 }

@@ -88,7 +88,7 @@ func (g *group) races(s *server, h *host) bool {
 		return false
 	}
 	rivals := filter(g.members, func(member *server) bool {
-		return member != s && (member.host == h || member.move != nil && member.move.dest == h)
+		return member != s && (member.host == h || member.move != nil && member.move.dest == h && !member.move.arrived)
 	})
 	return len(rivals) >= max(g.maxPerHost, 1)
 }

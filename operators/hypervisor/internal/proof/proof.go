@@ -3,6 +3,7 @@ package proof
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,7 +73,7 @@ func Gather(ctx context.Context, client *nova.Client, host, hypervisorID string)
 		if !migration.InProgress() {
 			continue
 		}
-		if over, err := overtaken(ctx, client, migration); err != nil {
+		if over, err := abandoned(ctx, client, host, migration, allocations); err != nil {
 			return Evidence{}, err
 		} else if !over {
 			evidence.Migrations = append(evidence.Migrations, migration)
@@ -84,11 +85,18 @@ func Gather(ctx context.Context, client *nova.Client, host, hypervisorID string)
 	return evidence, nil
 }
 
-// overtaken reports whether a migration's source died, and its server has been evacuated from there since.
-// Nova may never end such a record.
-func overtaken(ctx context.Context, client *nova.Client, migration nova.Migration) (bool, error) {
-	evacuations, err := client.Migrations(ctx, nova.MigrationFilter{ServerID: migration.ServerID, Source: migration.Source, Type: nova.TypeEvacuation})
-	return slices.ContainsFunc(evacuations, func(e nova.Migration) bool { return e.ID > migration.ID && e.Succeeded() }), err
+// abandoned reports whether only the record is left of a migration, as happens when its source dies: Nova never
+// ends it. A move that could still touch the host has an allocation there, or keeps its server busy.
+func abandoned(ctx context.Context, client *nova.Client, host string, migration nova.Migration, allocations map[string]nova.Resources) (bool, error) {
+	_, holdsSource := allocations[migration.UUID]
+	if holdsSource || migration.Status == nova.MigrationFinished {
+		return false, nil
+	}
+	server, err := client.Server(ctx, migration.ServerID)
+	if errors.Is(err, nova.ErrNotFound) {
+		return false, nil // Its record is about to go with it.
+	}
+	return server.Host != "" && server.Host != host && server.TaskState == "" && server.Status != nova.StatusVerifyResize, err
 }
 
 // evacuated reports whether a server's latest move that involved the host was a finished evacuation from it.

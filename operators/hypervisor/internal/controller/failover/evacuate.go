@@ -39,6 +39,9 @@ func (p *pass) evacuate(ctx context.Context) error {
 	if err == nil && !p.failover.Spec.Recover {
 		err = p.launch(ctx, s)
 	}
+	if err == nil && p.count(moving) == 0 {
+		err = p.releaseLeftovers(ctx, s)
+	}
 	if p.tally(); err != nil {
 		return err
 	}
@@ -86,6 +89,27 @@ func (p *pass) forceDown(ctx context.Context) error {
 	}
 	_, err = hold.Disable(ctx, p.cloud, p.host, p.holder, p.failover.Spec.Reason)
 	return err
+}
+
+// releaseLeftovers frees what a live migration holds on the host if the host died after the server had arrived elsewhere.
+func (p *pass) releaseLeftovers(ctx context.Context, s survey) error {
+	host := p.cloud.Hosts[p.host]
+	if host == nil || len(s.cutShort) == 0 {
+		return nil
+	}
+	allocations, err := p.cloud.Nova.Allocations(ctx, host.HypervisorID)
+	if err != nil {
+		return err
+	}
+	for _, migration := range s.cutShort {
+		server := s.servers[migration.ServerID]
+		if _, held := allocations[migration.UUID]; held && migration.Type == nova.TypeLive && (server == nil || server.Host != p.host) {
+			if err := p.cloud.Nova.DeleteAllocations(ctx, migration.UUID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (p *pass) forgetFailures() {

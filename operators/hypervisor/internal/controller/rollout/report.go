@@ -130,7 +130,11 @@ func planned(status *hypervisorv1.HypervisorRolloutStatus) error {
 
 func activity(status *hypervisorv1.HypervisorRolloutStatus) string {
 	return list(status, underWay, func(entry *hypervisorv1.RolloutHost) string {
-		return fmt.Sprintf(", %s %s", entry.Name, strings.ToLower(string(entry.Phase)))
+		text := fmt.Sprintf(", %s %s", entry.Name, strings.ToLower(string(entry.Phase)))
+		if entry.Reason != "" {
+			text += " (" + entry.Message + ")"
+		}
+		return text
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
 	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 func (t turn) named(step string) metav1.ObjectMeta {
@@ -42,6 +43,8 @@ func (t turn) drain(ctx context.Context) error {
 		// A dead host is kept until a failover takes it, or it comes back.
 		phase == hypervisorv1.EvictionBlocked && ready.Reason == hypervisorv1.ReasonBlocked && t.isUp(ctx):
 		return t.abandonDrain(eviction, ready.Message)
+	case ready.Reason == hypervisorv1.ReasonHostDown:
+		return outcome.Wait(ready.Reason, "%s", ready.Message)
 	default:
 		return wait("%s", ready.Message)
 	}
@@ -110,10 +113,16 @@ func (t turn) patch(ctx context.Context) error {
 	switch ready := child.Ready(deployment); {
 	case deployment.Status.Phase == dataplanev1.DeploymentSucceeded:
 		return t.enter(hypervisorv1.RolloutHostRebooting)
+	case ready.Reason == meta.ReasonExpired && t.entry.Reason != "":
+		// Its operator was there, and something else was missing.
+		return t.fail(hypervisorv1.ReasonPatchFailed, "the services could not start: %s", t.entry.Message)
 	case ready.Reason == meta.ReasonExpired:
 		return t.renew(ctx, deployment)
 	case deployment.Status.Phase == dataplanev1.DeploymentFailed:
 		return t.fail(hypervisorv1.ReasonPatchFailed, "%s", ready.Message)
+	case deployment.Status.Phase == dataplanev1.DeploymentPending && ready.Reason != "":
+		t.entry.Request = deployment.Name
+		return outcome.Wait(ready.Reason, "%s", ready.Message)
 	default:
 		t.entry.Request = deployment.Name
 		return wait("%s", ready.Message)
@@ -161,7 +170,7 @@ func (t turn) disrupt(ctx context.Context, request func(*hypervisorv1.Hypervisor
 		return err
 	}
 	if obstacle := t.unequipped(hv); obstacle != nil {
-		return wait("%s", obstacle.message)
+		return outcome.Wait(obstacle.reason, "%s", obstacle.message)
 	}
 	if !lifecycle.InstanceHAOff(t.cloud.Fleet, hv) {
 		return wait("waiting for the instance-HA service to leave the host alone")
@@ -187,7 +196,7 @@ func (t turn) submit(ctx context.Context, request driver.Object) error {
 	if err := t.children.Create(ctx, request); err != nil {
 		return err
 	}
-	t.entry.Request = request.GetName()
+	t.entry.Request, t.entry.Reason = request.GetName(), ""
 	return nil
 }
 

@@ -52,15 +52,23 @@ func (p *pass) advance(ctx context.Context, entry *hypervisorv1.RolloutHost) err
 			if outcome.Of(err).Kind == outcome.KindRetry {
 				return fmt.Errorf("host %s: %w", entry.Name, err)
 			}
-			if entry.Reason == "" {
-				entry.Message = err.Error()
-			}
+			t.note(outcome.Of(err))
 			return nil
 		}
 		p.unsaved = driver.Save(ctx)
 		p.clouds.Refresh(p.cloud.Fleet)
 	}
 	return p.unsaved
+}
+
+// note records what the host waits for, with a reason only if that is more than work in progress.
+func (t turn) note(waiting outcome.Outcome) {
+	if blocked(t.entry) || failed(t.entry) {
+		return
+	}
+	if t.entry.Reason, t.entry.Message = waiting.Reason, waiting.Message; waiting.Reason == hypervisorv1.ReasonRolling {
+		t.entry.Reason = ""
+	}
 }
 
 func (t turn) step(ctx context.Context) error {
