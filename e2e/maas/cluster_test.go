@@ -46,27 +46,27 @@ func newCluster(t *testing.T) *cluster {
 	return c
 }
 
-// generate applies the output of `clusterctl generate cluster`, unchanged.
-func (c *cluster) generate(flavor string, workers int, variables ...string) {
+// generate applies the output of `clusterctl generate cluster` for one worker, unchanged.
+func (c *cluster) generate(flavor string, variables ...string) {
 	c.t.Helper()
-	manifests, err := capi.Cluster{Namespace: c.name, Name: c.name, Flavor: flavor, Workers: workers, Variables: variables}.Generate(c.t.Context(), c.Lab)
+	manifests, err := capi.Cluster{Namespace: c.name, Name: c.name, Flavor: flavor, Workers: 1, Variables: variables}.Generate(c.t.Context(), c.Lab)
 	require.NoError(c.t, err)
 	c.Apply(manifests)
 }
 
 // generateWithDNS gives Cluster API a kubeconfig with the API server's address, since no
 // resolver serves the simulator's records.
-func (c *cluster) generateWithDNS(flavor string, workers int, variables ...string) {
+func (c *cluster) generateWithDNS(flavor string, variables ...string) {
 	c.t.Helper()
 	c.Create(c.secret("kubeconfig", map[string][]byte{"value": c.workload.kubeconfig}))
-	c.generate(flavor, workers, variables...)
+	c.generate(flavor, variables...)
 }
 
-func (c *cluster) generateWithEndpoint(workers int) {
+func (c *cluster) generateWithEndpoint() {
 	c.t.Helper()
 	host, port, err := net.SplitHostPort(c.workload.address)
 	require.NoError(c.t, err)
-	c.generate("supplied-endpoint", workers, "MAAS_API_KEY="+capi.UserKey, "CONTROL_PLANE_ENDPOINT_HOST="+host, "CONTROL_PLANE_ENDPOINT_PORT="+port)
+	c.generate("supplied-endpoint", "MAAS_API_KEY="+capi.UserKey, "CONTROL_PLANE_ENDPOINT_HOST="+host, "CONTROL_PLANE_ENDPOINT_PORT="+port)
 }
 
 func (c *cluster) object() *clusterv1.Cluster {

@@ -17,7 +17,7 @@ import (
 
 func TestMaasDefaultTemplateScalesUpAndDown(t *testing.T) {
 	c := newCluster(t)
-	c.generateWithDNS("", 1, "WORKER_MACHINE_TAG=k8s", "WORKER_MACHINE_RESOURCEPOOL=default")
+	c.generateWithDNS("", "WORKER_MACHINE_TAG=k8s", "WORKER_MACHINE_RESOURCEPOOL=default")
 	c.requireRecord(c.awaitRunning(2))
 	c.WaitCondition(c.maasCluster(), maasv1.APIServerAvailableCondition, metav1.ConditionTrue, "")
 
@@ -40,7 +40,7 @@ func TestMaasDefaultTemplateScalesUpAndDown(t *testing.T) {
 
 func TestMaasClusterClass(t *testing.T) {
 	c := newCluster(t)
-	c.generateWithDNS("topology", 1)
+	c.generateWithDNS("topology")
 	c.requireRecord(c.awaitRunning(2))
 
 	// A changed variable has the topology controller dry-run and rotate our template.
@@ -54,7 +54,7 @@ func TestMaasClusterClass(t *testing.T) {
 
 func TestMaasSuppliedEndpointAndNamespaceDeletion(t *testing.T) {
 	c := newCluster(t)
-	c.generateWithEndpoint(1)
+	c.generateWithEndpoint()
 	c.awaitRunning(2)
 	state := c.inMAAS()
 	assert.Empty(t, state.Records)
@@ -69,7 +69,7 @@ func TestMaasSuppliedEndpointAndNamespaceDeletion(t *testing.T) {
 
 func TestMaasDeletionOfSecretAndMaasClusterFirst(t *testing.T) {
 	c := newCluster(t)
-	c.generateWithDNS("", 1)
+	c.generateWithDNS("")
 	secret := c.useOwnSecret()
 	machines := c.awaitRunning(2)
 

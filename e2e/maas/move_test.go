@@ -23,7 +23,7 @@ import (
 // The cluster is moved into itself, as one that began in a bootstrap cluster is.
 func TestMaasClusterctlMove(t *testing.T) {
 	c := newCluster(t)
-	c.generateWithDNS("", 1)
+	c.generateWithDNS("")
 	c.useOwnSecret()
 	c.manageFromWorkload()
 	c.awaitRunning(2)

@@ -31,14 +31,14 @@ func connect(t *testing.T, handler http.Handler, config Config) *Client {
 func TestEndpointSpellings(t *testing.T) {
 	for given, want := range map[string]string{
 		"http://maas:5240/MAAS":                   "http://maas:5240/MAAS/api/2.0/",
-		" HTTP://maas:5240/maas/ \n":              "http://maas:5240/MAAS/api/2.0/",
+		"HTTP://maas:5240/maas/":                  "http://maas:5240/MAAS/api/2.0/",
 		"https://maas":                            "https://maas/MAAS/api/2.0/",
 		"https://maas/MAAS/api/2.0/":              "https://maas/MAAS/api/2.0/",
 		"https://maas/MAAS/r/machines?status=new": "https://maas/MAAS/api/2.0/",
 		"https://[2001:db8::1]/site-a/MAAS":       "https://[2001:db8::1]/site-a/MAAS/api/2.0/",
 		"https://proxy/metal":                     "https://proxy/metal/api/2.0/",
 	} {
-		got, err := parseEndpoint(given)
+		got, err := parseEndpoint(" " + given + "\n")
 		require.NoError(t, err, given)
 		assert.Equal(t, want, got.String())
 	}
