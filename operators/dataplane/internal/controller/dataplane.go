@@ -113,8 +113,11 @@ func ensure[Spec any](ctx context.Context, b base, plane *v1.OpenStackDataPlane,
 	switch {
 	case err != nil:
 	case child.GetResourceVersion() == "":
+		// The cache may lag behind our own creation, or never show another share's object.
 		if err = b.client.Create(ctx, child); apierrors.IsAlreadyExists(err) {
-			err = outcome.Wait(v1.ReasonNameTaken, "It exists, but this operator has not seen it yet")
+			if err = b.live.Get(ctx, client.ObjectKeyFromObject(child), before); err == nil {
+				err = b.claim(plane, before, kind)
+			}
 		}
 	case !child.GetDeletionTimestamp().IsZero():
 		err = outcome.Wait(v1.ReasonChildrenNotReady, "It is being deleted, and will then be made anew")

@@ -183,7 +183,7 @@ func (a assessment) outcome() *outcome.Outcome {
 	case v1.NodeBlocked:
 		return new(outcome.Of(a.blocked))
 	case v1.NodeFailed:
-		return outcome.Stall(a.known.Failure.Reason, "%s", deployment.Describe(a.node.Name, &a.known.Failure.Failure))
+		return outcome.Stall(a.known.Failure.Reason, "%s. Mend that, then run it again", deployment.Describe(a.node.Name, &a.known.Failure.Failure))
 	case v1.NodeStale:
 		if a.wantsRun() {
 			return outcome.Wait(v1.ReasonStale, "The host waits for its turn to get the current inputs of %s", outdated)

@@ -130,11 +130,17 @@ func (r *Record) SawKey(fingerprint string) {
 // HeldBy names the Deployment that holds a Node, if any.
 func HeldBy(node metav1.Object) string { return node.GetAnnotations()[v1.HeldByAnnotation] }
 
-// Release ends the hold on a Node, in memory, and notes the failure if there is one.
+// Release ends the hold on a Node, in memory, and notes the failure if there is
+// one. A failure that names no service may have left any of them half applied.
 func Release(node *v1.OpenStackDataPlaneNode, failure *v1.Failure, now time.Time) {
 	delete(node.Annotations, v1.HeldByAnnotation)
 	if failure != nil {
 		r := Of(node, 0)
+		for service := range r.Applied {
+			if failure.Service == "" {
+				r.Applied[service] = ""
+			}
+		}
 		r.Fail(Failure{Failure: *failure, Time: now})
 		r.Store(&node.ObjectMeta)
 	}

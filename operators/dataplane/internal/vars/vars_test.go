@@ -34,9 +34,9 @@ func TestFromYAMLReadsAsAnsibleDoes(t *testing.T) {
 }
 
 func TestParseNamesTheFault(t *testing.T) {
-	bomb := "a0: &a0 [x]\n"
+	bomb := []byte("a0: &a0 [x]\n")
 	for i := range 30 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	for text, want := range map[string]string{
 		"a: 1\nb: [":       "line 2",
@@ -47,7 +47,7 @@ func TestParseNamesTheFault(t *testing.T) {
 		"a: {<<: 1}":       "<< takes a mapping",
 		"a: 1\n---\nb: 2":  "one YAML document",
 		"a: &a {self: *a}": "nested too deeply",
-		bomb:               "too many values",
+		string(bomb):       "too many values",
 	} {
 		_, err := vars.Parse(vars.Of(text))
 		assert.ErrorContains(t, err, want, text)

@@ -1,0 +1,179 @@
+//go:build e2e
+
+package dataplane_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+)
+
+type spec = v1.OpenStackDataPlaneDeploymentSpec
+
+// TestDataPlaneRollout follows six hosts through their life. Each stage builds on the last.
+func TestDataPlaneRollout(t *testing.T) {
+	f := newFleet(t, 6, copyPlay)
+	f.createUndeployed()
+
+	t.Log("A failing canary leaves the other hosts untouched")
+	f.run(0, "rmdir /srv")
+	var d *v1.OpenStackDataPlaneDeployment
+	touched := f.touched(func() { d = f.finish(f.start(spec{}), v1.ReasonCanaryFailed) })
+	assert.Equal(t, []int{0}, touched)
+	assert.Equal(t, append([]v1.HostPhase{v1.HostFailed}, slices.Repeat([]v1.HostPhase{v1.HostSkipped}, 5)...), phases(d))
+	failure := f.waitState(0, v1.NodeFailed).Status.Failure
+	assert.Equal(t, "Write the configuration", failure.Task)
+	assert.Contains(t, failure.Message, "/srv does not exist")
+	assert.Contains(t, f.Kubectl("events", "--types=Warning"), `Node "node-0", service "configure", task "Write the configuration"`)
+
+	t.Log("A failure within the budget stops no other host")
+	f.run(0, "mkdir /srv")
+	f.run(2, "rmdir /srv")
+	d = f.finish(f.start(spec{Rollout: v1.Rollout{BatchSize: 3, MaxFailures: new(int32(1))}}), v1.ReasonHostsFailed)
+	assert.Equal(t, []string{"node-0 v1", "node-1 v1", "", "node-3 v1", "node-4 v1", "node-5 v1"}, f.files(configFile))
+	assert.Len(t, f.jobs(d), 3, "the canary, then three hosts, then two")
+
+	t.Log("A rerun touches only the failed host")
+	f.run(2, "mkdir /srv")
+	touched = f.touched(func() { f.finish(f.start(spec{Scope: v1.ScopeOutdated}), meta.ReasonSucceeded) })
+	assert.Equal(t, []int{2}, touched)
+	f.WaitReady(f.plane)
+
+	t.Log("A hand edit shows as drift, and the check leaves it in place")
+	f.run(4, "printf edited > "+configFile)
+	d = f.finish(f.start(spec{DryRun: true}), meta.ReasonSucceeded)
+	assert.EqualValues(t, 1, d.Status.Counts.Changed)
+	assert.Equal(t, []string{"Write the configuration"}, f.waitState(4, v1.NodeDrifted).Status.Services[0].Drift)
+	assert.Equal(t, "edited", f.files(configFile)[4])
+	touched = f.touched(func() { f.finish(f.start(spec{Scope: v1.ScopeOutdated}), meta.ReasonSucceeded) })
+	assert.Equal(t, []int{4}, touched)
+	assert.Equal(t, "node-4 v1", f.files(configFile)[4])
+
+	t.Log("A changed variable marks every host stale, and a limit advances only its hosts")
+	f.Update(f.plane, func() { f.setVersion(2) })
+	f.waitState(5, v1.NodeStale)
+	f.finish(f.start(spec{AnsibleFilters: v1.AnsibleFilters{AnsibleLimit: "node-1"}}), meta.ReasonSucceeded)
+	f.waitState(1, v1.NodeDeployed)
+	f.waitState(0, v1.NodeStale)
+	assert.Equal(t, []string{"node-0 v1", "node-1 v2"}, f.files(configFile)[:2])
+}
+
+func TestDataPlaneHostKeys(t *testing.T) {
+	f := newFleet(t, 3, copyPlay)
+	// Host 0 is pinned on first use, host 1 has its key given, and host 2 a wrong one.
+	for _, i := range []int{1, 2} {
+		n := f.plane.Spec.Nodes[nodeName(i)]
+		n.HostKeys = []string{f.hosts[1].HostKey()}
+		f.plane.Spec.Nodes[nodeName(i)] = n
+	}
+	f.createUndeployed()
+	together := v1.Rollout{Canary: new(int32(0))}
+
+	touched := f.touched(func() { f.finish(f.start(spec{Rollout: together}), v1.ReasonHostsFailed) })
+	assert.Equal(t, []int{0, 1}, touched)
+	assert.Equal(t, v1.ReasonHostKeyChanged, f.waitState(2, v1.NodeFailed).Status.Failure.Reason)
+	assert.Equal(t, f.hosts[0].HostKey(), f.waitState(0, v1.NodeDeployed).Annotations[v1.HostKeyAnnotation])
+
+	t.Log("A changed host key is refused, and a host that is off is unreachable")
+	require.NoError(t, errors.Join(f.hosts[0].Rekey(t.Context()), f.hosts[1].PowerOff(t.Context())))
+	both := spec{Nodes: []string{nodeName(0), nodeName(1)}, Rollout: together}
+	assert.Empty(t, f.touched(func() { f.finish(f.start(both), v1.ReasonHostsFailed) }))
+	assert.Equal(t, v1.ReasonHostKeyChanged, f.waitState(0, v1.NodeFailed).Status.Failure.Reason)
+	assert.Equal(t, v1.ReasonHostUnreachable, f.waitState(1, v1.NodeFailed).Status.Failure.Reason)
+
+	t.Log("Both recover once the pin is removed and the host is on")
+	n := node(0)
+	f.Update(n, func() { delete(n.Annotations, v1.HostKeyAnnotation) })
+	require.NoError(t, f.hosts[1].PowerOn(t.Context()))
+	f.finish(f.start(both), meta.ReasonSucceeded)
+	assert.Equal(t, f.hosts[0].HostKey(), f.waitState(0, v1.NodeDeployed).Annotations[v1.HostKeyAnnotation])
+}
+
+// gatedPlay notes each of its runs on the host, and then waits until the test lets it go on.
+const gatedPlay = `- hosts: all
+  gather_facts: false
+  tasks:
+  - ansible.builtin.raw: echo run >> /srv/runs; for i in $(seq 600); do [ -e /srv/go ] && break; sleep 1; done
+`
+
+func (f *fleet) waitForRuns(want string) {
+	f.t.Helper()
+	f.Eventually("the play runs on the host", func(context.Context) error {
+		if f.files("/srv/runs")[0] != want {
+			return errors.New("it has not started")
+		}
+		return nil
+	})
+}
+
+func TestDataPlaneOperatorKilled(t *testing.T) {
+	f := newFleet(t, 1, gatedPlay)
+	f.createUndeployed()
+	d := f.start(spec{})
+	f.waitForRuns("run\n")
+
+	f.KillOperator("dataplane")
+	// That a second run waits shows that the new operator is at work, and that the hold has lasted.
+	second := f.start(spec{})
+	f.WaitCondition(second, meta.ReadyCondition, metav1.ConditionFalse, v1.ReasonHostsBusy)
+	f.Delete(second)
+	f.run(0, "touch /srv/go")
+
+	f.finish(d, meta.ReasonSucceeded)
+	assert.Len(t, f.jobs(d), 1)
+	assert.Equal(t, []string{"run\n"}, f.files("/srv/runs"))
+	f.WaitReady(f.plane)
+}
+
+func TestDataPlaneInterruptedJob(t *testing.T) {
+	f := newFleet(t, 1, gatedPlay)
+	f.createUndeployed()
+
+	d := f.start(spec{})
+	f.waitForRuns("run\n")
+	f.Kubectl("delete", "pods", "--selector="+v1.DeploymentLabel+"="+d.Name, "--wait=false")
+	assert.Equal(t, v1.ReasonJobEvicted, f.finish(d, v1.ReasonHostsFailed).Status.Hosts[0].Failure.Reason)
+
+	d = f.start(spec{})
+	f.waitForRuns("run\nrun\n")
+	f.Kubectl("delete", "jobs", "--selector="+v1.DeploymentLabel+"="+d.Name, "--wait=false")
+	assert.Equal(t, v1.ReasonJobDeleted, f.finish(d, v1.ReasonHostsFailed).Status.Hosts[0].Failure.Reason)
+	assert.False(t, f.waitState(0, v1.NodeFailed).Status.Deployed)
+
+	t.Log("An image that can't be pulled is named, and the run ends once the Service is corrected")
+	s := service(serviceName, "")
+	f.Update(s, func() { s.Spec.OpenStackAnsibleEERunnerImage = "localhost/rackyard/no-such-image:dev" })
+	d = f.start(spec{})
+	f.WaitCondition(node(0), meta.ReadyCondition, metav1.ConditionFalse, v1.ReasonImagePullFailed)
+	f.run(0, "touch /srv/go")
+	f.Update(s, func() { s.Spec.OpenStackAnsibleEERunnerImage = "" })
+	f.finish(d, v1.ReasonHostsFailed)
+	f.finish(f.start(spec{Scope: v1.ScopeOutdated}), meta.ReasonSucceeded)
+	f.WaitReady(f.plane)
+}
+
+func TestDataPlaneAdoption(t *testing.T) {
+	f := newFleet(t, 1, copyPlay)
+	manifest := f.plane.DeepCopy()
+	f.Create(f.plane)
+	f.WaitReady(f.plane)
+	f.run(0, "printf edited > "+configFile)
+
+	t.Log("Pruning the DataPlane leaves the host alone, and applying it again deploys nothing")
+	assert.Empty(t, f.touched(func() {
+		f.Delete(f.plane)
+		f.WaitGone(node(0))
+		f.WaitGone(&v1.OpenStackDataPlaneRole{ObjectMeta: named(roleName)})
+	}))
+	f.Create(manifest)
+	f.WaitReady(manifest)
+	assert.Equal(t, []string{"edited"}, f.files(configFile))
+}

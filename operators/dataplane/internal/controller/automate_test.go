@@ -1,0 +1,194 @@
+package controller_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+)
+
+func TestNewHostsDeployThemselves(t *testing.T) {
+	f := newFixture(t, 3)
+	f.create(f.plane)
+	f.awaitRest()
+	assert.Equal(t, []string{"probe:n0", "base:n0", "app:n0", "probe:n1,n2", "base:n1,n2", "app:n1,n2"}, f.takeRuns())
+	assert.Equal(t, v1.NodeCounts{Total: 3, Deployed: 3}, f.plane.Status.Nodes)
+	f.idle()
+	f.Quiet(f.client, f.plane, f.role(), f.node("n0"), f.service("app"), &f.deployments()[0])
+	assert.Equal(t, []string{"dataplanenodeset-compute", "key"}, f.secretNames(), "no copy of the key outlives the run")
+
+	before := f.awaitState("n0", v1.NodeDeployed).ResourceVersion
+	f.editPlane(func() {
+		delete(f.plane.Spec.Nodes, "n1")
+		f.plane.Spec.Nodes["n3"] = v1.OpenStackDataPlaneNodeSpec{Role: "compute"}
+	})
+	testenv.AwaitGone(t, f.client, f.node("n1"))
+	f.awaitRest()
+	assert.Equal(t, []string{"probe:n3", "base:n3", "app:n3"}, f.takeRuns())
+	assert.NotContains(t, f.inventory("dataplanenodeset-compute"), "n1:")
+	assert.Equal(t, before, f.awaitState("n0", v1.NodeDeployed).ResourceVersion, "other Nodes are not rewritten")
+}
+
+func TestNodeWorksAlone(t *testing.T) {
+	f := newFixture(t, 0)
+	node := f.node("alone")
+	node.Spec = v1.OpenStackDataPlaneNodeSpec{Services: []string{"app"}, Node: v1.NodeSettings{AnsibleSSHPrivateKeySecret: "key"}}
+	f.create(node)
+	testenv.AwaitReady(t, f.client, node)
+	assert.Equal(t, []string{"probe:alone", "app:alone"}, f.takeRuns())
+	assert.Contains(t, f.inventory(node.Status.InventorySecret), "ansible_port: 22")
+
+	f.create(f.plane)
+	f.update(node, func() { node.Spec = v1.OpenStackDataPlaneNodeSpec{Role: "compute"} })
+	f.awaitState("alone", v1.NodeStale)
+	assert.NotContains(t, f.secretNames(), "dataplanenode-alone")
+}
+
+func TestFailedCanaryHoldsBackTheRole(t *testing.T) {
+	f := newFixture(t, 3)
+	f.onHost("n0", func(h *host) { h.fails["base"] = "disk full" })
+	f.create(f.plane)
+	f.awaitReason(f.plane, v1.ReasonTaskFailed)
+	f.idle()
+	assert.Equal(t, []string{"probe:n0", "base:n0"}, f.takeRuns())
+
+	f.onHost("n0", func(h *host) { clear(h.fails) })
+	role := f.role()
+	f.update(role, func() { metav1.SetMetaDataAnnotation(&role.ObjectMeta, meta.ReconcileAtAnnotation, "now") })
+	f.awaitRest()
+	assert.Equal(t, []string{"base:n0", "app:n0", "probe:n1,n2", "base:n1,n2", "app:n1,n2"}, f.takeRuns())
+}
+
+func TestPassingFailuresRecoverUnasked(t *testing.T) {
+	f := newFixture(t, 1)
+	f.onHost("n0", func(h *host) { h.unreachable = true })
+	base := f.service("base")
+	f.update(base, func() { base.Spec.OpenStackAnsibleEERunnerImage = unpullable })
+	f.create(f.plane)
+	assert.Contains(t, f.awaitReason(f.node("n0"), v1.ReasonImagePullFailed), unpullable)
+
+	f.update(base, func() { base.Spec.OpenStackAnsibleEERunnerImage = "" })
+	assert.Contains(t, f.awaitReason(f.node("n0"), v1.ReasonHostUnreachable), "Connection refused")
+	f.onHost("n0", func(h *host) { h.unreachable = false })
+	testenv.AwaitReady(t, f.client, f.plane)
+}
+
+func TestApplyRunsOnlyWhatChangedAndBoundsHistory(t *testing.T) {
+	f := newFixture(t, 1)
+	f.plane.Spec.DeployStrategy = v1.DeployStrategy{OnChange: v1.OnChangeApply, HistoryLimit: 2}
+	f.deployed()
+	app := f.service("app")
+	for range 3 {
+		node := f.awaitState("n0", v1.NodeDeployed)
+		old := node.Status.Services[1].AppliedRevision
+		f.update(app, func() { app.Spec.Play += "# edited\n" })
+		testenv.Await(t, f.client, node, "get the edit", func() bool { return node.Status.Services[1].AppliedRevision != old })
+		assert.Equal(t, []string{"app:n0"}, f.takeRuns())
+	}
+	require.Eventually(t, func() bool { return len(f.deployments()) == 2 }, testenv.Timeout, testenv.Tick)
+}
+
+func TestScheduledCheckReportsDrift(t *testing.T) {
+	f := newFixture(t, 2)
+	f.deployed()
+	f.onHost("n1", func(h *host) { h.edited = true })
+	f.editPlane(func() { f.plane.Spec.DeployStrategy.CheckSchedule = "CRON_TZ=UTC" })
+	f.awaitReason(f.role(), v1.ReasonSpecInvalid)
+
+	f.editPlane(func() { f.plane.Spec.DeployStrategy.CheckSchedule = "@every 1s" })
+	assert.Contains(t, f.awaitReason(f.node("n1"), v1.ReasonDrifted), "base (Install)")
+	f.awaitReason(f.role(), v1.ReasonDrifted)
+	f.onHost("n1", func(h *host) {
+		assert.True(t, h.edited, "a check changes nothing")
+		h.edited = false
+	})
+	f.awaitState("n1", v1.NodeDeployed)
+}
+
+func TestMarkedHostsAreAdopted(t *testing.T) {
+	f := newFixture(t, 3)
+	f.onHost("n0", func(h *host) { h.marker["base"] = "0123456789abcdef" })
+	f.create(f.plane)
+	assert.True(t, f.awaitState("n0", v1.NodeStale).Status.Deployed)
+	f.awaitState("n2", v1.NodeDeployed)
+	assert.Equal(t, []string{"probe:n0", "probe:n1", "base:n1", "app:n1", "probe:n2", "base:n2", "app:n2"}, f.takeRuns(), "an adopted host is no canary")
+
+	old := f.awaitState("n1", v1.NodeDeployed)
+	f.delete(old)
+	node := f.node("n1")
+	testenv.Await(t, f.client, node, "be made anew and adopted", func() bool { return node.UID != old.UID && node.Status.State == v1.NodeDeployed })
+	assert.Equal(t, []string{"probe:n1"}, f.takeRuns())
+}
+
+func TestAnotherKeyMeansAnotherMachine(t *testing.T) {
+	f := newFixture(t, 1)
+	f.deployed()
+	f.onHost("n0", func(h *host) { h.keyVersion++ })
+	assert.Contains(t, f.finish(f.start(spec{ServicesOverride: []string{"app"}}), v1.ReasonHostsFailed), v1.HostKeyAnnotation)
+
+	node := f.node("n0")
+	f.update(node, func() { delete(node.Annotations, v1.HostKeyAnnotation) })
+	f.finish(f.start(spec{ServicesOverride: []string{"app"}}), meta.ReasonSucceeded)
+	assert.Contains(t, f.awaitReason(node, v1.ReasonStale), "of base:")
+	assert.Equal(t, hostKey("n0", 1), node.Annotations[v1.HostKeyAnnotation])
+}
+
+func TestNodeFollowsItsServer(t *testing.T) {
+	f := newFixture(t, 1)
+	f.editNode("n0", func(n *v1.OpenStackDataPlaneNodeSpec) {
+		n.BareMetalNodeRef = &meta.LocalObjectReference{Name: "server"}
+	})
+	f.create(f.plane)
+	node := f.node("n0")
+	f.awaitReason(node, meta.ReasonCRDMissing)
+
+	env.InstallCRDs(t, "baremetal")
+	server := &baremetalv1.BareMetalNode{ObjectMeta: f.named("server")}
+	server.Spec.EndpointRef.Name = "bmc"
+	f.create(server)
+	f.awaitReason(node, v1.ReasonBareMetalNotReady)
+	report := func(ready metav1.ConditionStatus, revision int64) {
+		testenv.UpdateStatus(t, f.client, server, func() {
+			server.Status.Provisioning = &baremetalv1.ProvisioningStatus{Revision: revision}
+			server.Status.Conditions = []metav1.Condition{{
+				Type: meta.ReadyCondition, Status: ready, Reason: "Test", ObservedGeneration: server.Generation, LastTransitionTime: metav1.Now(),
+			}}
+		})
+	}
+	report(metav1.ConditionTrue, 1)
+	f.awaitRest()
+	first := f.takeRuns()
+
+	report(metav1.ConditionFalse, 1)
+	f.idle()
+	f.awaitState("n0", v1.NodeDeployed) // A BMC that is down is no concern of a deployed host.
+
+	report(metav1.ConditionFalse, 2)
+	f.awaitReason(node, v1.ReasonBareMetalNotReady)
+	f.onHost("n0", func(h *host) { h.keyVersion++; clear(h.marker) })
+	report(metav1.ConditionTrue, 2)
+	testenv.AwaitReady(t, f.client, node)
+	assert.Equal(t, first, f.takeRuns(), "a reinstalled host is new")
+}
+
+func TestForeignObjectsAreLeftAlone(t *testing.T) {
+	f := newFixture(t, 1)
+	node, inventory := f.node("n0"), f.secret("dataplanenodeset-compute", "inventory", "theirs")
+	node.Spec.Role = "other"
+	f.create(node, inventory, f.plane)
+	assert.Contains(t, f.awaitReason(f.plane, v1.ReasonNameTaken), `Node "n0"`)
+	assert.Contains(t, f.awaitReason(f.role(), v1.ReasonNameTaken), `Secret "dataplanenodeset-compute"`)
+	assert.Equal(t, "theirs", f.inventory(inventory.Name))
+
+	f.delete(node)
+	f.delete(&corev1.Secret{ObjectMeta: f.named(inventory.Name)})
+	f.awaitRest()
+	assert.Contains(t, f.takeRuns(), "app:n0")
+}

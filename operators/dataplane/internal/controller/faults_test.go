@@ -1,0 +1,106 @@
+package controller_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+)
+
+// One host is deployed, one adopted and one fails, with a password in its message.
+func TestRolloutFaults(t *testing.T) {
+	type endState struct {
+		Runs    []string
+		Phases  []v1.HostPhase
+		Secrets []string
+		Message string
+	}
+	const password = "correct-horse-battery"
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
+		run.Secret(password)
+		f := newFaultyFixture(t, run, 4)
+		f.onHost("n1", func(h *host) { h.marker["base"] = "0123456789abcdef" })
+		f.onHost("n2", func(h *host) { h.fails["app"] = "login with " + password + " failed" })
+		f.editRole(func(r *roleSpec) {
+			r.Services = []string{"app"}
+			r.NodeTemplate.AnsibleVarsFrom = []v1.VarsSource{{DataSource: secretSource("login")}}
+			r.DeployStrategy.Rollout.BatchSize = 2
+		})
+		f.create(f.secret("login", "password", password), f.plane)
+
+		end := endState{Message: f.awaitState("n2", v1.NodeFailed).Status.Failure.Message}
+		f.awaitState("n0", v1.NodeDeployed)
+		f.awaitState("n1", v1.NodeStale)
+		f.idle()
+		f.awaitReason(f.plane, v1.ReasonTaskFailed)
+		for _, d := range f.deployments() {
+			f.finish(&d, v1.ReasonFailureBudgetExceeded)
+			for _, host := range d.Status.Hosts {
+				end.Phases = append(end.Phases, host.Phase)
+			}
+		}
+		end.Runs, end.Secrets = f.takeRuns(), f.secretNames()
+		assert.Equal(t, []string{"probe:n0", "app:n0", "probe:n1,n2", "app:n2"}, end.Runs)
+		return end
+	}, faults.Crashes, faults.StaleCache, faults.APIOutage)
+}
+
+func TestRestoreRunsNothing(t *testing.T) {
+	f := newFixture(t, 2)
+	f.plane.Spec.DeployStrategy.OnChange = v1.OnChangeApply
+	f.deployed()
+	finished := &f.deployments()[0]
+	f.holdPods(true)
+	interrupted := f.start(spec{Nodes: []string{"n1"}})
+	_, pod := f.awaitPod(interrupted)
+
+	f.Stop()
+	f.delete(pod)
+	f.takeRuns()
+	inventory := &corev1.Secret{ObjectMeta: f.named("dataplanenodeset-compute")}
+	faults.Restore(t, f.client, f.plane, f.role(), f.node("n0"), f.node("n1"), inventory, finished, interrupted)
+	f.startOperator()
+
+	f.finish(finished, meta.ReasonReplayed)
+	f.finish(interrupted, meta.ReasonReplayed)
+	assert.Equal(t, v1.DeploymentSucceeded, finished.Status.Phase)
+	assert.Equal(t, v1.DeploymentFailed, interrupted.Status.Phase)
+	assert.NotEmpty(t, f.awaitState("n0", v1.NodeDeployed).Status.HostKeyFingerprints)
+	f.awaitReason(f.node("n1"), v1.ReasonNoResult)
+	f.idle()
+	assert.Empty(t, f.takeRuns())
+
+	f.holdPods(false)
+	f.finish(f.start(spec{Scope: v1.ScopeOutdated}), meta.ReasonSucceeded)
+	assert.Equal(t, []string{"base:n1", "app:n1"}, f.takeRuns(), "the interrupted host alone is run again")
+}
+
+func TestChangesWhileStopped(t *testing.T) {
+	f := newFixture(t, 3)
+	f.undeployed()
+	f.holdPods(true)
+	d := f.start(spec{ServicesOverride: []string{"app"}})
+	f.awaitPod(d)
+
+	// The Job ends, and a Node that the run has yet to reach gives way to a namesake.
+	f.Stop()
+	f.holdPods(false)
+	faults.Restore(t, f.client, f.node("n1"))
+	f.startOperator()
+	assert.Contains(t, f.finish(d, v1.ReasonHostsFailed), `Node "n1": the Node was deleted`)
+	assert.Equal(t, []string{"app:n0", "app:n2"}, f.takeRuns())
+
+	// Deleting finishes while everything is broken.
+	f.delete(f.secret("key", "", ""))
+	waiting := f.start(spec{})
+	f.awaitReason(waiting, meta.ReasonSecretMissing)
+	for _, obj := range []testenv.Object{f.plane, f.role(), waiting, f.node("n0")} {
+		f.delete(obj)
+		testenv.AwaitGone(t, f.client, obj)
+	}
+}

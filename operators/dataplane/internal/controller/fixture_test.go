@@ -1,0 +1,285 @@
+package controller_test
+
+import (
+	"context"
+	"crypto/ed25519"
+	"encoding/pem"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/controller"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/controller/deployment"
+)
+
+var env = testenv.New(testenv.Options{CRDs: []string{"dataplane"}, Schemes: runtime.NewSchemeBuilder(v1.AddToScheme, baremetalv1.AddToScheme)})
+
+func TestMain(m *testing.M) { env.Main(m) }
+
+type spec = v1.OpenStackDataPlaneDeploymentSpec
+
+const (
+	play   = "- hosts: all\n  tasks: []\n"
+	settle = 100 * time.Millisecond
+)
+
+// fixture is a namespace with a key and the Services base and app. Its plane,
+// which a test edits and creates, has the Role compute and the Nodes n0, n1 and so on.
+type fixture struct {
+	*faults.Run
+
+	t         *testing.T
+	client    client.WithWatch
+	namespace string
+	cluster   *cluster
+	plane     *v1.OpenStackDataPlane
+}
+
+func newFixture(t *testing.T, nodes int) *fixture {
+	t.Helper()
+	t.Parallel()
+	return newFaultyFixture(t, faults.Undisturbed(t), nodes)
+}
+
+func newFaultyFixture(t *testing.T, run *faults.Run, nodes int) *fixture {
+	t.Helper()
+	f := &fixture{Run: run, t: t, client: env.Client(t), namespace: env.Namespace(t)}
+	f.cluster = &cluster{hosts: map[string]*host{}, logs: map[string][]byte{}}
+	f.plane = &v1.OpenStackDataPlane{ObjectMeta: f.named("plane"), Spec: v1.OpenStackDataPlaneSpec{
+		Roles: map[string]v1.OpenStackDataPlaneRoleSpec{"compute": {
+			Services:     []string{"base", "app"},
+			NodeTemplate: v1.NodeSettings{AnsibleSSHPrivateKeySecret: "key"},
+		}},
+		Nodes: map[string]v1.OpenStackDataPlaneNodeSpec{},
+	}}
+	for i := range nodes {
+		f.plane.Spec.Nodes[fmt.Sprint("n", i)] = v1.OpenStackDataPlaneNodeSpec{Role: "compute"}
+	}
+	f.create(f.secret("key", corev1.SSHAuthPrivateKey, privateKey(t)), f.service("base"), f.service("app"))
+	f.runCluster()
+	f.startOperator()
+	return f
+}
+
+func (f *fixture) startOperator() {
+	f.Start(env, f.namespace, func(ctx context.Context, mgr manager.Manager) error {
+		return controller.Setup(ctx, mgr, controller.Options{
+			Options: deployment.Options{RunnerImage: "localhost/runner:1", ReadLog: f.cluster.readLog, Poll: 200 * time.Millisecond},
+			Settle:  settle,
+			Retry:   time.Second,
+		})
+	})
+}
+
+func privateKey(t *testing.T) string {
+	_, key, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	block, err := ssh.MarshalPrivateKey(key, "")
+	require.NoError(t, err)
+	return string(pem.EncodeToMemory(block))
+}
+
+func raw(json string) *runtime.RawExtension { return &runtime.RawExtension{Raw: []byte(json)} }
+
+func (f *fixture) must(err error) {
+	f.t.Helper()
+	require.NoError(f.t, err)
+}
+
+func (f *fixture) named(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: f.namespace, Name: name}
+}
+
+func (f *fixture) secret(name, key, value string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: f.named(name), Data: map[string][]byte{key: []byte(value)}}
+}
+
+func (f *fixture) service(name string) *v1.OpenStackDataPlaneService {
+	return &v1.OpenStackDataPlaneService{ObjectMeta: f.named(name), Spec: v1.OpenStackDataPlaneServiceSpec{Play: play}}
+}
+
+func (f *fixture) node(name string) *v1.OpenStackDataPlaneNode {
+	return &v1.OpenStackDataPlaneNode{ObjectMeta: f.named(name)}
+}
+
+func (f *fixture) role() *v1.OpenStackDataPlaneRole {
+	return &v1.OpenStackDataPlaneRole{ObjectMeta: f.named("compute")}
+}
+
+func (f *fixture) create(objects ...client.Object) {
+	f.t.Helper()
+	for _, obj := range objects {
+		f.must(f.client.Create(f.t.Context(), obj))
+	}
+}
+
+func (f *fixture) update(obj client.Object, edit func()) {
+	f.t.Helper()
+	testenv.Update(f.t, f.client, obj, edit)
+}
+
+func (f *fixture) delete(obj client.Object) {
+	f.t.Helper()
+	f.must(f.client.Delete(f.t.Context(), obj, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+// editPlane edits the plane, on the server too once it is there.
+func (f *fixture) editPlane(edit func()) {
+	f.t.Helper()
+	if f.plane.UID == "" {
+		edit()
+	} else {
+		f.update(f.plane, edit)
+	}
+}
+
+func (f *fixture) editRole(edit func(*v1.OpenStackDataPlaneRoleSpec)) {
+	f.t.Helper()
+	f.editPlane(func() {
+		role := f.plane.Spec.Roles["compute"]
+		edit(&role)
+		f.plane.Spec.Roles["compute"] = role
+	})
+}
+
+func (f *fixture) editNode(name string, edit func(*v1.OpenStackDataPlaneNodeSpec)) {
+	f.t.Helper()
+	f.editPlane(func() {
+		node := f.plane.Spec.Nodes[name]
+		edit(&node)
+		f.plane.Spec.Nodes[name] = node
+	})
+}
+
+// deployed creates the plane, and waits until it has deployed itself.
+func (f *fixture) deployed() {
+	f.t.Helper()
+	f.create(f.plane)
+	f.awaitRest()
+	f.takeRuns()
+}
+
+// undeployed creates the plane with automatic deployment off.
+func (f *fixture) undeployed() {
+	f.t.Helper()
+	f.plane.Spec.DeployStrategy.Deploy = new(false)
+	f.create(f.plane)
+	testenv.AwaitReason(f.t, f.client, f.role(), v1.ReasonNotDeployed)
+}
+
+// awaitRest waits until the plane is Ready and no Deployment runs.
+func (f *fixture) awaitRest() {
+	f.t.Helper()
+	testenv.AwaitReady(f.t, f.client, f.plane)
+	for _, d := range f.deployments() {
+		testenv.Await(f.t, f.client, &d, "finish", func() bool { return d.Status.Phase.Finished() })
+	}
+}
+
+// idle waits until every Deployment has ended and cleaned up, and requires that
+// no other starts for many times the settling period.
+func (f *fixture) idle() {
+	f.t.Helper()
+	deployments := f.deployments()
+	for _, d := range deployments {
+		testenv.Await(f.t, f.client, &d, "finish", func() bool { return d.Status.Phase.Finished() })
+		testenv.AwaitGone(f.t, f.client, f.frozenInputs(&d))
+	}
+	time.Sleep(5 * settle)
+	require.Len(f.t, f.deployments(), len(deployments))
+}
+
+func (f *fixture) frozenInputs(d *v1.OpenStackDataPlaneDeployment) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: f.named(fmt.Sprintf("%s-inputs-%.8s", d.Name, d.UID))}
+}
+
+func (f *fixture) awaitReason(obj testenv.Object, reason string) string {
+	f.t.Helper()
+	return testenv.AwaitReason(f.t, f.client, obj, reason)
+}
+
+func (f *fixture) awaitState(name string, state v1.NodeState) *v1.OpenStackDataPlaneNode {
+	f.t.Helper()
+	node := f.node(name)
+	testenv.Await(f.t, f.client, node, "be "+string(state), func() bool { return node.Status.State == state })
+	return node
+}
+
+// start creates a Deployment, over the Role unless it names Nodes.
+func (f *fixture) start(s spec) *v1.OpenStackDataPlaneDeployment {
+	f.t.Helper()
+	if len(s.Nodes)+len(s.Roles) == 0 {
+		s.Roles = []string{"compute"}
+	}
+	d := &v1.OpenStackDataPlaneDeployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, GenerateName: "run-"}, Spec: s}
+	f.create(d)
+	return d
+}
+
+// finish waits for a Deployment's end, requires its reason, and returns its message.
+func (f *fixture) finish(d *v1.OpenStackDataPlaneDeployment, reason string) string {
+	f.t.Helper()
+	testenv.Await(f.t, f.client, d, "finish", func() bool { return d.Status.Phase.Finished() })
+	ready := d.Status.Condition(meta.ReadyCondition)
+	require.Equal(f.t, reason, ready.Reason, ready.Message)
+	require.Equal(f.t, d.Status.Phase == v1.DeploymentSucceeded, ready.Status == metav1.ConditionTrue)
+	return ready.Message
+}
+
+// awaitPod waits until a Deployment's current Job has its pod, and returns both.
+func (f *fixture) awaitPod(d *v1.OpenStackDataPlaneDeployment) (*batchv1.Job, *corev1.Pod) {
+	f.t.Helper()
+	var pods corev1.PodList
+	testenv.Await(f.t, f.client, d, "run a pod", func() bool {
+		job := d.Status.CurrentJob
+		return job != nil && job.Created &&
+			f.client.List(f.t.Context(), &pods, client.InNamespace(f.namespace), client.MatchingLabels{batchv1.JobNameLabel: job.Name}) == nil && len(pods.Items) > 0
+	})
+	job := &batchv1.Job{ObjectMeta: f.named(d.Status.CurrentJob.Name)}
+	f.refresh(job)
+	return job, &pods.Items[0]
+}
+
+func (f *fixture) refresh(obj client.Object) {
+	f.t.Helper()
+	f.must(testenv.Refresh(f.t.Context(), f.client, obj))
+}
+
+func (f *fixture) deployments() []v1.OpenStackDataPlaneDeployment {
+	f.t.Helper()
+	var list v1.OpenStackDataPlaneDeploymentList
+	f.must(f.client.List(f.t.Context(), &list, client.InNamespace(f.namespace)))
+	return list.Items
+}
+
+func (f *fixture) secretNames() []string {
+	f.t.Helper()
+	var list corev1.SecretList
+	f.must(f.client.List(f.t.Context(), &list, client.InNamespace(f.namespace)))
+	names := make([]string, len(list.Items))
+	for i, secret := range list.Items {
+		names[i] = secret.Name
+	}
+	return names
+}
+
+func (f *fixture) inventory(name string) string {
+	f.t.Helper()
+	secret := &corev1.Secret{ObjectMeta: f.named(name)}
+	f.refresh(secret)
+	return string(secret.Data["inventory"])
+}

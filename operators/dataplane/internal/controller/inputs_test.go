@@ -1,0 +1,142 @@
+package controller_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+)
+
+type (
+	nodeSpec = v1.OpenStackDataPlaneNodeSpec
+	roleSpec = v1.OpenStackDataPlaneRoleSpec
+)
+
+func secretSource(name string) v1.DataSource {
+	return v1.DataSource{SecretRef: &v1.SourceReference{Name: name}}
+}
+
+func configMapSource(name string) v1.DataSource {
+	return v1.DataSource{ConfigMapRef: &v1.SourceReference{Name: name}}
+}
+
+// Each edit is made to a deployed Node and then undone, which must restore it without a run.
+func TestEditsOfADeployedNode(t *testing.T) {
+	f := newFixture(t, 2)
+	f.editRole(func(r *roleSpec) { r.NetworkAttachments = []string{"ctlplane"} })
+	f.create(f.secret("empty", "other", "x"), f.secret("garbage", corev1.SSHAuthPrivateKey, "ssh-rsa AAAA"), f.secret("second", corev1.SSHAuthPrivateKey, privateKey(t)))
+	f.deployed()
+	key := func(name string) func(*nodeSpec) {
+		return func(n *nodeSpec) { n.Node.AnsibleSSHPrivateKeySecret = name }
+	}
+	for _, tc := range []struct {
+		edit            func(*nodeSpec)
+		reason, message string
+	}{
+		{key("absent"), meta.ReasonSecretMissing, `"absent"`},
+		{key("empty"), meta.ReasonSecretInvalid, "ssh-privatekey"},
+		{key("garbage"), meta.ReasonSecretInvalid, "not a private SSH key"},
+		{key("other/key"), v1.ReasonSpecInvalid, "in this namespace"},
+		{func(n *nodeSpec) { n.Role = "nope" }, v1.ReasonRoleMissing, `"nope"`},
+		{func(n *nodeSpec) { n.Node.Nova = &v1.Nova{} }, v1.ReasonServiceMissing, `"nova"`},
+		{func(n *nodeSpec) { n.Node.AnsibleVars = raw(`"a: [1"`) }, v1.ReasonVariablesInvalid, "line 1"},
+		{func(n *nodeSpec) { n.Node.AnsibleVarsFrom = []v1.VarsSource{{DataSource: configMapSource("vars")}} }, v1.ReasonConfigMapMissing, `"vars"`},
+		{func(n *nodeSpec) { n.AnsibleHost = " N0. " }, v1.ReasonDuplicateHost, `"n0"`},
+		{func(n *nodeSpec) { n.HostName = "n0.example.test" }, v1.ReasonDuplicateHost, `"n0"`},
+		{func(n *nodeSpec) { n.HostKeys = []string{"nonsense"} }, v1.ReasonSpecInvalid, "hostKeys[0]"},
+		{func(n *nodeSpec) { n.NetworkAttachments = []string{"other"} }, v1.ReasonSpecInvalid, "networkAttachments"},
+		{func(n *nodeSpec) { n.Node.Networks = []v1.Network{{Name: "tenant", FixedIP: "10.0.0"}} }, v1.ReasonSpecInvalid, "fixedIP"},
+		{key("second"), v1.ReasonStale, "base, app"},
+		{func(n *nodeSpec) { n.AnsibleHost, n.Node.AnsiblePort = "n0", 2222 }, v1.ReasonStale, "base, app"},
+		{func(n *nodeSpec) { n.Node.AnsibleUser = "admin" }, v1.ReasonStale, "base, app"},
+		{func(n *nodeSpec) { n.Env = []corev1.EnvVar{{Name: "A"}} }, v1.ReasonStale, "base, app"},
+		{func(n *nodeSpec) { n.DeployStrategy.AnsibleTags = "a" }, v1.ReasonStale, "base, app"},
+		{func(n *nodeSpec) {
+			n.Node.ExtraMounts = []v1.ExtraMount{{Propagation: []string{"app"}, Volumes: []v1.Volume{{Name: "a"}}, Mounts: []corev1.VolumeMount{}}}
+		}, v1.ReasonStale, "of app:"},
+	} {
+		f.editNode("n1", tc.edit)
+		assert.Contains(t, f.awaitReason(f.plane, tc.reason), tc.message)
+		f.editNode("n1", func(n *nodeSpec) { *n = nodeSpec{Role: "compute"} })
+		testenv.AwaitReady(t, f.client, f.plane)
+	}
+	assert.Empty(t, f.takeRuns())
+}
+
+func TestEveryReferencedObjectMakesHostsStale(t *testing.T) {
+	f := newFixture(t, 1)
+	app := f.service("app")
+	f.update(app, func() { app.Spec.DataSources = []v1.DataSource{secretSource("data")} })
+	f.awaitReason(app, meta.ReasonSecretMissing)
+	f.editRole(func(r *roleSpec) {
+		r.NodeTemplate.AnsibleVarsFrom = []v1.VarsSource{{DataSource: secretSource("vars")}, {DataSource: configMapSource("vars")}}
+		r.Env = []corev1.EnvVar{{Name: "A", ValueFrom: &corev1.EnvVarSource{
+			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: "env"}, Key: "k"},
+		}}}
+	})
+	f.editNode("n0", func(n *nodeSpec) {
+		volume := v1.Volume{Name: "cert", Secret: &corev1.SecretVolumeSource{SecretName: "cert"}}
+		n.Node.ExtraMounts = []v1.ExtraMount{{Volumes: []v1.Volume{volume}, Mounts: []corev1.VolumeMount{{Name: "cert", MountPath: "/cert"}}}}
+	})
+	secrets := []*corev1.Secret{f.secret("data", "k", "1"), f.secret("vars", "k", "1"), f.secret("env", "k", "1"), f.secret("cert", "k", "1")}
+	configMap := &corev1.ConfigMap{ObjectMeta: f.named("vars")}
+	f.create(secrets[0], secrets[1], secrets[2], secrets[3], configMap)
+	testenv.AwaitReady(t, f.client, app)
+	f.deployed()
+
+	for _, secret := range secrets {
+		f.update(secret, func() { secret.Data["k"] = []byte("2") })
+		f.awaitState("n0", v1.NodeStale)
+		f.update(secret, func() { secret.Data["k"] = []byte("1") })
+		f.awaitState("n0", v1.NodeDeployed)
+	}
+	f.update(configMap, func() { configMap.Data = map[string]string{"new": "1"} })
+	f.awaitReason(f.plane, v1.ReasonStale)
+	f.update(app, func() { app.Spec.Play = "hosts: all" })
+	f.awaitReason(app, v1.ReasonServiceInvalid)
+	f.awaitReason(f.plane, v1.ReasonServiceInvalid)
+	assert.Empty(t, f.takeRuns())
+}
+
+// The manifest is in the style of dataplane-operator's, with only its apiVersion changed.
+func TestOriginalManifest(t *testing.T) {
+	f := newFixture(t, 0)
+	manifest, err := os.ReadFile("testdata/original.yaml")
+	require.NoError(t, err)
+	want, err := os.ReadFile("testdata/inventory.yaml")
+	require.NoError(t, err)
+	plane := &v1.OpenStackDataPlane{}
+	require.NoError(t, yaml.UnmarshalStrict(manifest, plane))
+	plane.Namespace = f.namespace
+	nova := f.service("nova")
+	nova.Spec = v1.OpenStackDataPlaneServiceSpec{Playbook: "osp.edpm.nova", DataSources: []v1.DataSource{secretSource("nova-cell1-compute-config")}}
+	f.create(nova, f.service("ceph-client"), f.secret("nova-cell2-compute-config", "01-nova.conf", "cell2"), f.secret("ceph-files", "ceph.conf", "x"), plane)
+	f.awaitReason(plane, v1.ReasonNotDeployed)
+	f.awaitReason(f.role(), v1.ReasonNotDeployed)
+	assert.Equal(t, string(want), f.inventory("dataplanenodeset-compute"))
+
+	f.holdPods(true)
+	job, pod := f.awaitPod(f.start(spec{ServicesOverride: []string{"nova"}, AnsibleFilters: v1.AnsibleFilters{AnsibleTags: "b, a", AnsibleLimit: "edpm-*"}}))
+	files := &corev1.Secret{ObjectMeta: f.named(job.Name)}
+	f.refresh(files)
+	container := pod.Spec.Containers[0]
+	assert.Empty(t, container.Command)
+	assert.Equal(t, []string{"ansible-runner", "run", "/runner", "-p", "playbook.yaml", "-i", job.Name}, container.Args)
+	assert.Contains(t, envOf(pod.Spec, "RUNNER_PLAYBOOK"), `- import_playbook: "osp.edpm.nova"`)
+	assert.Equal(t, "--limit=edpm-0,localhost --tags=a,b", envOf(pod.Spec, "RUNNER_CMDLINE"))
+	assert.Equal(t, "edpm_override_hosts: compute\nedpm_service_type: nova\n", envOf(pod.Spec, "RUNNER_EXTRA_VARS"))
+	assert.Equal(t, "True", envOf(pod.Spec, "ANSIBLE_FORCE_COLOR"))
+	assert.Equal(t, "True", envOf(pod.Spec, "ANSIBLE_HOST_KEY_CHECKING"))
+	assert.Equal(t, "ctlplane", pod.Annotations["k8s.v1.cni.cncf.io/networks"])
+	assert.Contains(t, container.VolumeMounts, corev1.VolumeMount{Name: "ceph", MountPath: "/etc/ceph", ReadOnly: true})
+	assert.Contains(t, string(mounted(pod.Spec, files, "/runner/env/ssh_key/ssh_key_compute")), "PRIVATE KEY")
+	assert.Equal(t, "cell2", string(mounted(pod.Spec, files, "/var/lib/openstack/configs/nova/01-nova.conf")))
+	assert.Equal(t, "[libvirt]\n", string(mounted(pod.Spec, files, "/var/lib/openstack/configs/nova/02-nova-override.conf")))
+}
