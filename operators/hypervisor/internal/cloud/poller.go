@@ -57,10 +57,11 @@ func (p *poller) run(ctx context.Context) {
 			return
 		case err != nil || driver.IsPaused(fleet):
 			p.unbrokenSince = time.Time{}
+			p.rest(ctx, min(minGap, Interval(fleet)))
 		default:
 			p.poll(ctx)
+			p.rest(ctx, Interval(fleet))
 		}
-		p.rest(ctx, Interval(fleet))
 	}
 }
 

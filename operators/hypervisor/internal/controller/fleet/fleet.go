@@ -53,7 +53,8 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) error {
-	if driver.RetryRequested(fleet) {
+	edited := fleet.Status.ObservedGeneration > 0 && fleet.Status.ObservedGeneration != fleet.Generation
+	if edited || driver.RetryRequested(fleet) {
 		r.clouds.Refresh(fleet)
 	}
 	c, err := r.connect(ctx, fleet)
