@@ -121,13 +121,6 @@ func conflict(node, why string) error {
 	return apierrors.NewConflict(bmv1.GroupVersion.WithResource("baremetalnodes").GroupResource(), node, errors.New(why))
 }
 
-func fenceOf(node *bmv1.BareMetalNode) *bmv1.Fence {
-	if fence, fenced := annotation[bmv1.Fence](node, bmv1.FenceAnnotation); fenced {
-		return &fence
-	}
-	return nil
-}
-
 func claimed(claim bmv1.BareMetalNodeClaim, remedy string) *outcome.Outcome {
 	purpose := ""
 	if claim.Spec.Reason != "" {

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -100,7 +99,7 @@ func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.O
 	if err != nil {
 		return r.await(action, err)
 	}
-	if err := r.start(ctx, action); err != nil {
+	if err := r.start(ctx, action, node); err != nil {
 		return err
 	}
 	if err := r.latch(ctx, action, node); err != nil {
@@ -143,6 +142,8 @@ func (actions) await(action *bmv1.PowerAction, obstacle error) error {
 func (r actions) checkAllowed(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
 	p, fence := progressOf(action), fenceOf(node)
 	switch kind := action.Spec.Action; {
+	case !p.Start.IsZero() && p.Node != node.UID:
+		return outcome.Stall(bmv1.ReasonInterrupted, "Node %q was replaced by another of that name: create a new action", node.Name)
 	case p.Start.IsZero() || kind == bmv1.ActionUnfence:
 	case kind == bmv1.ActionFence && p.Latched && fence == nil:
 		return outcome.Stall(bmv1.ReasonInterrupted, "Node %q was unfenced before it was seen to be off", node.Name)
@@ -162,7 +163,7 @@ func (r actions) checkAllowed(ctx context.Context, action *bmv1.PowerAction, nod
 	return admit(action, node, claims, unfinished)
 }
 
-func (r actions) start(ctx context.Context, action *bmv1.PowerAction) error {
+func (r actions) start(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
 	if !progressOf(action).Start.IsZero() {
 		return nil
 	}
@@ -170,7 +171,7 @@ func (r actions) start(ctx context.Context, action *bmv1.PowerAction) error {
 	if err := request.Start(ctx, action, startBefore(action), now); err != nil {
 		return err
 	}
-	return r.record(ctx, action, progress{Start: now})
+	return r.record(ctx, action, progress{Start: now, Node: node.UID})
 }
 
 // latch fences the node. It comes after the BMC has answered: a fence on one
@@ -181,8 +182,7 @@ func (r actions) latch(ctx context.Context, action *bmv1.PowerAction, node *bmv1
 		return nil
 	}
 	err := r.patchNode(ctx, node, func() {
-		annotate(node, bmv1.FenceAnnotation, bmv1.Fence{ActionName: action.Name, RequestTime: &action.CreationTimestamp})
-		controllerutil.AddFinalizer(node, nodeFinalizer)
+		setFence(node, bmv1.Fence{ActionName: action.Name, RequestTime: &action.CreationTimestamp})
 	})
 	if err != nil {
 		return err
@@ -193,11 +193,11 @@ func (r actions) latch(ctx context.Context, action *bmv1.PowerAction, node *bmv1
 
 // unfence needs no BMC, so that the fence of a server that is gone can be lifted.
 func (r actions) unfence(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
-	if err := r.start(ctx, action); err != nil {
+	if err := r.start(ctx, action, node); err != nil {
 		return err
 	}
 	if fenceOf(node) != nil {
-		if err := r.patchNode(ctx, node, func() { delete(node.Annotations, bmv1.FenceAnnotation) }); err != nil {
+		if err := r.patchNode(ctx, node, func() { liftFence(node, action.Name) }); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -23,6 +24,7 @@ const (
 // status only mirrors it, so that losing the status repeats nothing.
 type progress struct {
 	Start   time.Time `json:"start,omitzero"`
+	Node    types.UID `json:"node,omitempty"`
 	Armed   bool      `json:"armed,omitempty"`
 	Latched bool      `json:"latched,omitempty"`
 	Attempt attempt   `json:"attempt,omitzero"`

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -239,4 +241,55 @@ func TestASecondNodeForAServerBlocksBothButLiftsNoFence(t *testing.T) {
 	f.delete(alias)
 	f.delete(twin)
 	f.ready(f.node)
+}
+
+func TestAFenceSurvivesAReplacedManifest(t *testing.T) {
+	f := managed(t)
+	f.do(bmv1.ActionFence)
+	f.reason(f.node, bmv1.ReasonFenced)
+	f.update(f.node, func() { f.node.Annotations, f.node.Finalizers, f.node.Spec.Power = nil, nil, bmv1.PowerRunning })
+	f.refuses(bmv1.ActionPowerOn, bmv1.ReasonFenced)
+	f.reason(f.node, bmv1.ReasonFenced)
+	assert.Contains(t, f.node.Annotations, bmv1.FenceAnnotation)
+	assert.Equal(t, []string{"ForceOff"}, f.sim.Host().Resets)
+
+	require.NoError(t, f.Delete(t.Context(), f.node))
+	deleted := f.node.UID
+	f.update(f.node, func() { delete(f.node.Annotations, bmv1.FenceAnnotation) })
+	testenv.Await(t, f, f.node, "be deleted and made anew", func() bool { return f.node.UID != deleted })
+}
+
+func TestARunningActionSparesANamesakeOfItsNode(t *testing.T) {
+	f := managed(t, redfishsim.IgnoreShutdown)
+	reboot := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionReboot})
+	f.eventually("it starts", func() bool { return len(f.sim.Host().Resets) > 0 })
+	f.restart(func() {
+		faults.Restore(t, f, f.node)
+		f.sim.SetPower(false)
+	})
+	f.ends(reboot, bmv1.ReasonInterrupted)
+	assert.Equal(t, "Off", f.sim.Host().Power)
+}
+
+func TestANewLeaderFinishesAnAction(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{Quirks: []redfishsim.Quirk{redfishsim.IgnoreShutdown}})
+	elect := func(_ *rest.Config, opts *manager.Options) {
+		opts.LeaderElection, opts.LeaderElectionReleaseOnCancel = true, true
+		opts.LeaderElectionID, opts.LeaderElectionNamespace = "baremetal", f.namespace
+		opts.LeaseDuration, opts.RenewDeadline, opts.RetryPeriod = new(2*time.Minute), new(time.Minute), new(200*time.Millisecond)
+	}
+	leader := env.StartManager(t, f.namespace, f.setup, elect)
+	f.enroll()
+	env.StartManager(t, f.namespace, f.setup, elect)
+	f.manage()
+	reboot := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionReboot})
+	f.reason(reboot, bmv1.ReasonPoweringOff)
+	assert.Equal(t, 1, f.sim.State().Logins, "the standby leaves the BMC alone")
+
+	leader.Stop()
+	f.sim.SetPower(false)
+	f.ends(reboot, meta.ReasonSucceeded)
+	assert.Equal(t, []string{"GracefulShutdown", "On"}, f.sim.Host().Resets)
+	assert.Equal(t, 1, f.sim.State().Sessions)
 }

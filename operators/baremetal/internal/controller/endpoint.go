@@ -214,6 +214,9 @@ func (r *endpoints[T]) resume(endpoint T, from monitor.Source) monitor.Login {
 	login.Session = status.Login.SessionPath
 	if next := status.Login.NextAttemptTime; next != nil && status.Login.SecretVersion == from.Credentials {
 		login.NextAttempt, login.Cause = next.Time, bmc.Refused(ready.Reason, "%s", ready.Message)
+		if ready.Reason != bmv1.ReasonAccountLocked && ready.Reason != bmv1.ReasonCredentialsRejected {
+			login.Cause = bmc.Refused(bmv1.ReasonCredentialsRejected, "the BMC rejected the credentials: correct the Secret")
+		}
 	}
 	return login
 }

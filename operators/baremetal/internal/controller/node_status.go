@@ -37,6 +37,11 @@ func (r *nodes) observe(ctx context.Context, node *bmv1.BareMetalNode) (server, 
 	}
 	status := &node.Status
 	status.Fence, status.Claims = fenceOf(node), nil
+	if fence := status.Fence; fence != nil {
+		if err := driver.Patch(ctx, func() { setFence(node, *fence) }); err != nil {
+			return server{}, err
+		}
+	}
 	for _, claim := range claims[:min(len(claims), maxClaims)] {
 		status.Claims = append(status.Claims, claim.Name)
 	}

@@ -1,10 +1,6 @@
 package controller
 
 import (
-	"cmp"
-	"encoding/json"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
-	"github.com/rackyard/rackyard/internal/toolchain"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/recordings"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
 
@@ -30,28 +26,15 @@ type expectedSystem struct {
 // TestRecordings enrolls the recordings of real BMCs that lie beside the checkout.
 func TestRecordings(t *testing.T) {
 	t.Parallel()
-	root, err := toolchain.Root()
-	require.NoError(t, err)
-	dir := cmp.Or(os.Getenv("RACKYARD_REDFISH_RECORDINGS"), filepath.Join(root, "..", "shared", "redfish"))
-	archives, err := filepath.Glob(filepath.Join(dir, "*.tar.gz"))
-	require.NoError(t, err)
-	if len(archives) == 0 {
-		t.Skipf("there are no recordings in %s; RACKYARD_REDFISH_RECORDINGS names another folder", dir)
-	}
-	for _, archive := range archives {
-		t.Run(filepath.Base(archive), func(t *testing.T) {
+	for _, r := range recordings.Load[expectedSystem](t) {
+		t.Run(r.Name, func(t *testing.T) {
 			t.Parallel()
-			recording, err := redfishsim.ReadRecording(archive)
-			require.NoError(t, err)
-			var expected struct{ Systems []expectedSystem }
-			require.NoError(t, json.Unmarshal(recording["/expected.json"], &expected))
-
-			f := newFixture(t, redfishsim.Config{Recording: recording})
+			f := newFixture(t, redfishsim.Config{Recording: r.Replies})
 			f.start()
 			f.create(f.secret, f.endpoint)
 			f.ready(f.endpoint)
-			require.Len(t, f.endpoint.Status.DiscoveredSystems, len(expected.Systems))
-			for _, want := range expected.Systems {
+			require.Len(t, f.endpoint.Status.DiscoveredSystems, len(r.Systems))
+			for _, want := range r.Systems {
 				f.checkRecorded(want)
 			}
 			assert.Zero(t, f.sim.State().Writes)

@@ -44,7 +44,10 @@ func (l Ledger) Write(ctx context.Context, node *bmv1.BareMetalNode, record Reco
 	err := l.Client.Get(ctx, client.ObjectKeyFromObject(entry), entry)
 	if apierrors.IsNotFound(err) {
 		entry.Data = data
-		return l.Client.Create(ctx, entry)
+		if err := l.Client.Create(ctx, entry); !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			return err
+		}
+		return nil // The node is going with its namespace, and must not wait for us.
 	} else if err != nil {
 		return err
 	}

@@ -76,11 +76,13 @@ func (m *Monitor) Source() Source {
 	return m.source
 }
 
-// SetSource notes what the Monitor is up to date with.
+// SetSource notes what the Monitor is up to date with, which its readers wait for.
 func (m *Monitor) SetSource(source Source) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.source = source
+	m.update(func(*Snapshot) bool {
+		news := m.source != source
+		m.source = source
+		return news
+	})
 }
 
 // Login returns the state of the account, if the endpoint is usable.

@@ -32,9 +32,6 @@ type schedule struct {
 func isBusy(err error) bool { return bmc.Reason(err) == bmv1.ReasonBMCBusy }
 
 func (m *Monitor) start(predecessorClosed <-chan struct{}) {
-	if m.link == nil {
-		m.pool.opts.Changed(m.key)
-	}
 	time.AfterFunc(patience, func() {
 		m.update(func(s *Snapshot) bool {
 			if s.Known {

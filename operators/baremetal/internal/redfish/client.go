@@ -54,10 +54,12 @@ type Client struct {
 	budget      *bmc.Budget
 	session     atomic.Pointer[string]
 
-	turn   bmc.Turn // Guards the fields below.
-	root   *serviceRoot
-	token  string
-	basic  bool
+	turn  bmc.Turn // Guards the fields below.
+	root  *serviceRoot
+	token string
+	basic bool
+	// proven means that the BMC has accepted this way of logging in.
+	proven bool
 	closed bool
 }
 

@@ -31,9 +31,9 @@ func (s status) health() bmv1.Health {
 }
 
 type serviceRoot struct {
-	RedfishVersion    text
-	Systems, Managers link
-	Links             struct{ Sessions link }
+	RedfishVersion                    text
+	Systems, Managers, SessionService link
+	Links                             struct{ Sessions link }
 }
 
 type page struct {
@@ -98,8 +98,8 @@ type actionInfo struct {
 }
 
 type manager struct {
-	FirmwareVersion           text
-	LogServices, VirtualMedia link
+	ManagerType, FirmwareVersion text
+	LogServices, VirtualMedia    link
 }
 
 type processor struct {

@@ -53,7 +53,7 @@ func (c *Client) sendAuthenticated(ctx context.Context, req request) (reply, err
 	case r.status == http.StatusUnauthorized:
 		return r, c.rejected(r)
 	case r.ok() && req.path != rootPath:
-		c.budget.Accepted()
+		c.accepted()
 	}
 	return r, err
 }
@@ -99,6 +99,7 @@ func (c *Client) greet(ctx context.Context) error {
 			"%s answers, but %s is no Redfish service root (HTTP %d): check the address, and that Redfish is enabled", c.config.Origin, rootPath, r.status)
 	default:
 		c.root = &root
+		c.basic = c.basic || c.config.Mode == "" && root.Links.Sessions == "" && root.SessionService == ""
 	}
 	return nil
 }
@@ -119,7 +120,7 @@ func (c *Client) login(ctx context.Context) error {
 	token := r.header.Get("X-Auth-Token")
 	switch {
 	case r.ok() && token != "":
-		c.budget.Accepted()
+		c.accepted()
 		c.adopt(ctx, token, r)
 	case r.ok() || slices.Contains(noSuchService, r.status):
 		if c.config.Mode == bmv1.AuthenticationSession {
@@ -160,7 +161,16 @@ func (c *Client) logout(ctx context.Context, session string) {
 	_, _ = c.send(ctx, request{method: http.MethodDelete, path: session}, true)
 }
 
+func (c *Client) accepted() {
+	c.proven = true
+	c.budget.Accepted()
+}
+
 func (c *Client) rejected(r reply) error {
+	// Some BMCs without sessions answer a login with 401, so the next attempt goes the other way.
+	if c.config.Mode == "" && !c.proven {
+		c.basic = !c.basic
+	}
 	said := c.describe(r)
 	err := bmc.Refused(bmv1.ReasonCredentialsRejected, "%s rejected the credentials (%s): correct the Secret", c.config.Origin, said)
 	if lockedOut.MatchString(said) {

@@ -170,3 +170,12 @@ func TestAMisbehavingListingNeitherBlocksNorLeaks(t *testing.T) {
 	}
 	assert.Zero(t, leaks.Load())
 }
+
+func TestBasicIsTriedWhereOnlySessionsAreRefused(t *testing.T) {
+	refuse := func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }
+	c := newClient(t, Config{Origin: serve(t, except(redfishsim.New(redfishsim.Config{}), "/redfish/v1/SessionService/Sessions", refuse))})
+	_, err := c.Read(t.Context(), host)
+	require.Error(t, err)
+	_, err = c.Read(t.Context(), host)
+	require.NoError(t, err)
+}

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxPages   = 64
-	maxMembers = 4096
+	maxPages    = 64
+	maxMembers  = 4096
+	maxManagers = 8
 )
 
 // Discover implements bmc.Client.
@@ -156,18 +157,32 @@ func (s system) power() bmv1.PowerState {
 	return bmv1.PowerStateUnknown
 }
 
-// manager reads the system's BMC. Without a link, only a lone manager can be it.
+// manager reads the system's BMC. Without a link, it must be the only manager that is one.
 func (c *Client) manager(ctx context.Context, s system) (manager, error) {
-	managers := []link(s.Links.ManagedBy)
-	if len(managers) == 0 {
-		root, err := c.serviceRoot(ctx)
-		if err == nil {
-			managers, err = c.links(ctx, root.Managers)
+	if len(s.Links.ManagedBy) > 0 {
+		m, _, err := get[manager](ctx, c, s.Links.ManagedBy[0])
+		return m, err
+	}
+	root, err := c.serviceRoot(ctx)
+	if err != nil {
+		return manager{}, err
+	}
+	links, err := c.links(ctx, root.Managers)
+	if err != nil || len(links) > maxManagers {
+		return manager{}, cmp.Or(err, errAbsent)
+	}
+	var bmcs []manager
+	for _, l := range links {
+		m, _, err := get[manager](ctx, c, l)
+		if err != nil && !isAbsent(err) {
+			return manager{}, err
 		}
-		if err != nil || len(managers) != 1 {
-			return manager{}, cmp.Or(err, errAbsent)
+		if len(links) == 1 || m.ManagerType.is("BMC") || strings.EqualFold(path.Base(string(l)), "BMC") {
+			bmcs = append(bmcs, m)
 		}
 	}
-	m, _, err := get[manager](ctx, c, managers[0])
-	return m, err
+	if len(bmcs) != 1 {
+		return manager{}, errAbsent
+	}
+	return bmcs[0], nil
 }

@@ -24,7 +24,7 @@ type Trust struct {
 var errNotPinned = errors.New("it is not the pinned one")
 
 func (t Trust) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: t.Insecure, CipherSuites: cipherSuites}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: t.Insecure, CipherSuites: cipherSuites, CurvePreferences: curves}
 	if t.CA != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
@@ -43,6 +43,9 @@ func (t Trust) tlsConfig() (*tls.Config, error) {
 	}
 	return config, nil
 }
+
+// curves leaves out the post-quantum key share, which would be computed at every poll and which BMCs don't use.
+var curves = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}
 
 // cipherSuites adds RSA key exchange to Go's defaults: older BMCs offer nothing else.
 var cipherSuites = func() []uint16 {

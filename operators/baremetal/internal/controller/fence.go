@@ -1,0 +1,35 @@
+package controller
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+)
+
+// unfencedAnnotation names the action that lifted the last fence.
+const unfencedAnnotation = "baremetal.rackyard.io/unfenced-by"
+
+// fenceOf returns a node's fence, or nil. A restore keeps the annotation and
+// loses the status, and `kubectl replace` does the opposite, so either one holds.
+// Only on a node that is being deleted can a person lift it by hand.
+func fenceOf(node *bmv1.BareMetalNode) *bmv1.Fence {
+	if fence, latched := annotation[bmv1.Fence](node, bmv1.FenceAnnotation); latched {
+		return &fence
+	}
+	if _, lifted := node.Annotations[unfencedAnnotation]; lifted || node.DeletionTimestamp != nil {
+		return nil
+	}
+	return node.Status.Fence
+}
+
+func setFence(node *bmv1.BareMetalNode, fence bmv1.Fence) {
+	annotate(node, bmv1.FenceAnnotation, fence)
+	delete(node.Annotations, unfencedAnnotation)
+	controllerutil.AddFinalizer(node, nodeFinalizer)
+}
+
+func liftFence(node *bmv1.BareMetalNode, action string) {
+	delete(node.Annotations, bmv1.FenceAnnotation)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, unfencedAnnotation, action)
+}
