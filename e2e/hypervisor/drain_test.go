@@ -154,7 +154,7 @@ func TestHypervisorAbortsQueuedMovesWhenItsEvictionIsDeleted(t *testing.T) {
 	s.waitMigrations(source, "queued", 2)
 
 	s.Delete(eviction)
-	assert.Equal(t, map[string]int{"completed": 1, "cancelled": 2}, s.migrationsFrom(source)) //nolint:misspell // Nova's spelling.
+	assert.Equal(t, map[string]int{"completed": 1, "cancelled": 2}, s.migrationsFrom(source))
 	assert.Equal(t, "enabled", s.serviceStatus(source))
 	for _, id := range ids {
 		s.becomes(id, "ACTIVE", nil)

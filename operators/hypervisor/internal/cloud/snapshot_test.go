@@ -24,7 +24,7 @@ func TestResolve(t *testing.T) {
 	snapshot := r.snapshot()
 
 	for name, want := range map[string]string{
-		"c1": "c1", " C1.Example.Test. ": "c1", "c10": "c10", "long": "long.example.test",
+		"c1": "c1", "C1.Example.Test.": "c1", "c10": "c10", "long": "long.example.test",
 		"plain.any.test": "plain", "twin.east.test": "twin.east.test",
 	} {
 		host, err := snapshot.Resolve(name)

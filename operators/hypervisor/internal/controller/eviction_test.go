@@ -256,3 +256,13 @@ func TestEvictionOfAnUnclearNameChangesNothing(t *testing.T) {
 	h.Delete(late)
 	assert.Zero(t, h.Sim.Writes())
 }
+
+func TestEvictionDoesNotVouchForAReinstalledNamesake(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1")
+	h.Start()
+	e := evictHost(h, "c1")
+	testenv.AwaitReady(t, h.Client, e)
+	testenv.UpdateStatus(t, h.Client, e, func() { e.Status.HypervisorID = "00000000-0000-4000-8000-000000000000" })
+	h.Sim.Enable("c1")
+	assert.Contains(t, testenv.AwaitReason(t, h.Client, e, hypervisorv1.ReasonHostInUse), "no longer hypervisor")
+}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -89,4 +90,27 @@ func TestMaintenanceShowsItsBlockerAndKeepsTheHostOutOfService(t *testing.T) {
 
 	h.Sim.Enable("c1")
 	h.Eventually("the host is disabled again", func() bool { return h.Sim.Host("c1").Disabled })
+}
+
+func TestMaintenanceKeepsItsHostDisabledWhileItsEvictionIsReplaced(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1")
+	h.Start()
+	hv := h.Hypervisor("c1")
+	testenv.Update(t, h.Client, hv, func() { hv.Spec.Maintenance = hypervisorv1.MaintenanceAuto })
+	e := &hypervisorv1.Eviction{ObjectMeta: h.Meta("maintenance-c1")}
+	testenv.AwaitReady(t, h.Client, e)
+
+	first, writes := e.UID, h.Sim.Writes()
+	require.NoError(t, h.Client.Delete(t.Context(), e))
+	testenv.Await(t, h.Client, e, "be replaced", func() bool { return e.UID != first && e.Status.IsReady(e.Generation) })
+	assert.Equal(t, writes, h.Sim.Writes())
+
+	// Maintenance ends while there is no Eviction to return the host.
+	h.Operator.Stop()
+	testenv.Update(t, h.Client, e, func() { e.Finalizers = nil })
+	h.Delete(e)
+	testenv.Update(t, h.Client, hv, func() { hv.Spec.Maintenance = "" })
+	h.StartOperator()
+	testenv.AwaitReason(t, h.Client, hv, meta.ReasonSucceeded)
+	assert.False(t, h.Sim.Host("c1").Disabled)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -114,7 +115,9 @@ func (d *drain) blocked(format string, args ...any) error {
 
 func (d *drain) prove(ctx context.Context) error {
 	evidence, err := proof.Gather(ctx, d.cloud.Nova, d.host, d.status.HypervisorID)
-	if err != nil {
+	if errors.Is(err, nova.ErrNotFound) {
+		return d.followReinstall(ctx)
+	} else if err != nil {
 		return err
 	}
 	if evidence.Empty() {
@@ -202,11 +205,11 @@ func (d *drain) observeOnly(ctx context.Context) error {
 }
 
 func drained(e *hypervisorv1.Eviction) error {
-	var broken string
+	var broken strings.Builder
 	for _, move := range e.Status.Servers {
 		if move.Reason == hypervisorv1.ReasonServerError {
-			broken += fmt.Sprintf("; server %s is in ERROR on %s", label(move), move.Destination)
+			fmt.Fprintf(&broken, "; server %s is in ERROR on %s", label(move), move.Destination)
 		}
 	}
-	return outcome.Done(meta.ReasonSucceeded, "Host %s is disabled and empty%s", e.Status.Host, broken)
+	return outcome.Done(meta.ReasonSucceeded, "Host %s is disabled and empty%s", e.Status.Host, broken.String())
 }

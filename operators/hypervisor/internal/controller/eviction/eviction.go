@@ -153,13 +153,28 @@ func (r *reconciler) checkStillEmpty(ctx context.Context, e *hypervisorv1.Evicti
 		return drained(e)
 	}
 	switch evidence, err := proof.Gather(ctx, c.Nova, e.Status.Host, e.Status.HypervisorID); {
-	case errors.Is(err, nova.ErrNotFound) || (err == nil && evidence.Empty()):
-		return drained(e) // A decommissioned host is gone from Nova.
+	case errors.Is(err, nova.ErrNotFound):
+		return checkDecommissioned(ctx, c.Nova, e)
+	case err != nil:
+		return err
+	case evidence.Empty():
+		return drained(e)
+	default:
+		return fail(e, outcome.Stall(hypervisorv1.ReasonHostInUse,
+			"Host %s was drained, but now %s: delete this Eviction, and create another to drain it again", e.Status.Host, evidence))
+	}
+}
+
+// checkDecommissioned tells a host that is gone from one that was reinstalled under the same name.
+func checkDecommissioned(ctx context.Context, client *nova.Client, e *hypervisorv1.Eviction) error {
+	switch _, err := client.Service(ctx, e.Status.Host); {
+	case errors.Is(err, nova.ErrNotFound):
+		return drained(e)
 	case err != nil:
 		return err
 	default:
 		return fail(e, outcome.Stall(hypervisorv1.ReasonHostInUse,
-			"Host %s was drained, but now %s: delete this Eviction, and create another to drain it again", e.Status.Host, evidence))
+			"Host %s is no longer hypervisor %s, which was drained: delete this Eviction, and create another", e.Status.Host, e.Status.HypervisorID))
 	}
 }
 

@@ -6,10 +6,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -25,7 +27,7 @@ func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) err
 	if e.Status.Host == "" {
 		return nil
 	}
-	if _, started := e.Annotations[meta.StartedAsAnnotation]; !started {
+	if _, started := e.Annotations[meta.StartedAsAnnotation]; !started && !forMaintenance(e) {
 		return r.letGo(ctx, e)
 	}
 	c, err := r.clouds.ForCleanup(ctx, r.live, e.Namespace, e.Status.Fleet)
@@ -49,10 +51,31 @@ func (d *drain) giveBack(ctx context.Context) error {
 	if err := d.windDown(ctx); err != nil {
 		return err
 	}
+	if replaced, err := d.beingReplaced(ctx); err != nil || replaced {
+		return err
+	}
 	if err := d.enable(ctx); err != nil {
 		return err
 	}
 	return d.letGo(ctx, d.eviction)
+}
+
+// forMaintenance Evictions share one name, so each inherits the hold and the mark of the one before.
+func forMaintenance(e *hypervisorv1.Eviction) bool {
+	return e.Labels[hypervisorv1.MaintenanceLabel] != ""
+}
+
+// beingReplaced reports whether the Hypervisor still wants its host drained, which must then stay held and disabled.
+func (d *drain) beingReplaced(ctx context.Context) (bool, error) {
+	if !forMaintenance(d.eviction) {
+		return false, nil
+	}
+	hv := &hypervisorv1.Hypervisor{}
+	if err := d.live.Get(ctx, client.ObjectKey{Namespace: d.eviction.Namespace, Name: d.eviction.Spec.Hypervisor}, hv); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	_, wanted := lifecycle.DrainReason(hv)
+	return wanted && hv.DeletionTimestamp.IsZero(), nil
 }
 
 // windDown returns nil once none of our moves is under way, but for those that have stalled.

@@ -78,6 +78,16 @@ func shortNames(hv *hypervisorv1.Hypervisor) []string {
 	return []string{cloud.ShortName(full[0]), cloud.ShortName(full[1])}
 }
 
+// followReinstall takes the host's new UUID from its Hypervisor, once a person has accepted it there.
+func (d *drain) followReinstall(ctx context.Context) error {
+	current := &hypervisorv1.Eviction{ObjectMeta: d.eviction.ObjectMeta, Spec: d.eviction.Spec}
+	if d.locate(ctx, current) == nil && current.Status.Host == d.host && current.Status.Fleet == d.status.Fleet {
+		d.status.HypervisorID = current.Status.HypervisorID
+	}
+	d.status.Phase = hypervisorv1.EvictionRunning
+	return outcome.Wait(hypervisorv1.ReasonHostMissing, "Placement no longer knows host %s by its UUID: see its Hypervisor", d.host).After(surveyTicks * d.tick)
+}
+
 // holderOf says under whose hold an Eviction works: a rollout's or failover's that owns it, or its own.
 func holderOf(e *hypervisorv1.Eviction) (holder hypervisorv1.Holder, inherited bool) {
 	if owner := metav1.GetControllerOf(e); owner != nil && strings.HasPrefix(owner.APIVersion, hypervisorv1.GroupVersion.Group+"/") {

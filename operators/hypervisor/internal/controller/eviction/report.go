@@ -29,13 +29,13 @@ func describe(status *hypervisorv1.EvictionStatus) string {
 	for _, move := range status.Servers {
 		counts[move.Outcome]++
 	}
-	text := status.Progress + " servers have left " + status.Host
+	parts := []string{status.Progress + " servers have left " + status.Host}
 	for _, o := range []hypervisorv1.ServerOutcome{hypervisorv1.ServerMoving, hypervisorv1.ServerPending, hypervisorv1.ServerWaiting} {
 		if counts[o] > 0 {
-			text += fmt.Sprintf(", %d %s", counts[o], strings.ToLower(string(o)))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[o], strings.ToLower(string(o))))
 		}
 	}
-	return text + nameBlockers(status)
+	return strings.Join(parts, ", ") + nameBlockers(status)
 }
 
 func nameBlockers(status *hypervisorv1.EvictionStatus) string {

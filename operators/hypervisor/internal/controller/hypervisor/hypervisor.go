@@ -26,6 +26,7 @@ import (
 type reconciler struct {
 	client client.Client
 	clouds *cloud.Registry
+	holds  hold.Keeper
 }
 
 // Setup adds the controller.
@@ -33,7 +34,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	if err := mgr.GetFieldIndexer().IndexField(context.Background(), &hypervisorv1.Hypervisor{}, shortNameIndex, shortName); err != nil {
 		return err
 	}
-	r := &reconciler{client: mgr.GetClient(), clouds: clouds}
+	r := &reconciler{client: mgr.GetClient(), clouds: clouds, holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}}
 	c := driver.New(mgr, "hypervisor", r)
 	r.watch(mgr, c)
 	return c.Complete()

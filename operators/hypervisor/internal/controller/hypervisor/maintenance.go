@@ -11,6 +11,7 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/names"
@@ -33,8 +34,10 @@ func (r *reconciler) maintain(ctx context.Context, hv *hypervisorv1.Hypervisor) 
 	switch err := r.client.Get(ctx, key, eviction); {
 	case apierrors.IsNotFound(err) && wanted:
 		return r.createEviction(ctx, hv, key, reason)
+	case apierrors.IsNotFound(err):
+		return r.returnHost(ctx, hv, hypervisorv1.Holder{Kind: hypervisorv1.HolderEviction, Name: key.Name})
 	case err != nil:
-		return client.IgnoreNotFound(err)
+		return err
 	case !madeFor(eviction, hv) && wanted:
 		return outcome.Stall(hypervisorv1.ReasonHostHeld, "Eviction %q exists, but is not this Hypervisor's: delete it", key.Name)
 	case !madeFor(eviction, hv):
@@ -52,6 +55,22 @@ func (r *reconciler) maintain(ctx context.Context, hv *hypervisorv1.Hypervisor) 
 	default:
 		return progress(eviction)
 	}
+}
+
+// returnHost is for a maintenance that ended between one Eviction and its replacement, while the host stayed held.
+func (r *reconciler) returnHost(ctx context.Context, hv *hypervisorv1.Hypervisor, holder hypervisorv1.Holder) error {
+	c, _ := r.clouds.Get(ctx, hv.Namespace, hv.Spec.FleetRef.Name) // observe reports why there is none.
+	if c == nil || lifecycle.RemovalBegun(hv) || !hold.By(hold.Of(c.Fleet, hv.Status.Host), holder) {
+		return nil
+	}
+	if err := r.holds.Confirm(ctx, c.Fleet, hv.Status.Host, holder); err != nil {
+		return err
+	}
+	if err := hold.Enable(ctx, c.Nova, hv.Namespace, hv.Status.Host, holder); err != nil {
+		return err
+	}
+	r.clouds.Refresh(c.Fleet)
+	return r.holds.Release(ctx, c.Fleet, hv.Status.Host, holder)
 }
 
 // madeFor goes by names, since a restore changes UIDs and may drop owner references.
