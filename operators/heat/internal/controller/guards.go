@@ -6,6 +6,7 @@ import (
 
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/heat/internal/keystone"
 	"github.com/rackyard/rackyard/operators/heat/internal/profile"
 	"github.com/rackyard/rackyard/operators/heat/internal/release"
 	"github.com/rackyard/rackyard/operators/heat/internal/workload"
@@ -42,6 +43,24 @@ func (in *installation) refuseUnsafeChange(context.Context) error {
 	return nil
 }
 
+// guardPasswordChange holds back a new database password, which locks out the
+// running pods, while a later step is likely to keep their replacements away.
+func (in *installation) guardPasswordChange(ctx context.Context) error {
+	db := in.config.Database
+	if db.Admin == nil || in.state.get(stateSyncedDatabase) != db.String() || in.state.get(stateLogin) == in.loginFingerprint() {
+		return nil
+	}
+	if in.state.get(stateSchema) != in.schemaRevision() {
+		return outcome.Stall(heatv1.ReasonInvalidInput,
+			"The password in Secret %q and the images both changed, and a failed sync would leave the old pods locked out: change one at a time",
+			in.heat.Spec.Database.CredentialsRef.Name)
+	}
+	if err := keystone.Check(ctx, in.network, in.keystone); err != nil {
+		return in.keystoneFailed(err)
+	}
+	return nil
+}
+
 // refuseWrongContents asks the data itself, so it also protects a database
 // that the operator has no record of.
 func (in *installation) refuseWrongContents() error {
@@ -50,10 +69,9 @@ func (in *installation) refuseWrongContents() error {
 		return in.keyMissing()
 	case !in.contents.ReadableWith(in.config.EncryptionKey):
 		return in.keyChanged()
-	case !in.contents.HasSchema && in.state.get(stateRelease) != "" && !in.migrationAccepted():
+	case !in.contents.HasSchema && in.state.get(stateSyncedDatabase) == db.String():
 		return outcome.Stall(heatv1.ReasonDatabaseChanged,
-			"Database %s has lost Heat's tables: restore it, or annotate the Heat with %s=%s to start without stacks",
-			db, heatv1.DatabaseMigrationAnnotation, db)
+			"Database %s has lost Heat's tables: restore it, or delete Secret %q to start without stacks", db, in.state.secret.Name)
 	default:
 		return nil
 	}

@@ -62,6 +62,7 @@ func (r *heatReconciler) Reconcile(ctx context.Context, heat *heatv1.Heat) error
 		in.refuseUnsafeChange,
 		in.claimBackends,
 		in.checkBrokers,
+		in.guardPasswordChange,
 		in.prepareDatabase,
 		in.generateSecrets,
 		in.syncSchema,

@@ -99,7 +99,13 @@ func (in *installation) generateSecrets(ctx context.Context) error {
 	return in.save(ctx, in.state, map[string]string{
 		stateKey:      workload.Hash(in.config.EncryptionKey),
 		stateDatabase: in.config.Database.String(),
+		stateLogin:    in.loginFingerprint(),
 	})
+}
+
+// loginFingerprint is salted with the key, since a password may be guessable.
+func (in *installation) loginFingerprint() string {
+	return workload.Hash([]string{in.config.EncryptionKey, in.config.Database.Password})
 }
 
 func randomText(length int) string {

@@ -38,7 +38,7 @@ func (w *world) runNodes() {
 			for i := range deployments.Items {
 				w.rollOut(ctx, &deployments.Items[i])
 			}
-		}, 100*time.Millisecond)
+		}, 250*time.Millisecond)
 	})
 }
 
@@ -73,7 +73,7 @@ func (w *world) runJob(ctx context.Context, job *batchv1.Job) {
 	end := func(conditions ...batchv1.JobConditionType) error {
 		job.Status.StartTime = &now
 		for _, c := range conditions {
-			job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: c, Status: corev1.ConditionTrue})
+			job.Status.Conditions = append(job.Status.Conditions, batchv1.JobCondition{Type: c, Status: corev1.ConditionTrue, LastTransitionTime: now})
 		}
 		return w.Status().Update(ctx, job)
 	}

@@ -51,7 +51,7 @@ func TestNeverGeneratesAKeyOverAnExistingSchema(t *testing.T) {
 		w.databases["mariadb:3306/heat"] = database.Contents{HasSchema: true, Ciphertexts: []string{"by another key"}}
 	})
 	w.start().reason(heatv1.ReasonEncryptionKeyMissing)
-	assert.Error(t, testenv.Refresh(t.Context(), w, &corev1.Secret{ObjectMeta: w.named("heat-generated")}))
+	require.Error(t, testenv.Refresh(t.Context(), w, &corev1.Secret{ObjectMeta: w.named("heat-generated")}))
 
 	w.setSecret("own", "HeatAuthEncryptionKey", ownKey)
 	w.edit(func(s *heatv1.HeatSpec) { s.Secret = "own" })
@@ -73,10 +73,12 @@ func TestRefusesAnotherDatabaseWithoutConsent(t *testing.T) {
 	assert.Len(t, w.synced(), 2)
 	assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "@galera:3306/heat")
 
-	w.annotate(heatv1.DatabaseMigrationAnnotation, "")
-	w.run.Quiet(w)
+	// The annotation that is left behind does not excuse this.
 	w.with(func() { clear(w.databases) })
 	assert.Contains(t, w.reason(heatv1.ReasonDatabaseChanged), "has lost Heat's tables")
+
+	require.NoError(t, w.Delete(t.Context(), &corev1.Secret{ObjectMeta: w.named("heat-state")}))
+	w.ready()
 }
 
 func TestGuardsOutliveTheHeat(t *testing.T) {
@@ -148,12 +150,38 @@ func TestARunningSyncIsLeftToFinishAndCounts(t *testing.T) {
 	pod := &corev1.Pod{ObjectMeta: w.named("heat-db-sync-" + string(get(w, "heat-db-sync", &batchv1.Job{}).UID))}
 	testenv.Await(t, w, pod, "run", func() bool { return pod.Status.Phase == corev1.PodRunning })
 	assert.Equal(t, "heat:1", w.pod("heat-engine").Containers[0].Image)
+	job := get(w, "heat-db-sync", &batchv1.Job{})
+	assert.Empty(t, job.OwnerReferences, "deleting the Heat would end the migration")
+	assert.Nil(t, job.Spec.TTLSecondsAfterFinished, "its result could go unrecorded")
 
 	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.1", "heat:1" })
 	assert.Contains(t, w.reason(heatv1.ReasonSchemaSyncing), "left to finish")
 
 	w.with(func() { clear(w.held) })
 	assert.Contains(t, w.reason(heatv1.ReasonReleaseRefused), "downgrade from 2025.2")
+}
+
+func TestADatabasePasswordWaitsUntilItCanBeRolledOut(t *testing.T) {
+	w := newWorld(t)
+	w.setSecret("root", "username", "root", "password", "root password")
+	w.heat.Spec.Database.AdminCredentialsRef = ref("root")
+	w.start().ready()
+	login := w.value("heat-state", "loginFingerprint")
+
+	w.run.Stop()
+	w.setSecret("db", "password", "rotated")
+	w.setSecret("keystone", "OS_AUTH_URL", "http://unknown.test")
+	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:2" })
+	w.startOperator()
+	assert.Contains(t, w.reason(heatv1.ReasonInvalidInput), "one at a time")
+
+	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:1" })
+	w.reason(heatv1.ReasonKeystoneUnavailable)
+	assert.Equal(t, login, w.value("heat-state", "loginFingerprint"), "the database was not reached")
+
+	w.setSecret("keystone", "OS_AUTH_URL", "http://keystone:5000")
+	w.ready()
+	assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "heat:rotated@")
 }
 
 func TestPasswordsRotateInKeystoneFirst(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,11 +20,16 @@ import (
 
 const (
 	// syncSuffix names the one Job of a Heat. One name rules out two migrations at once.
+	// The Job has no owner and no TTL: deleting the Heat must not cut a migration
+	// short, and a finished one must stay until it has been recorded.
 	syncSuffix = "db-sync"
+	// syncRetry is how long a failed Job stays to be read.
+	syncRetry = 10 * time.Minute
 
 	// These tell what a Job has achieved once it is complete.
-	releaseAnnotation = "heat.rackyard.io/release"
-	schemaAnnotation  = "heat.rackyard.io/schema-revision"
+	releaseAnnotation  = "heat.rackyard.io/release"
+	schemaAnnotation   = "heat.rackyard.io/schema-revision"
+	databaseAnnotation = "heat.rackyard.io/database"
 )
 
 // collectSync records a finished sync, even if the spec has changed since:
@@ -39,13 +45,17 @@ func (in *installation) collectSync(ctx context.Context) error {
 	if err := in.store.claim(in.heat, job); err != nil {
 		return explainWrite(job, err)
 	}
-	if !workload.JobIs(job, batchv1.JobComplete) {
+	if _, complete := workload.JobIs(job, batchv1.JobComplete); !complete {
 		in.sync = job
 		return nil
 	}
 	// Without its key and database, a record would refuse every key. The sync is then repeated.
 	if in.state.get(stateKey) != "" {
-		achieved := map[string]string{stateRelease: job.Annotations[releaseAnnotation], stateSchema: job.Annotations[schemaAnnotation]}
+		achieved := map[string]string{
+			stateRelease:        job.Annotations[releaseAnnotation],
+			stateSchema:         job.Annotations[schemaAnnotation],
+			stateSyncedDatabase: job.Annotations[databaseAnnotation],
+		}
 		if err := in.save(ctx, in.state, achieved); err != nil {
 			return err
 		}
@@ -54,12 +64,21 @@ func (in *installation) collectSync(ctx context.Context) error {
 	return in.deleteJob(ctx, job)
 }
 
+func (in *installation) images() []string {
+	return []string{in.api.workload.ContainerImage, in.cfnAPI.workload.ContainerImage, in.engine.workload.ContainerImage}
+}
+
+func (in *installation) schemaRevision() string {
+	return workload.Hash(append(in.images(), in.config.Profile.Release.String(), in.config.Database.String()))
+}
+
 // syncSchema returns nil once the schema fits the images.
 func (in *installation) syncSchema(ctx context.Context) error {
 	job, files := in.syncJob()
-	needed := !in.contents.HasSchema || in.state.get(stateSchema) != job.Annotations[schemaAnnotation]
-	if in.sync != nil {
-		if err := in.followSync(ctx, needed && in.sync.Annotations[specHashAnnotation] == job.Annotations[specHashAnnotation]); err != nil {
+	needed := !in.contents.HasSchema || in.state.get(stateSchema) != in.schemaRevision()
+	current := needed && in.sync != nil && in.sync.Annotations[specHashAnnotation] == job.Annotations[specHashAnnotation]
+	if in.sync != nil && !current {
+		if err := in.retireSync(ctx); err != nil {
 			return err
 		}
 	}
@@ -70,8 +89,8 @@ func (in *installation) syncSchema(ctx context.Context) error {
 	if err := in.store.applySecret(ctx, in.heat, configName(job.Name), files); err != nil {
 		return err
 	}
-	if err := in.store.claim(in.heat, job); err != nil {
-		return err
+	if current {
+		return in.followSync(ctx)
 	}
 	if err := in.store.Create(ctx, job); err != nil {
 		return explainWrite(job, err)
@@ -85,42 +104,54 @@ func (in *installation) syncJob() (*batchv1.Job, map[string][]byte) {
 	task.name, task.config.OneShot = workload.Name(in.heat.Name, syncSuffix), true
 	spec, files := in.render(task)
 
-	images := []string{in.api.workload.ContainerImage, in.cfnAPI.workload.ContainerImage, task.workload.ContainerImage}
-	release := in.config.Profile.Release.String()
-	schema := workload.Hash(append([]string{release, in.config.Database.String()}, images...))
+	checked := slices.Compact(in.images())
 	if in.releaseForced() {
-		images = nil
+		checked = nil
 	}
-	job := &batchv1.Job{Spec: in.pods(spec).SchemaSync(slices.Compact(images))}
-	job.ObjectMeta = metav1.ObjectMeta{Namespace: in.heat.Namespace, Name: task.name, Annotations: map[string]string{
-		releaseAnnotation:  release,
-		schemaAnnotation:   schema,
-		specHashAnnotation: workload.Hash([]string{schema, workload.Hash(job.Spec), in.heat.Annotations[meta.ReconcileAtAnnotation]}),
-	}}
+	job := &batchv1.Job{Spec: in.pods(*spec.DeepCopy()).SchemaSync(checked)}
+	job.Namespace, job.Name, job.Labels = in.heat.Namespace, task.name, workload.Labels(in.heat.Name)
+	job.Annotations = map[string]string{
+		releaseAnnotation:  in.config.Profile.Release.String(),
+		schemaAnnotation:   in.schemaRevision(),
+		databaseAnnotation: in.config.Database.String(),
+		specHashAnnotation: workload.Hash([]string{in.schemaRevision(), workload.Hash(job.Spec), in.heat.Annotations[meta.ReconcileAtAnnotation]}),
+	}
 	return job, files
 }
 
-// followSync reports on the existing Job. It returns nil after removing one that is no longer wanted.
-func (in *installation) followSync(ctx context.Context, wanted bool) error {
+// followSync reports on the Job of the present spec.
+func (in *installation) followSync(ctx context.Context) error {
 	job := in.sync
 	pods, err := in.store.pods(ctx, job.Namespace, job.Spec.Selector)
 	if err != nil {
 		return err
 	}
-	failed := workload.JobIs(job, batchv1.JobFailed)
-	switch trouble := in.redact(workload.Trouble(pods)); {
-	case wanted && failed:
-		return outcome.Stall(heatv1.ReasonSchemaSyncFailed,
-			"Job %q could not sync the schema, so no pod was replaced. Correct the cause or the image: %s",
-			job.Name, cmp.Or(trouble, "its pods are gone"))
-	case wanted:
+	trouble := in.redact(workload.Trouble(pods))
+	since, failed := workload.JobIs(job, batchv1.JobFailed)
+	if !failed {
 		return in.syncing(job, trouble)
-	case !failed && workload.Working(pods):
-		// MySQL can't roll back half a migration.
-		return in.syncing(job, "it is for an earlier spec, and is left to finish")
-	default:
-		return in.deleteJob(ctx, job)
 	}
+	if time.Since(since) >= syncRetry {
+		if err := in.deleteJob(ctx, job); err != nil {
+			return err
+		}
+	}
+	return outcome.Stall(heatv1.ReasonSchemaSyncFailed,
+		"Job %q could not sync the schema, so no pod was replaced. Correct the cause or the image: %s",
+		job.Name, cmp.Or(trouble, "its pods are gone")).After(in.CheckInterval)
+}
+
+// retireSync removes the Job of an earlier spec, unless it is migrating: MySQL can't roll back half of that.
+func (in *installation) retireSync(ctx context.Context) error {
+	job := in.sync
+	pods, err := in.store.pods(ctx, job.Namespace, job.Spec.Selector)
+	if err != nil {
+		return err
+	}
+	if _, failed := workload.JobIs(job, batchv1.JobFailed); !failed && workload.Working(pods) {
+		return in.syncing(job, "it is for an earlier spec, and is left to finish")
+	}
+	return in.deleteJob(ctx, job)
 }
 
 func (in *installation) syncing(job *batchv1.Job, detail string) error {

@@ -92,7 +92,7 @@ func (o Options) setupHeat(mgr manager.Manager) error {
 		Owns(&heatv1.HeatCfnAPI{}).
 		Owns(&heatv1.HeatEngine{}).
 		Owns(&corev1.Secret{}, builder.OnlyMetadata).
-		Owns(&batchv1.Job{}, builder.OnlyMetadata).
+		WatchesMetadata(&batchv1.Job{}, c.Referrers(func(h *heatv1.Heat) []string { return []string{workload.Name(h.Name, syncSuffix)} })).
 		Owns(&batchv1.CronJob{}, builder.OnlyMetadata).
 		WatchesRawSource(r.monitor).
 		Watches(&heatv1.Heat{}, handler.Funcs{

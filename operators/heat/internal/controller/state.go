@@ -26,6 +26,10 @@ const (
 	stateRelease = "release"
 	// stateSchema identifies the images and the database of the last sync.
 	stateSchema = "schemaRevision"
+	// stateSyncedDatabase is that database. It lags behind stateDatabase during a move.
+	stateSyncedDatabase = "syncedDatabase"
+	// stateLogin is a fingerprint of the database login that last worked.
+	stateLogin = "loginFingerprint"
 )
 
 // state is a Secret that has no owner, and so outlives its Heat and the

@@ -18,11 +18,11 @@ var errLogin = errors.New("the service user has no token")
 
 // verify decides Ready, once every pod is current.
 func (in *installation) verify() error {
-	revision := in.api.internalURL.String()
+	revision := []byte(in.api.internalURL.String())
 	for _, child := range in.children {
-		revision += fmt.Sprint(" ", child.GetUID(), child.GetGeneration())
+		revision = fmt.Appendln(revision, child.GetUID(), child.GetGeneration())
 	}
-	verdict := in.monitor.Verdict(in.key, revision, in.probe())
+	verdict := in.monitor.Verdict(in.key, string(revision), in.probe())
 	pending := errors.Is(verdict, health.ErrPending)
 	switch {
 	// A restart of the operator is no reason to doubt a Heat that was Ready.

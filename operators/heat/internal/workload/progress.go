@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -45,11 +46,14 @@ func Stuck(d *appsv1.Deployment) string {
 	return ""
 }
 
-// JobIs reports whether a Job has a condition.
-func JobIs(job *batchv1.Job, condition batchv1.JobConditionType) bool {
-	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-		return c.Type == condition && c.Status == corev1.ConditionTrue
-	})
+// JobIs reports whether a Job has a condition, and since when.
+func JobIs(job *batchv1.Job, condition batchv1.JobConditionType) (since time.Time, ok bool) {
+	for _, c := range job.Status.Conditions {
+		if c.Type == condition && c.Status == corev1.ConditionTrue {
+			return c.LastTransitionTime.Time, true
+		}
+	}
+	return time.Time{}, false
 }
 
 // Working reports whether a Job's pod is past its checks, and has not failed.

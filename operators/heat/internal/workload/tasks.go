@@ -8,11 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const (
-	// failedSyncSeconds is how long a failed sync stays to be read, before it is tried again.
-	failedSyncSeconds = 600
-	taskSeconds       = 6 * 3600
-)
+const taskSeconds = 6 * 3600
 
 // SchemaSync migrates the database, once each of the images has shown that it
 // can be pulled and is of the stated release. It has no deadline, because a
@@ -27,10 +23,9 @@ func (p Pods) SchemaSync(checkImages []string) batchv1.JobSpec {
 	}
 	pod.Containers[0].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	return batchv1.JobSpec{
-		Template:                template,
-		BackoffLimit:            new(int32(1)),
-		TTLSecondsAfterFinished: new(int32(failedSyncSeconds)),
-		PodReplacementPolicy:    new(batchv1.Failed),
+		Template:             template,
+		BackoffLimit:         new(int32(1)),
+		PodReplacementPolicy: new(batchv1.Failed),
 	}
 }
 
