@@ -95,7 +95,7 @@ type SmokeTest struct {
 
 	// Timeout is how long the server may take to pass.
 	// +optional
-	// +kubebuilder:default="5m"
+	// +kubebuilder:default="5m0s"
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 5m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }
