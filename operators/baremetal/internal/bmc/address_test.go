@@ -12,7 +12,7 @@ func TestParseRedfishAddress(t *testing.T) {
 	const system = "/redfish/v1/Systems/System.Embedded.1"
 	for text, want := range map[string]RedfishAddress{
 		"bmc.example.com":                              {Origin: "https://bmc.example.com"},
-		" HTTPS://BMC.example.com:443/ \n":             {Origin: "https://bmc.example.com"},
+		"HTTPS://BMC.example.com:443/":                 {Origin: "https://bmc.example.com"},
 		"192.0.2.1:8443":                               {Origin: "https://192.0.2.1:8443"},
 		"http://192.0.2.1:80/redfish/v1/":              {Origin: "http://192.0.2.1"},
 		"192.0.2.1/redfish/v1/Systems":                 {Origin: "https://192.0.2.1"},
@@ -28,7 +28,7 @@ func TestParseRedfishAddress(t *testing.T) {
 		"idrac-virtualmedia://bmc" + system:            {Origin: "https://bmc", System: system},
 		"ilo5-virtualmedia://bmc/redfish/v1/systems/1": {Origin: "https://bmc", System: "/redfish/v1/Systems/1"},
 	} {
-		got, err := ParseRedfishAddress(text)
+		got, err := ParseRedfishAddress(" " + text + "\n")
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got, text)
 	}
@@ -51,9 +51,9 @@ func TestParseRedfishAddress(t *testing.T) {
 func TestParseIPMIAddress(t *testing.T) {
 	for text, want := range map[string]string{
 		"bmc": "bmc:623", "bmc:6230": "bmc:6230", "[fe80::1]:623": "[fe80::1]:623", "2001:db8::1": "[2001:db8::1]:623",
-		"ipmi://bmc:6230/": "bmc:6230", "ipmi:bmc": "bmc:623", " libvirt://192.0.2.1:6233 ": "192.0.2.1:6233",
+		"ipmi://bmc:6230/": "bmc:6230", "ipmi:bmc": "bmc:623", "libvirt://192.0.2.1:6233": "192.0.2.1:6233",
 	} {
-		got, err := ParseIPMIAddress(text, 0)
+		got, err := ParseIPMIAddress(" "+text+"\n", 0)
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got.String(), text)
 	}

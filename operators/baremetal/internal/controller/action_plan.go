@@ -150,6 +150,8 @@ func admit(action *bmv1.PowerAction, node *bmv1.BareMetalNode, claims []bmv1.Bar
 		return fenced(node, fence)
 	case record.Running():
 		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for the install of node %q to end", node.Name)
+	case record.MayBeArmed() && endsOn:
+		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for the installer to be removed from the BMC of node %q", node.Name)
 	case node.Spec.Power != "" && endsOn != (node.Spec.Power == bmv1.PowerRunning):
 		return outcome.Stall(bmv1.ReasonPowerConflict, "Node %q has spec.power %s, which would undo this action: change or unset that", node.Name, node.Spec.Power)
 	default:

@@ -62,10 +62,10 @@ func (r *endpoints[T]) ensureNode(ctx context.Context, endpoint T, system monito
 		return written.Name, r.yield(ctx, generated)
 	case generated != nil || written != nil:
 		return cmp.Or(generated, written).Name, nil
-	case system.Err != nil:
-		return "", nil
-	default:
+	case system.Err == nil:
 		return r.createNode(ctx, endpoint, system, alone)
+	default:
+		return "", nil // A system that can't be read has no hardware to pin yet.
 	}
 }
 

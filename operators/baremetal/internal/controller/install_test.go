@@ -19,6 +19,9 @@ import (
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
 
 func byPXE(p *bmv1.Provisioning) {
@@ -153,4 +156,52 @@ func TestAFenceOrDeletionDisarmsAnInstall(t *testing.T) {
 	f.phase(bmv1.ProvisioningInstalling)
 	require.NoError(t, f.Delete(t.Context(), f.node))
 	f.eventually("the image is ejected", func() bool { return f.sim.Host().Image == "" })
+}
+
+func TestAReplacedManifestServesNoSecondInstaller(t *testing.T) {
+	f := managed(t)
+	f.provision(byPXE)
+	f.phase(bmv1.ProvisioningInstalling)
+	require.Contains(t, f.script(), "vmlinuz")
+	f.eventually("the ledger follows", func() bool {
+		record, _ := install.Ledger{Client: f}.Read(t.Context(), f.node)
+		return record.ScriptServed
+	})
+	f.update(f.node, func() { f.node.Annotations = nil })
+	testenv.Await(t, f, f.node, "get its record back", func() bool { return f.node.Annotations[install.Annotation] != "" })
+	assert.Contains(t, f.script(), "local disk")
+	f.finishInstall()
+	assert.Len(t, f.sim.Host().Boots, 1)
+}
+
+// armed returns a fixture whose install is stuck before the power is cut, with its installer armed.
+func armed(t *testing.T) *fixture {
+	f := managed(t, redfishsim.IgnoreResets)
+	f.provision()
+	f.reason(f.node, bmv1.ReasonPoweringOff)
+	require.NotEmpty(t, f.sim.Host().Override)
+	return f
+}
+
+func TestAnAbandonedInstallerIsReportedUntilItIsDisarmed(t *testing.T) {
+	f := armed(t)
+	f.update(f.node, func() { f.node.Spec.State = bmv1.StateNotManaged })
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonInterrupted), "may still run the installer")
+
+	f.sim.SetQuirks(redfishsim.BusyDell)
+	f.restart(func() { f.update(f.node, func() { f.node.Spec.State = bmv1.StateInspected }) })
+	f.do(bmv1.ActionPowerCycle)
+	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
+}
+
+func TestAReappliedNodeDisarmsWhatItsDeletionCouldNot(t *testing.T) {
+	f := armed(t)
+	endpoint := &bmv1.RedfishEndpoint{ObjectMeta: f.named(serverName), Spec: f.endpoint.Spec}
+	node := &bmv1.BareMetalNode{ObjectMeta: f.named(serverName), Spec: f.node.Spec}
+	f.delete(f.endpoint)
+	f.delete(f.node)
+	f.create(node, endpoint)
+	f.reason(node, bmv1.ReasonInterrupted)
+	assert.Empty(t, f.sim.Host().Override)
+	assert.Empty(t, f.sim.Host().Boots)
 }

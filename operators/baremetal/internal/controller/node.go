@@ -6,7 +6,9 @@ import (
 	"errors"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -25,11 +27,12 @@ type nodes struct {
 	*fleet
 
 	ledger      install.Ledger
+	events      events.EventRecorder
 	servesBoots bool
 }
 
 func setupNodes(mgr manager.Manager, f *fleet, servesBoots bool) error {
-	r := &nodes{fleet: f, ledger: install.Ledger{Client: f.client}, servesBoots: servesBoots}
+	r := &nodes{fleet: f, ledger: install.Ledger{Client: f.client}, events: mgr.GetEventRecorder("rackyard-baremetalnode"), servesBoots: servesBoots}
 	ofEndpoint := func(kind bmv1.EndpointKind) handler.EventHandler {
 		return wake(func(ctx context.Context, endpoint client.Object) []client.ObjectKey {
 			return f.nodeKeys(ctx, monitor.Key{Kind: kind, Namespace: endpoint.GetNamespace(), Name: endpoint.GetName()})
@@ -76,7 +79,7 @@ func (r *nodes) Reconcile(ctx context.Context, node *bmv1.BareMetalNode) error {
 	case fenceOf(node) != nil:
 		return r.upholdFence(ctx, node, s)
 	case !managed:
-		return cmp.Or(checkHardware(node, s.Fingerprint), error(outcome.Done(bmv1.ReasonNotManaged, "The BMC is read, and never written to")))
+		return cmp.Or(checkHardware(node, s.Fingerprint), checkDisarmed(node), error(outcome.Done(bmv1.ReasonNotManaged, "The BMC is read, and never written to")))
 	case s.Type == bmv1.SystemBaseboard && node.Spec.State == bmv1.StateInspected && node.Spec.Power == "":
 		return nil
 	}
@@ -84,6 +87,14 @@ func (r *nodes) Reconcile(ctx context.Context, node *bmv1.BareMetalNode) error {
 		return err
 	}
 	return r.converge(ctx, node, s)
+}
+
+func checkDisarmed(node *bmv1.BareMetalNode) error {
+	if record, _ := install.Of(node); record.MayBeArmed() {
+		return outcome.Stall(bmv1.ReasonInterrupted,
+			"The next boot of node %q may still run the installer of revision %d: set spec.state to Inspected, so that it can be removed from the BMC", node.Name, record.Revision)
+	}
+	return nil
 }
 
 func (r *nodes) converge(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
@@ -117,6 +128,9 @@ func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
 	// One try: a BMC that is gone must not hold up the deletion.
 	if err := r.cleanUp(ctx, node); apierrors.IsConflict(err) {
 		return err
+	} else if err != nil {
+		r.events.Eventf(node, nil, corev1.EventTypeWarning, bmv1.ReasonInterrupted, "Delete",
+			"The next boot may still run the installer: clear the boot override and the virtual CD on the BMC (%s)", outcome.Of(err).Reason)
 	}
 	return nil
 }

@@ -60,6 +60,7 @@ func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) e
 		return err
 	}
 	if earlier.Revision >= wanted.Revision {
+		earlier.StartedAs = "" // The copy may lag, so even the node that started it now only observes.
 		return cmp.Or(r.store(ctx, node, earlier), error(outcome.Wait(meta.ReasonReplayed, "Revision %d was started before", earlier.Revision).After(r.Step)))
 	}
 	if err := r.checkInstallable(node, s); err != nil {
@@ -115,9 +116,6 @@ func bootOf(p *bmv1.Provisioning) bmc.Boot {
 // in Preparing and the server is powered on only in Booting, which never goes
 // back, so no crash or repeat can boot the installer twice.
 func (r *nodes) boot(ctx context.Context, node *bmv1.BareMetalNode, s server, record install.Record) error {
-	if err := r.ledger.Write(ctx, node, record); err != nil {
-		return fmt.Errorf("recording the install: %w", err)
-	}
 	switch {
 	case record.Phase == bmv1.ProvisioningBooting:
 		if record.StartedAs == node.UID {
@@ -149,25 +147,25 @@ func (r *nodes) unlessPermanent(ctx context.Context, node *bmv1.BareMetalNode, r
 	return cmp.Or(r.store(ctx, node, record.Failed(time.Now(), bmc.Reason(err), err.Error())), err)
 }
 
-// reviewInstall ends an install that has finished, or that must not go on. It needs no BMC.
+// reviewInstall ends an install that has finished, or that must not go on, and
+// brings the ledger up to date before the pass writes to the BMC. It needs no BMC itself.
 func (r *nodes) reviewInstall(ctx context.Context, node *bmv1.BareMetalNode) error {
 	record, _ := install.Of(node) // A damaged one is not running.
+	if !record.MayBeArmed() {
+		return nil
+	}
 	if record.Running() {
 		if reason, message := interruption(node, record, time.Now()); record.CalledBack || reason == "" && portIsOpen(ctx, node, record) {
 			record = record.Succeeded(time.Now())
 		} else if reason != "" {
 			record = record.Failed(time.Now(), reason, message)
-		} else {
-			return nil
 		}
-		if err := r.store(ctx, node, record); err != nil {
-			return err
+		if !record.Running() {
+			if err := r.store(ctx, node, record); err != nil {
+				return err
+			}
 		}
 	}
-	if record.Revision == 0 || record.Cleaned {
-		return nil
-	}
-	record.Cleaned = true // A later copy of the node has nothing of its own on the BMC.
 	return r.ledger.Write(ctx, node, record)
 }
 
@@ -213,7 +211,7 @@ func portIsOpen(ctx context.Context, node *bmv1.BareMetalNode, record install.Re
 // cleanUp takes an ended install's boot override and image off the BMC.
 func (r *nodes) cleanUp(ctx context.Context, node *bmv1.BareMetalNode) error {
 	record, _ := install.Of(node) // A damaged one names nothing to clean.
-	if record.Revision == 0 || record.Cleaned {
+	if !record.MayBeArmed() {
 		return nil
 	}
 	return r.exclusively(ctx, node, func(s server) error {
@@ -223,6 +221,9 @@ func (r *nodes) cleanUp(ctx context.Context, node *bmv1.BareMetalNode) error {
 			}
 		}
 		record.Cleaned = true
+		if err := r.ledger.Write(ctx, node, record); err != nil {
+			return err
+		}
 		return r.store(ctx, node, record)
 	})
 }

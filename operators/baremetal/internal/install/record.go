@@ -71,6 +71,9 @@ func (r Record) Store(node *bmv1.BareMetalNode) {
 // Running reports whether the install has started and not ended.
 func (r Record) Running() bool { return r.Revision > 0 && r.End.IsZero() }
 
+// MayBeArmed reports whether the BMC may still boot the installer at the next power-on.
+func (r Record) MayBeArmed() bool { return r.Revision > 0 && !r.Cleaned }
+
 // AwaitsBoot reports whether the server has been, or is about to be, powered on to install.
 func (r Record) AwaitsBoot() bool {
 	return r.Phase == bmv1.ProvisioningBooting || r.Phase == bmv1.ProvisioningInstalling
