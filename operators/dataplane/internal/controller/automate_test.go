@@ -114,7 +114,7 @@ func TestScheduledCheckReportsDrift(t *testing.T) {
 
 func TestMarkedHostsAreAdopted(t *testing.T) {
 	f := newFixture(t, 3)
-	f.onHost("n0", func(h *host) { h.marker["base"] = "0123456789abcdef" })
+	f.onHost("n0", func(h *host) { h.marker = map[string]string{"base": "0123", "app": "4567"} })
 	f.create(f.plane)
 	assert.True(t, f.awaitState("n0", v1.NodeStale).Status.Deployed)
 	f.awaitState("n2", v1.NodeDeployed)
@@ -125,6 +125,17 @@ func TestMarkedHostsAreAdopted(t *testing.T) {
 	node := f.node("n1")
 	testenv.Await(t, f.client, node, "be made anew and adopted", func() bool { return node.UID != old.UID && node.Status.State == v1.NodeDeployed })
 	assert.Equal(t, []string{"probe:n1"}, f.takeRuns())
+}
+
+func TestHalfMarkedHostWaitsForAPerson(t *testing.T) {
+	f := newFixture(t, 1)
+	f.onHost("n0", func(h *host) { h.marker["base"] = "0123" })
+	f.create(f.plane)
+	node := f.node("n0")
+	assert.Contains(t, f.awaitReason(node, v1.ReasonNoResult), `service "app"`)
+	assert.False(t, node.Status.Deployed)
+	f.idle()
+	assert.Equal(t, []string{"probe:n0"}, f.takeRuns())
 }
 
 func TestAnotherKeyMeansAnotherMachine(t *testing.T) {

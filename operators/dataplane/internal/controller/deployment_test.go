@@ -73,6 +73,9 @@ func TestOneRunAtATimeOnAHost(t *testing.T) {
 	f.holdPods(true)
 	first := f.start(spec{ServicesOverride: []string{"base", "base"}})
 	f.awaitPod(first)
+	// The hold outlasts a kubectl replace.
+	node := f.node("n0")
+	f.update(node, func() { node.Annotations = nil })
 	second := f.start(spec{ServicesOverride: []string{"app"}})
 	late := f.start(spec{StartBefore: new(metav1.NewTime(time.Now().Add(2 * time.Second)))})
 	assert.Contains(t, f.awaitReason(second, v1.ReasonHostsBusy), first.Name)
@@ -81,6 +84,7 @@ func TestOneRunAtATimeOnAHost(t *testing.T) {
 	f.holdPods(false)
 	f.finish(second, meta.ReasonSucceeded)
 	assert.Equal(t, []string{"base:n0", "base:n0", "app:n0"}, f.takeRuns())
+	f.awaitState("n0", v1.NodeDeployed)
 }
 
 func TestDeletionLetsTheJobFinish(t *testing.T) {

@@ -24,7 +24,7 @@ func TestRolloutFaults(t *testing.T) {
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
 		run.Secret(password)
 		f := newFaultyFixture(t, run, 4)
-		f.onHost("n1", func(h *host) { h.marker["base"] = "0123456789abcdef" })
+		f.onHost("n1", func(h *host) { h.marker["app"] = "0123456789abcdef" })
 		f.onHost("n2", func(h *host) { h.fails["app"] = "login with " + password + " failed" })
 		f.editRole(func(r *roleSpec) {
 			r.Services = []string{"app"}

@@ -70,14 +70,15 @@ func (r *Record) Untouched(services []string) bool {
 	return !r.Deployed && !slices.ContainsFunc(services, r.knows)
 }
 
-// Explains reports whether a marker holds nothing but runs that are on record.
+// Explains reports whether a marker holds nothing but runs that are on record,
+// and not merely taken from it by an Adopt that awaits a person.
 func (r *Record) Explains(marker map[string]string) bool {
 	for service := range marker {
 		if !r.knows(service) {
 			return false
 		}
 	}
-	return len(marker) > 0
+	return len(marker) > 0 && (r.Failure == nil || r.Failure.Inputs != "")
 }
 
 func (r *Record) knows(service string) bool {
@@ -100,9 +101,17 @@ func (r *Record) Apply(service, revision string, own []string) {
 	r.Deployed = r.Deployed || len(own) > 0 && !slices.ContainsFunc(own, func(s string) bool { return r.Applied[s] == "" })
 }
 
-// Adopt takes over the revisions in a host's marker.
-func (r *Record) Adopt(revisions map[string]string) {
+// Adopt takes over the revisions in a host's marker; another tool's has none.
+// One that lacks some of the Node's own services may be from a deployment that
+// never finished, or from a host in service, so a person must decide.
+func (r *Record) Adopt(revisions map[string]string, own []string) {
 	r.Deployed, r.Applied, r.Failure = true, revisions, nil
+	if i := slices.IndexFunc(own, func(s string) bool { return !r.knows(s) }); i >= 0 && len(revisions) > 0 {
+		r.Deployed = false
+		r.Failure = &Failure{Failure: v1.Failure{
+			Reason: v1.ReasonNoResult, Service: own[i], Message: "the host was deployed before, but its marker lacks this service",
+		}}
+	}
 }
 
 // Fail notes a failure. The service may be half applied, so its revision is void.

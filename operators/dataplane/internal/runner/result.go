@@ -107,8 +107,8 @@ func disrupted(pod *corev1.Pod) bool {
 	})
 }
 
-// FailureOf returns why a host did not finish, or nil if it did. Under tags, a
-// service may rightly have no task for a host.
+// FailureOf returns why a host did not finish, or nil if it did. Under a run's own
+// tags, a service may rightly have no task for a host.
 func (r Result) FailureOf(host string, tagged bool) *v1.Failure {
 	report := r.Report[host]
 	switch failure := report.Failure; {
@@ -132,5 +132,5 @@ func (r Result) FailureOf(host string, tagged bool) *v1.Failure {
 	if tagged && !report.Ran {
 		return nil
 	}
-	return &v1.Failure{Reason: v1.ReasonNoResult, Message: "Ansible has no result for the host; check that the playbook's hosts include it"}
+	return &v1.Failure{Reason: v1.ReasonNoResult, Message: "Ansible has no result for the host; check that the playbook's hosts and the tags include it"}
 }

@@ -48,7 +48,7 @@ func (r *run) newPlan(ctx context.Context) (*plan, error) {
 			return nil, fmt.Errorf("%w (needed by Node %q)", err, node.Name)
 		}
 	}
-	if err := r.requireFreeHost(p, selected); err != nil {
+	if err := r.requireFreeHost(ctx, p, selected); err != nil {
 		return nil, err
 	}
 	if err := p.addPeers(ctx, loader, selected, list.Items); err != nil {
@@ -149,13 +149,13 @@ func (p *plan) addPeers(ctx context.Context, loader *inputs.Loader, selected []*
 }
 
 // requireFreeHost keeps a run Pending, and so able to expire, while it could do nothing.
-func (r *run) requireFreeHost(p *plan, selected []*v1.OpenStackDataPlaneNode) error {
+func (r *run) requireFreeHost(ctx context.Context, p *plan, selected []*v1.OpenStackDataPlaneNode) error {
 	var waiting error
 	for i, node := range selected {
 		if len(p.Targets[i].Steps) == 0 {
 			continue
 		}
-		if waiting = r.busy(node); waiting == nil {
+		if waiting = r.busy(ctx, node); waiting == nil {
 			return nil
 		}
 	}

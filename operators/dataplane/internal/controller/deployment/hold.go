@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,8 +20,11 @@ import (
 )
 
 // busy says why this run can't take a Node now, or returns nil.
-func (r *run) busy(node *v1.OpenStackDataPlaneNode) error {
-	switch holder := record.HeldBy(node); {
+func (r *run) busy(ctx context.Context, node *v1.OpenStackDataPlaneNode) error {
+	holder, err := r.holder(ctx, node)
+	switch {
+	case err != nil:
+		return err
 	case holder == r.deployment.Name:
 		return nil
 	case holder != "":
@@ -30,6 +34,24 @@ func (r *run) busy(node *v1.OpenStackDataPlaneNode) error {
 	default:
 		return nil
 	}
+}
+
+// holder also asks the other runs, since replacing a Node's manifest drops its annotations.
+func (r *run) holder(ctx context.Context, node *v1.OpenStackDataPlaneNode) (string, error) {
+	if holder := record.HeldBy(node); holder != "" {
+		return holder, nil
+	}
+	var list v1.OpenStackDataPlaneDeploymentList
+	if err := r.client.List(ctx, &list, client.InNamespace(node.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return "", fmt.Errorf("listing Deployments: %w", err)
+	}
+	running := func(h v1.HostResult) bool { return h.Phase == v1.HostRunning && h.Node == node.Name }
+	for i := range list.Items {
+		if d := &list.Items[i]; !d.Status.Phase.Finished() && slices.ContainsFunc(d.Status.Hosts, running) {
+			return d.Name, nil
+		}
+	}
+	return "", nil
 }
 
 // nextBatch takes hold of the next hosts, or ends the run. It never waits for
@@ -79,7 +101,7 @@ func (r *run) take(ctx context.Context, i int) error {
 		if exists = node.UID == r.plan.Targets[i].UID && node.DeletionTimestamp.IsZero(); !exists {
 			return nil
 		}
-		if err := r.busy(node); err != nil {
+		if err := r.busy(ctx, node); err != nil {
 			return err
 		}
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1.HeldByAnnotation, r.deployment.Name)

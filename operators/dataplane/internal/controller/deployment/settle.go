@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
@@ -78,11 +79,8 @@ func (r *run) fateOf(i int, result runner.Result, redactor runner.Redactor) fate
 	for n, task := range f.report.ChangedTasks {
 		f.report.ChangedTasks[n] = redactor.Line(task, maxTaskBytes)
 	}
-	settings, partial := r.settings(f.step)
-	f.partial = partial
-
-	tagged := f.step.Name != "" && settings.Tags+settings.SkipTags != ""
-	if failure := result.FailureOf(f.host.Name, tagged); failure != nil {
+	_, f.partial = r.settings(f.step)
+	if failure := result.FailureOf(f.host.Name, f.partial && f.step.Name != ""); failure != nil {
 		failure.Service, failure.Job = f.step.Name, r.status.CurrentJob.Name
 		failure.Task, failure.Message = redactor.Line(failure.Task, maxTaskBytes), redactor.Line(failure.Message, maxMessageBytes)
 		f.failure = &record.Failure{Failure: *failure, Inputs: r.plan.Targets[i].Inputs, Time: time.Now().UTC().Truncate(time.Second)}
@@ -99,8 +97,8 @@ func (f fate) advance(host *v1.HostResult) {
 	}
 }
 
-// store writes a fate to a Node, in memory. A Node that this run no longer holds
-// already has it, and may since have had others.
+// store writes a fate to a Node, in memory. A Node that another run holds has
+// had it before. One that has lost its annotations is held again.
 func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult) {
 	known := record.Of(node, f.host.Installation)
 	marker, marked := f.report.Marker()
@@ -108,9 +106,10 @@ func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult
 	if adopted {
 		host.Phase, host.RemainingSteps = v1.HostAdopted, 0
 	}
-	if record.HeldBy(node) != r.deployment.Name {
+	if holder := record.HeldBy(node); holder != "" && holder != r.deployment.Name {
 		return
 	}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1.HeldByAnnotation, r.deployment.Name)
 
 	f.pin(node, &known)
 	switch {
@@ -121,7 +120,7 @@ func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult
 	case f.failure != nil:
 		known.Fail(*f.failure)
 	case adopted:
-		known.Adopt(marker)
+		known.Adopt(marker, f.host.Services)
 	default:
 		f.noteSuccess(&known, host.Phase == v1.HostSucceeded)
 	}

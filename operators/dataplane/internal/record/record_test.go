@@ -1,0 +1,22 @@
+package record_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+)
+
+// After a crash a probe's result is stored again, and must lead to the same verdict.
+func TestOnlyOurOwnRunsExplainAMarker(t *testing.T) {
+	marker, own := map[string]string{"patch": "1"}, []string{"app"}
+	ran, adopted := record.Of(&metav1.ObjectMeta{}, 0), record.Of(&metav1.ObjectMeta{}, 0)
+	assert.False(t, ran.Explains(marker))
+
+	ran.Apply("patch", "1", own)
+	adopted.Adopt(marker, own)
+	assert.True(t, ran.Explains(marker))
+	assert.False(t, adopted.Explains(marker))
+}
