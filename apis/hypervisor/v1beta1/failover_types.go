@@ -8,6 +8,7 @@ import (
 
 // FailoverSpec says which host is dead, and at what cost its servers may be recovered.
 // +kubebuilder:validation:XValidation:rule="(has(self.recover) && self.recover) || !(has(oldSelf.recover) && oldSelf.recover)",message="recover cannot be turned off; create a new Failover"
+// +kubebuilder:validation:XValidation:rule="!(has(self.force) && self.force) || has(self.startBefore)",message="force needs startBefore, so that applying the manifest again later cannot cut the power of a healthy host"
 type FailoverSpec struct {
 	// Hypervisor is the name of a Hypervisor, or its host's short or fully qualified name in Nova.
 	// +kubebuilder:validation:MinLength=1
@@ -26,6 +27,7 @@ type FailoverSpec struct {
 	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
 
 	// Force fences the host even if Nova still hears from it, or hears from no other host.
+	// It needs startBefore.
 	// +optional
 	Force bool `json:"force,omitempty"`
 

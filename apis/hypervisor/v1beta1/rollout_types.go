@@ -203,7 +203,7 @@ type RolloutHost struct {
 	// Phase is where the host stands.
 	Phase RolloutHostPhase `json:"phase"`
 
-	// Reason is why the host is blocked or has failed, in one word.
+	// Reason is why the host is blocked, has failed or is held up, in one word.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 

@@ -74,8 +74,9 @@ spec:
                   host. Unless that disk is on shared storage, Nova makes it anew, from the image.
                 type: boolean
               force:
-                description: Force fences the host even if Nova still hears from it,
-                  or hears from no other host.
+                description: |-
+                  Force fences the host even if Nova still hears from it, or hears from no other host.
+                  It needs startBefore.
                 type: boolean
               hypervisor:
                 description: Hypervisor is the name of a Hypervisor, or its host's
@@ -116,6 +117,9 @@ spec:
             - message: recover cannot be turned off; create a new Failover
               rule: (has(self.recover) && self.recover) || !(has(oldSelf.recover)
                 && oldSelf.recover)
+            - message: force needs startBefore, so that applying the manifest again
+                later cannot cut the power of a healthy host
+              rule: '!(has(self.force) && self.force) || has(self.startBefore)'
           status:
             default:
               observedGeneration: -1

@@ -451,8 +451,8 @@ spec:
                       - Failed
                       type: string
                     reason:
-                      description: Reason is why the host is blocked or has failed,
-                        in one word.
+                      description: Reason is why the host is blocked, has failed or
+                        is held up, in one word.
                       type: string
                     request:
                       description: Request names the Eviction, OpenStackDataPlaneDeployment

@@ -134,11 +134,11 @@ func (c *Cloud) Requests(ctx context.Context) (map[string]int, error) {
 }
 
 func add[T any](ctx context.Context, c *Cloud, what string, items []T) error {
-	_, err := c.Compute.Post(ctx, c.url+"/control/"+what, items, nil, &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusNoContent}})
+	_, err := c.Compute.Post(ctx, c.url+"/control/"+what, items, nil, &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusNoContent}}) //nolint:bodyclose // gophercloud closes it.
 	return err
 }
 
 func read[T any](ctx context.Context, c *Cloud, what string) (result T, err error) {
-	_, err = c.Compute.Get(ctx, c.url+"/control/"+what, &result, nil)
+	_, err = c.Compute.Get(ctx, c.url+"/control/"+what, &result, nil) //nolint:bodyclose // gophercloud closes it.
 	return result, err
 }

@@ -65,7 +65,9 @@ Beside the OpenStack APIs it has a control API, which takes no token:
 		Use:   "host URL NAME on|off|crash|stop-compute|start-compute",
 		Short: "Do something to a host of the simulator at URL, as the power hook of a simulated BMC does",
 		Args:  cobra.ExactArgs(3),
-		RunE:  func(cmd *cobra.Command, args []string) error { return control(cmd.Context(), args[0], args[1], args[2]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return control(cmd.Context(), args[0], args[1], args[2])
+		},
 	})
 	return cmd
 }

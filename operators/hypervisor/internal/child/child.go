@@ -80,6 +80,12 @@ func Power(hv *hypervisorv1.Hypervisor, action baremetalv1.Action) baremetalv1.P
 	}
 }
 
+// Started reports whether a request may have acted. Its stamp is stored before it acts, and its status only after.
+func Started(request client.Object) bool {
+	_, stamped := request.GetAnnotations()[meta.StartedAsAnnotation]
+	return stamped
+}
+
 // Ready returns a child's Ready condition, or a stand-in if its operator has not looked at it.
 func Ready(child driver.Object) metav1.Condition {
 	if ready := child.CommonStatus().Condition(meta.ReadyCondition); ready != nil {

@@ -111,7 +111,7 @@ func (c *Cloud) transit(r *call, s *server, name string) reply {
 	s.taskState, s.updated = t.task, c.now
 	c.after(c.opts.Timings.ServerAction, func() {
 		if s.taskState == t.task && c.reachable(s.host) {
-			c.setState(s, t.to, "")
+			c.setState(s, t.to)
 			c.finishAction(started, "")
 		}
 	})

@@ -73,7 +73,7 @@ func (c *Cloud) createServer(r *call, body bootRequest) reply {
 func (c *Cloud) boot(s *server, h *host, started *action) {
 	fail := func(exception string) {
 		s.fault = explain(exception)
-		c.setState(s, vmError, "")
+		c.setState(s, vmError)
 		c.finishAction(started, exception)
 	}
 	switch {
@@ -91,7 +91,7 @@ func (c *Cloud) boot(s *server, h *host, started *action) {
 	s.taskState = "spawning"
 	c.after(c.opts.Timings.ServerAction, func() {
 		if s.taskState == "spawning" && c.reachable(h) {
-			c.setState(s, vmActive, "")
+			c.setState(s, vmActive)
 			c.finishAction(started, "")
 		}
 	})

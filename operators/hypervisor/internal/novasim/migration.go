@@ -174,7 +174,7 @@ func (c *Cloud) arrive(m *migration, vmState string) {
 		delete(m.source.guests, m.server.id)
 	}
 	c.place(m.server, m.dest)
-	c.setState(m.server, vmState, "")
+	c.setState(m.server, vmState)
 	c.finishAction(m.action, "")
 }
 
@@ -254,7 +254,7 @@ func (c *Cloud) confirmCold(m *migration) {
 	m.status, m.updated = "confirming", c.now
 	c.step(m, c.opts.Timings.ServerAction, func(m *migration) {
 		c.releaseAll(m.uuid)
-		c.setState(m.server, m.vmState, "")
+		c.setState(m.server, m.vmState)
 		c.setStatus(m, "confirmed")
 	})
 }

@@ -143,7 +143,7 @@ func (c *Cloud) startCompute(h *host) {
 		if s.taskState == taskDeleting {
 			c.destroy(s)
 		} else if s.runs() && h.guests[s.id] == nil {
-			c.setState(s, vmStopped, "")
+			c.setState(s, vmStopped)
 		}
 	}
 }

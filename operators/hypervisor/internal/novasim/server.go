@@ -123,7 +123,7 @@ func (c *Cloud) addServer(spec Server) (string, error) {
 	maps.Copy(s.metadata, spec.Metadata)
 	c.allocate(s.id, h, s.needs())
 	c.place(s, h)
-	c.setState(s, vmState, "")
+	c.setState(s, vmState)
 	return s.id, nil
 }
 
@@ -176,7 +176,7 @@ func (c *Cloud) SetTaskState(id, taskState string) {
 // SetStatus changes a server's status at once, as its owner might by resuming or stopping it.
 func (c *Cloud) SetStatus(id, status string) {
 	defer c.enter()()
-	c.setState(c.mustServer(id), vmStateOf(status), "")
+	c.setState(c.mustServer(id), vmStateOf(status))
 }
 
 // SetMoveBehavior decides how a server's next moves go.
@@ -220,9 +220,9 @@ func (c *Cloud) place(s *server, h *host) {
 	}
 }
 
-// setState changes a server's state, and starts or stops its guest to match if its host can be told to.
-func (c *Cloud) setState(s *server, vmState, taskState string) {
-	s.vmState, s.taskState, s.updated = vmState, taskState, c.now
+// setState ends a server's task in a state, and starts or stops its guest to match if its host can be told to.
+func (c *Cloud) setState(s *server, vmState string) {
+	s.vmState, s.taskState, s.updated = vmState, "", c.now
 	switch {
 	case s.host == nil || !s.host.computing:
 	case s.runs():
@@ -238,7 +238,7 @@ func (c *Cloud) destroy(s *server) {
 		c.setStatus(m, "cancelled")
 	}
 	c.releaseAll(s.id)
-	c.setState(s, vmDeleted, "")
+	c.setState(s, vmDeleted)
 	c.place(s, nil)
 	if s.group != nil {
 		s.group.members = filter(s.group.members, (*server).exists)

@@ -117,12 +117,17 @@ func startBefore(f *hypervisorv1.Failover) *metav1.Time {
 
 // mayAct refuses a Failover that has expired, is a copy, or no longer knows how far it had come.
 func mayAct(ctx context.Context, f *hypervisorv1.Failover) error {
-	switch state := request.StateOf(f, startBefore(f), time.Now()); {
+	state := request.StateOf(f, startBefore(f), time.Now())
+	// A stamp that was followed by nothing does not lift the deadline.
+	overdue := state != request.Replayed && f.Status.Phase == hypervisorv1.FailoverPending && !time.Now().Before(startBefore(f).Time)
+	switch {
 	case state == request.Started && f.Status.StartTime == nil:
 		return outcome.Stall(meta.ReasonReplayed, "The Failover had started, but its status was lost: delete it, and create another")
-	case state == request.Expired && f.Status.Condition(meta.ReadyCondition) != nil:
+	case overdue && f.Status.Condition(meta.ReadyCondition) != nil:
 		return outcome.Stall(meta.ReasonExpired, "The Failover did not start in time, and never will. It was waiting: %s", child.Ready(f).Message)
-	case state == request.Expired, state == request.Replayed:
+	case overdue:
+		return outcome.Stall(meta.ReasonExpired, "The Failover did not start by %s, and never will: create another", startBefore(f).UTC().Format(time.RFC3339))
+	case state == request.Replayed:
 		return request.Start(ctx, f, startBefore(f), time.Now())
 	default:
 		return nil

@@ -56,6 +56,10 @@ func (p *pass) begin(ctx context.Context) error {
 		return err
 	}
 	p.status.Phase = hypervisorv1.FailoverFencing
+	if p.failover.Spec.Recover {
+		// Nothing will be evacuated, and a host that is only forced down may be running servers.
+		p.status.Phase = hypervisorv1.FailoverEvacuating
+	}
 	return driver.Save(ctx)
 }
 
@@ -89,7 +93,7 @@ func (p *pass) fence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if action.Status.StartTime == nil && action.Status.CompletionTime == nil {
+	if !child.Started(action) && action.Status.CompletionTime == nil {
 		if err := p.stillDead(ctx, action, found); err != nil {
 			return err
 		}
@@ -103,8 +107,35 @@ func (p *pass) fence(ctx context.Context) error {
 	case action.Status.CompletionTime == nil:
 		return p.wait(hypervisorv1.ReasonFencing, "Fencing %s: %s", p.host, child.Ready(action).Message)
 	}
+	if child.Started(action) {
+		if err := p.liftFailedFence(ctx); err != nil {
+			return err
+		}
+	}
 	return p.fail(ctx, p.failover, outcome.Stall(hypervisorv1.ReasonFenceFailed,
 		"The BMC did not confirm that %s is off, so nothing is evacuated (%s): repair that, then create another Failover", p.host, child.Ready(action).Message))
+}
+
+// liftFailedFence removes a latch that would cut the host's power at some later time, when it may be back
+// at work. On a host that is forced down the latch stays: an earlier Failover may rely on it.
+func (p *pass) liftFailedFence(ctx context.Context) error {
+	service, err := p.cloud.Nova.Service(ctx, p.host)
+	if err != nil || service.ForcedDown {
+		return err
+	}
+	if _, err := p.power(ctx, "unfence", baremetalv1.ActionUnfence, hypervisorv1.ReasonFenceFailed, hypervisorv1.ReasonFenceFailed); err != nil {
+		return errors.Join(p.keepTenantsOff(ctx), err)
+	}
+	return hold.Enable(ctx, p.cloud.Nova, p.failover.Namespace, p.host, p.holder)
+}
+
+// keepTenantsOff disables a host whose node is latched. Unlike hold.Disable, it takes over nobody's mark.
+func (p *pass) keepTenantsOff(ctx context.Context) error {
+	service, err := p.cloud.Nova.Service(ctx, p.host)
+	if err != nil || !service.Enabled {
+		return err
+	}
+	return p.cloud.Nova.DisableService(ctx, service.ID, hold.Mark(p.failover.Namespace, p.holder, "its node is fenced"))
 }
 
 // stillDead calls off a fence that has not begun, if the host has come back meanwhile.

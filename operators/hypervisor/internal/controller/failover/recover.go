@@ -7,6 +7,7 @@ import (
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/heartbeat"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
@@ -111,9 +112,13 @@ func (p *pass) windDown(ctx context.Context) error {
 	if p.status.Phase == hypervisorv1.FailoverFencing {
 		action := &baremetalv1.PowerAction{ObjectMeta: p.children.Meta("fence")}
 		switch found, err := p.children.Find(ctx, action); {
-		case err != nil || !found || action.Status.CompletionTime != nil:
+		case err != nil || !found:
 			return err
-		case action.Status.StartTime == nil:
+		case action.Status.CompletionTime != nil && child.Started(action):
+			return p.keepTenantsOff(ctx)
+		case action.Status.CompletionTime != nil:
+			return nil
+		case !child.Started(action):
 			return p.children.Withdraw(ctx, action)
 		default:
 			return p.wait(hypervisorv1.ReasonFencing, "Waiting for PowerAction %q to end", action.Name)

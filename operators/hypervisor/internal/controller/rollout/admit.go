@@ -41,7 +41,11 @@ func (p *pass) enroll(selector labels.Selector) {
 		}
 	}
 	for i := range p.status.Hosts {
-		if entry := &p.status.Hosts[i]; entry.Attempts == 0 {
+		switch entry := &p.status.Hosts[i]; {
+		case p.hypervisors[entry.Name] == nil && eligible(entry):
+			mark(entry, hypervisorv1.RolloutHostBlocked, hypervisorv1.ReasonHostMissing,
+				"Its Hypervisor was deleted before the host had passed its checks: create it again, or delete the rollout")
+		case entry.Attempts == 0:
 			// The moves, if any, were those of a dry run.
 			entry.Host, entry.Moves = p.hypervisors[entry.Name].Status.Host, 0
 		}

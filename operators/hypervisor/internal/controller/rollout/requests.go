@@ -235,7 +235,7 @@ func (t turn) endRequests(ctx context.Context) error {
 	switch found, err := t.children.Find(ctx, action); {
 	case err != nil || !found || action.Status.CompletionTime != nil:
 		return err
-	case action.Status.StartTime == nil:
+	case !child.Started(action):
 		return t.withdraw(ctx, action)
 	default:
 		return wait("waiting for PowerAction %q to end, so that the host is not left off", action.Name)

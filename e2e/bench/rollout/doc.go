@@ -1,0 +1,2 @@
+// Package rollout counts how often a rollout moves each server.
+package rollout
