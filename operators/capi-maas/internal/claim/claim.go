@@ -119,17 +119,21 @@ func (c Claim) Prefer(available []maas.Server) maas.Server {
 // returns the token that the server already bears for it, if any, or else says why it may not.
 func (c Claim) Adoption(s maas.Server) (token string, refusal error) {
 	mark := s.Annotations[TokenKey]
-	handOver := fmt.Sprintf("if it is this MaasMachine's, give it the workload annotation %s=%smanual in MAAS", TokenKey, c.prefix)
 	switch {
 	case strings.HasPrefix(mark, c.prefix):
 		return mark, nil
 	case mark != "":
-		return "", fmt.Errorf("it bears another MaasMachine's token, %s; %s", mark, handOver)
+		return "", fmt.Errorf("it bears another MaasMachine's token, %s; %s", mark, c.HandOver())
 	case !resembles(c.spec.Image, s):
 		// An Allocated server has no image yet, and so might have been taken by anyone a moment ago.
-		return "", fmt.Errorf("it is %s, and not with image %s; %s", s.StatusName, c.spec.Image, handOver)
+		return "", fmt.Errorf("it is %s, and not with image %s; %s", s.StatusName, c.spec.Image, c.HandOver())
 	}
 	return "", nil
+}
+
+// HandOver says how a person gives a server to this MaasMachine.
+func (c Claim) HandOver() string {
+	return fmt.Sprintf("if it is this MaasMachine's, give it the workload annotation %s=%smanual in MAAS", TokenKey, c.prefix)
 }
 
 // Keeps reports whether the server is this MaasMachine's, or about to be adopted by it, and is

@@ -170,7 +170,7 @@ func (r *machineReconciler) unobserved(m *maasv1.MaasMachine, err error) error {
 
 func (r *machineReconciler) Finalize(ctx context.Context, m *maasv1.MaasMachine) error {
 	pass, err := r.newPass(ctx, m)
-	if err != nil || (pass.claim.Token == "" && pass.claim.Published == "") {
+	if err != nil || (pass.claim.Token == "" && pass.claim.Published == "" && m.Status.SystemID == "") {
 		return err
 	}
 	return r.withSession(ctx, m, r.feed, func(s *session) error {

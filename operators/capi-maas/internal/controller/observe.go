@@ -15,6 +15,9 @@ import (
 	"github.com/rackyard/rackyard/pkg/driver"
 )
 
+// errUnproven holds a deletion. A left-over object must not release a server that only looks like its own.
+var errUnproven = errors.New("it was never adopted, and a like image is too little proof to release it")
+
 // observe returns the server on which MAAS shows this machine's token, or nil. Whatever may
 // release that server follows at once, since MAAS has no conditional release.
 func (p *machinePass) observe(ctx context.Context) (*maas.Server, error) {
@@ -29,6 +32,9 @@ func (p *machinePass) observe(ctx context.Context) (*maas.Server, error) {
 	if p.claim.Token == "" && p.claim.Published != "" {
 		return p.adopt(ctx)
 	}
+	if err := p.recoverToken(ctx); err != nil {
+		return nil, err
+	}
 	// A new token is stored only once MAAS has answered, so that a machine which never reached
 	// MAAS can be deleted without it.
 	p.claim.Token = cmp.Or(p.claim.Token, p.claim.NewToken())
@@ -40,6 +46,22 @@ func (p *machinePass) observe(ctx context.Context) (*maas.Server, error) {
 		}
 	}
 	return p.search(ctx, known)
+}
+
+// recoverToken takes the token back from the server, if the annotation was lost before there was
+// a providerID, as it is to kubectl replace.
+func (p *machinePass) recoverToken(ctx context.Context) error {
+	if p.claim.Token != "" || p.machine.Status.SystemID == "" {
+		return nil
+	}
+	server, err := p.read(ctx, p.machine.Status.SystemID)
+	if err != nil {
+		return err
+	}
+	if p.claim.Token, _ = p.claim.Adoption(server); p.claim.Token == "" {
+		return nil
+	}
+	return p.storeToken(ctx)
 }
 
 // search finds the server by agent name, and gives back any that a repeated request took too.
@@ -117,6 +139,9 @@ func (p *machinePass) adopt(ctx context.Context) (*maas.Server, error) {
 	if refusal != nil {
 		return nil, p.adoptionRefused(server, refusal)
 	}
+	if token == "" && !p.machine.DeletionTimestamp.IsZero() {
+		return nil, p.adoptionRefused(server, fmt.Errorf("%w; %s, and if not, remove the finalizer", errUnproven, p.claim.HandOver()))
+	}
 	if token == "" {
 		token = p.claim.NewToken()
 		marked, err := p.api.Annotate(ctx, server.SystemID, map[string]string{claim.TokenKey: token})
@@ -132,7 +157,7 @@ func (p *machinePass) adopt(ctx context.Context) (*maas.Server, error) {
 }
 
 func (p *machinePass) adoptionRefused(server maas.Server, why error) error {
-	return p.refused(maasv1.ReasonAdoptionRefused, "Server %s (%s) is left alone: %v", server.Hostname, server.SystemID, why)
+	return p.refused(maasv1.ReasonAdoptionRefused, "Server %s (%s) is left alone: %w", server.Hostname, server.SystemID, why)
 }
 
 func (p *machinePass) storeToken(ctx context.Context) error {

@@ -1,7 +1,9 @@
 package controller_test
 
 import (
+	"regexp"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -130,6 +132,7 @@ func TestAdoption(t *testing.T) {
 	s.awaitRecord(addresses...)
 	assert.Zero(t, s.sim.State().Calls["deploy"]+s.sim.State().Calls["allocate"]+s.sim.State().Calls["PUT dnsresources"])
 
+	s.sim.Edit(theirs.Spec.SystemID, func(server *maassim.Machine) { server.Series = "jammy" }) // A like image would hold the deletion.
 	s.remove(ours, theirs, reused, s.maasCluster)
 	assert.Equal(t, []string{theirs.Spec.SystemID, reused.Spec.SystemID}, s.sim.State().Taken())
 	assert.Empty(t, s.sim.State().Records)
@@ -219,4 +222,59 @@ func TestAMachineIsReleasedAfterAllItsParentsHaveGone(t *testing.T) {
 	s.start()
 	testenv.AwaitGone(t, s, s.secret)
 	require.Empty(t, s.sim.State().Taken())
+}
+
+func TestALeftOverObjectCannotAdoptAServerJustToReleaseIt(t *testing.T) {
+	s := newSite(t)
+	s.addCluster(withEndpoint)
+	m := s.inherit("stale", "admin", func(_ *clusterv1.Machine, m *maasv1.MaasMachine) {
+		m.Finalizers, m.Labels = []string{maasv1.MachineFinalizer}, map[string]string{clusterv1.ClusterNameLabel: "prod"}
+	})
+	s.beginDeleting(m)
+	s.start()
+	hint := regexp.MustCompile(`rackyard-token=(\S+)`).FindStringSubmatch(s.awaitReason(m, maasv1.ReasonAdoptionRefused))
+	require.NotNil(t, hint)
+	assert.Zero(t, s.run.Writes().Outside)
+
+	s.sim.Edit(m.Spec.SystemID, func(server *maassim.Machine) { server.Annotations = map[string]string{"rackyard-token": hint[1]} })
+	testenv.AwaitGone(t, s, m)
+	assert.Empty(t, s.sim.State().Taken())
+}
+
+func TestATokenLostDuringDeploymentIsTakenBack(t *testing.T) {
+	s := newSite(t)
+	s.sim.Freeze(true)
+	s.sim.Add(maassim.Machine{})
+	s.sim.Add(maassim.Machine{})
+	s.open(withEndpoint)
+	kept, deleted := s.addMachine("kept"), s.addMachine("deleted")
+	s.awaitReason(kept, maasv1.ReasonDeploying)
+	s.awaitReason(deleted, maasv1.ReasonDeploying)
+	s.run.Stop()
+
+	testenv.Update(t, s, kept, func() { kept.Annotations = nil })
+	testenv.Update(t, s, deleted, func() { deleted.Annotations = nil })
+	s.beginDeleting(deleted)
+	s.sim.Freeze(false)
+	s.start()
+	testenv.AwaitReady(t, s, kept)
+	testenv.AwaitGone(t, s, deleted)
+	assert.Equal(t, []string{kept.Status.SystemID}, s.sim.State().Taken())
+}
+
+func TestADeletionAfterARestartWaitsForAnAllocationUnderWay(t *testing.T) {
+	s := newSite(t)
+	s.open(withEndpoint)
+	m := s.addMachine("worker")
+	s.awaitReason(m, maasv1.ReasonNoCapacity)
+	s.run.Stop()
+	time.Sleep(time.Until(m.CreationTimestamp.Add(3 * time.Second)))
+
+	s.beginDeleting(m)
+	s.start()
+	s.awaitReason(m, maasv1.ReasonAllocationUnanswered)
+	s.sim.Add(maassim.Machine{})
+	s.allocateLate(m)
+	testenv.AwaitGone(t, s, m)
+	assert.Empty(t, s.sim.State().Taken())
 }

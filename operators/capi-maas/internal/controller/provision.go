@@ -139,11 +139,15 @@ func (p *machinePass) noCapacity(detail string) error {
 // awaitUnanswered gives an allocation that timed out the time to show up.
 func (p *machinePass) awaitUnanswered() error {
 	if since := p.machine.Status.UnansweredAllocationTime; since != nil && time.Since(since.Time) < p.SettleTime {
-		return outcome.Wait(maasv1.ReasonAllocationUnanswered, "MAAS did not answer a request for a server, and may carry it out until %s",
-			since.Add(p.SettleTime).UTC().Format(time.RFC3339)).After(p.PollInterval)
+		return p.unanswered(since.Time)
 	}
 	p.machine.Status.UnansweredAllocationTime = nil
 	return nil
+}
+
+func (p *machinePass) unanswered(since time.Time) error {
+	return outcome.Wait(maasv1.ReasonAllocationUnanswered, "MAAS may still carry out an unanswered request for a server: wait until %s",
+		since.Add(p.SettleTime).UTC().Format(time.RFC3339)).After(p.PollInterval)
 }
 
 func (p *machinePass) readUserData(ctx context.Context) error {

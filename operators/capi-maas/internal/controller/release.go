@@ -1,7 +1,10 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +23,7 @@ var erasures = map[maasv1.EraseMode]maas.Erasure{
 // finalize returns nil once MAAS shows the token on no server.
 func (p *machinePass) finalize(ctx context.Context) error {
 	server, err := p.observe(ctx)
-	if refusal := outcome.Of(err); refusal.Reason == maasv1.ReasonAdoptionRefused {
+	if refusal := outcome.Of(err); refusal.Reason == maasv1.ReasonAdoptionRefused && !errors.Is(err, errUnproven) {
 		p.recorder.Eventf(p.machine, nil, corev1.EventTypeWarning, refusal.Reason, "Release", "%s", refusal.Message)
 		return nil
 	}
@@ -28,10 +31,22 @@ func (p *machinePass) finalize(ctx context.Context) error {
 		return err
 	}
 	if server == nil {
-		return p.awaitUnanswered()
+		return cmp.Or(p.awaitUnanswered(), p.awaitPredecessor())
 	}
 	p.describe(server, false)
 	return p.giveBack(ctx, *server)
+}
+
+// awaitPredecessor allows for an allocation that the provider's last process sent, and died
+// before it could note.
+func (p *machinePass) awaitPredecessor() error {
+	allocating := p.claim.Published == "" && p.machine.Status.SystemID == "" && !p.claim.Exhausted()
+	start := p.activeSince()
+	// A creation time has only whole seconds.
+	if allocating && start.Sub(p.machine.CreationTimestamp.Time) > 2*time.Second && time.Since(start) < p.SettleTime {
+		return p.unanswered(start)
+	}
+	return nil
 }
 
 // giveBack releases a server of ours, and returns nil only when MAAS has finished doing so.

@@ -4,6 +4,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/tools/events"
@@ -59,6 +60,8 @@ type provider struct {
 	recorder events.EventRecorder
 	poller   *poll.Poller
 	records  keymutex.KeyMutex
+	// activeSince is when this process began to lead.
+	activeSince func() time.Time
 }
 
 // Setup adds the provider to a manager. Cluster API's CRDs need not be installed yet.
@@ -70,6 +73,8 @@ func Setup(mgr manager.Manager, opts Options) error {
 		recorder: mgr.GetEventRecorder("rackyard-capi-maas"),
 		poller:   poll.New(opts.PollInterval, opts.SweepInterval),
 		records:  keymutex.NewHashed(recordLocks),
+
+		activeSince: sync.OnceValue(time.Now),
 	}
 	return errors.Join(
 		mgr.Add(p.poller),
@@ -77,6 +82,9 @@ func Setup(mgr manager.Manager, opts Options) error {
 		setupMachines(mgr, p),
 		setupTemplates(mgr),
 		setupSecrets(mgr, p),
-		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return runWorkloads(ctx, mgr, p) })),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			p.activeSince()
+			return runWorkloads(ctx, mgr, p)
+		})),
 	)
 }
