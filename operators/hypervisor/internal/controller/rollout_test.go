@@ -1,0 +1,330 @@
+package controller_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+type rolloutSpec = hypervisorv1.HypervisorRolloutSpec
+
+// roll creates a rollout that patches and reboots.
+func (s *site) roll(name string, spec rolloutSpec) *hypervisorv1.HypervisorRollout {
+	s.t.Helper()
+	spec.FleetRef.Name, spec.Services, spec.Reboot = s.Fleet.Name, []string{"update"}, true
+	rollout := &hypervisorv1.HypervisorRollout{ObjectMeta: s.Meta(name), Spec: spec}
+	s.Create(rollout)
+	return rollout
+}
+
+func only(hosts ...string) metav1.LabelSelector {
+	return metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "name", Operator: metav1.LabelSelectorOpIn, Values: hosts}}}
+}
+
+func partOf(rollout *hypervisorv1.HypervisorRollout, host string) hypervisorv1.RolloutHost {
+	if i := slices.IndexFunc(rollout.Status.Hosts, func(h hypervisorv1.RolloutHost) bool { return h.Name == host }); i >= 0 {
+		return rollout.Status.Hosts[i]
+	}
+	return hypervisorv1.RolloutHost{}
+}
+
+func (s *site) awaitRequest(rollout *hypervisorv1.HypervisorRollout, host string, phase hypervisorv1.RolloutHostPhase) {
+	s.t.Helper()
+	testenv.Await(s.t, s.Client, rollout, "have "+host+" "+string(phase), func() bool {
+		return partOf(rollout, host).Phase == phase && partOf(rollout, host).Request != ""
+	})
+}
+
+func smokeTest() *hypervisorv1.SmokeTest {
+	return &hypervisorv1.SmokeTest{Image: novasim.DefaultImage, Flavor: novasim.DefaultFlavor}
+}
+
+func TestRolloutDoesWhatItsDryRunSaid(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 3, 1, 5)
+	s.Fleet.Spec.SmokeTest = smokeTest()
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{DryRun: true})
+	assert.Equal(t, "Dry run: 3 of 3 hosts can be rolled, with 10 moves", testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonPlanned))
+	var order []string
+	for _, host := range rollout.Status.Hosts {
+		order = append(order, "Patch "+host.Name, "Reboot "+host.Name)
+	}
+	require.Zero(t, s.Sim.Writes())
+
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.DryRun = false })
+	assert.Equal(t, "3/3 hosts done, with 10 moves", testenv.AwaitReason(t, s.Client, rollout, meta.ReasonSucceeded))
+	assert.Equal(t, "Patch c2", order[0], "the emptiest host goes first")
+	assert.Equal(t, order, s.carriedOut())
+	assert.Equal(t, hypervisorv1.SmokeTestPassed, partOf(rollout, "c3").SmokeTest.Result)
+	assert.Len(t, s.Sim.Servers(), 9)
+	assert.Empty(t, s.Sim.Incidents())
+	s.requireInService(s.hosts...)
+	s.awaitNoHolds()
+	s.Delete(rollout)
+}
+
+func TestRolloutKeepsToItsBudgets(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{})
+	for _, zone := range []string{"a", "a", "a", "b", "b", "b"} {
+		s.addHost(novasim.Host{Zone: zone}, 1)
+	}
+	s.start()
+	var mostOut, mostInZone int
+	stop := sample(t, func() {
+		out := map[string]int{}
+		for _, host := range s.Sim.Hosts() {
+			if host.Disabled {
+				out[host.Zone]++
+			}
+		}
+		mostOut, mostInZone = max(mostOut, out["a"]+out["b"]), max(mostInZone, out["a"], out["b"])
+	})
+	rollout := s.roll("kernel", rolloutSpec{
+		MaxUnavailable: new(intstr.FromString("50%")),
+		Topology:       []hypervisorv1.TopologyLimit{{Key: "topology.kubernetes.io/zone", MaxUnavailable: intstr.FromInt(1)}},
+	})
+	testenv.AwaitReady(t, s.Client, rollout)
+	stop()
+	assert.Equal(t, []int{2, 1}, []int{mostOut, mostInZone})
+}
+
+func TestRolloutLeavesAFailedHostOutOfService(t *testing.T) {
+	for reason, tc := range map[string]struct{ spoil, mend func(*site) }{
+		hypervisorv1.ReasonPatchFailed: {
+			func(s *site) { s.answer("Patch c1", refuse) }, func(s *site) { s.answer("Patch c1", carryOut) },
+		},
+		hypervisorv1.ReasonRebootFailed: {
+			func(s *site) { s.answer("Reboot c1", refuse) }, func(s *site) { s.answer("Reboot c1", carryOut) },
+		},
+		// Nova takes the host for up all along, as it does after a quick reboot.
+		hypervisorv1.ReasonComputeNotBack: {
+			func(s *site) { s.Sim.SetTimings(novasim.Timings{HostBoot: time.Hour, ServiceDown: time.Hour}) },
+			func(s *site) { s.Sim.SetTimings(novasim.Timings{}) },
+		},
+		hypervisorv1.ReasonSmokeTestFailed: {
+			func(s *site) { s.Sim.FailBoots("c1", true) }, func(s *site) { s.Sim.FailBoots("c1", false) },
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, novasim.Options{}, 1, 2, 2)
+			s.Fleet.Spec.SmokeTest = smokeTest()
+			s.start()
+			tc.spoil(s)
+			rollout := s.roll("kernel", rolloutSpec{Selector: only("c1", "c2"), MaxFailures: 5, MaxUnavailable: new(intstr.FromInt(2)), Timeout: &metav1.Duration{Duration: time.Second}})
+			testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
+			assert.Equal(t, hypervisorv1.RolloutHalted, rollout.Status.Phase)
+			assert.Equal(t, reason, partOf(rollout, "c1").Reason)
+			assert.Contains(t, s.Sim.Host("c1").DisabledReason, "failed: "+partOf(rollout, "c1").Message)
+			assert.Zero(t, partOf(rollout, "c2").Attempts)
+			assert.Len(t, s.Sim.Servers(), 5)
+
+			tc.mend(s)
+			s.retry(rollout)
+			testenv.AwaitReady(t, s.Client, rollout)
+			s.requireInService(s.hosts...)
+		})
+	}
+}
+
+func TestRolloutSaysWhyAPatchCannotStart(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0)
+	s.answer("Patch c1", lackInput)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{})
+	testenv.Await(t, s.Client, rollout, "name the cause", func() bool {
+		ready := rollout.Status.Condition(meta.ReadyCondition)
+		return ready != nil && ready.Message == "0/1 hosts done, c1 patching (it was ServiceMissing)"
+	})
+	s.answer("Patch c1", expire)
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed), "ServiceMissing")
+
+	s.Delete(s.Hypervisor("c1"))
+	s.retry(rollout)
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonBlocked), "Hypervisor was deleted")
+}
+
+func TestRolloutHaltsAtItsFailureBudget(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0, 0)
+	s.answer("Patch c2", refuse)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{})
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonHostsFailed)
+	assert.Equal(t, "1/4", rollout.Status.Progress)
+
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.MaxFailures = 1 })
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonBudgetExhausted), "(c2)", "a failed host is unavailable")
+
+	s.Sim.Enable("c2")
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonHostsFailed), "3/4 hosts done")
+	s.awaitNoHolds()
+}
+
+func TestRolloutNeverRebootsAHostThatCannotBeDrained(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0, 0)
+	suspended := s.Sim.AddServer(novasim.Server{Host: "c1", Status: "SUSPENDED"})
+	unmovable := s.AddServers("c2", 1)[0]
+	s.Sim.SetMoveBehavior(unmovable, novasim.MoveBehavior{Fail: 100})
+	s.start()
+	s.editNode("c3", func(status *baremetalv1.BareMetalNodeStatus) { status.HostName = "c4" })
+	s.awaitCondition(s.Hypervisor("c3"), hypervisorv1.FenceableCondition, hypervisorv1.ReasonOtherHost)
+
+	rollout := s.roll("kernel", rolloutSpec{})
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonHostsFailed)
+	assert.Contains(t, partOf(rollout, "c1").Message, "resume it")
+	assert.Equal(t, hypervisorv1.ReasonMigrationFailed, partOf(rollout, "c2").Reason)
+	assert.Equal(t, hypervisorv1.ReasonNotFenceable, partOf(rollout, "c3").Reason)
+	assert.Equal(t, []string{"Patch c4", "Reboot c4"}, s.carriedOut())
+	s.requireInService(s.hosts...)
+
+	s.Sim.SetMoveBehavior(unmovable, novasim.MoveBehavior{})
+	s.retry(rollout)
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonBlocked), "2/4")
+
+	s.Sim.SetStatus(suspended, "ACTIVE")
+	s.editNode("c3", func(status *baremetalv1.BareMetalNodeStatus) { status.HostName = "c3" })
+	testenv.AwaitReady(t, s.Client, rollout)
+	assert.Empty(t, s.Sim.Incidents())
+}
+
+func TestRolloutProvesTheHostEmptyAgainBeforeEachRequest(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0)
+	s.answer("Reboot c1", holdBack)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostRebooting)
+
+	s.Sim.Enable("c1")
+	intruder := s.AddServers("c1", 1)[0]
+	s.answer("Reboot c1", expire)
+	testenv.AwaitReady(t, s.Client, rollout)
+	assert.NotEqual(t, "c1", s.Sim.Server(intruder).Host)
+	assert.Equal(t, []string{"Patch c1", "Reboot c1"}, s.carriedOut())
+	assert.Empty(t, s.Sim.Incidents())
+}
+
+func TestRolloutWaitsForWindowAndPause(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.Sim.Disable("c2", "bad fan")
+	s.Fleet.Spec.SmokeTest = smokeTest()
+	s.answer("Patch c1", holdBack)
+	s.start()
+	later := time.Now().AddDate(0, 0, 3).Weekday().String()
+	rollout := s.roll("kernel", rolloutSpec{
+		TimeZone: "Mars/Olympus", Windows: []hypervisorv1.MaintenanceWindow{{Days: []string{later}, Start: "9:00", End: "17:00"}}, MaxUnavailable: new(intstr.FromInt(2)),
+	})
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonInvalidRollout), "Mars/Olympus")
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.TimeZone = "Asia/Tokyo" })
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonOutsideWindow), "09:00 JST")
+	require.Zero(t, s.Sim.Writes())
+
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.Windows = nil })
+	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostPatching)
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.Paused = true })
+	s.answer("Patch c1", carryOut)
+	testenv.AwaitReason(t, s.Client, rollout, meta.ReasonPaused)
+	assert.Equal(t, "1/2", rollout.Status.Progress, "the host under way is finished")
+
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.Paused = false })
+	testenv.AwaitReady(t, s.Client, rollout)
+	assert.Equal(t, "bad fan", s.Sim.Host("c2").DisabledReason, "a host that someone else disabled stays so")
+}
+
+func TestDeletingARolloutReturnsOnlyUntouchedHosts(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0, 0)
+	stalled := s.AddServers("c2", 1)[0]
+	s.Sim.SetMoveBehavior(stalled, novasim.MoveBehavior{Stall: true})
+	s.answer("Reboot c1", holdBack)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1", "c2"), Canary: new(int32(0)), MaxUnavailable: new(intstr.FromInt(2))})
+	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostRebooting)
+	s.awaitRequest(rollout, "c2", hypervisorv1.RolloutHostDraining)
+
+	require.NoError(t, s.Client.Delete(t.Context(), rollout))
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonReturning)
+	s.Sim.SetMoveBehavior(stalled, novasim.MoveBehavior{})
+	testenv.AwaitGone(t, s.Client, rollout)
+	s.answer("Reboot c1", carryOut)
+	s.awaitNoHolds()
+	s.AwaitPolls(3)
+	assert.Equal(t, []string{"Patch c1"}, s.carriedOut())
+	assert.True(t, strings.HasPrefix(s.Sim.Host("c1").DisabledReason, "the rollout was deleted"))
+	s.requireInService("c2")
+}
+
+func TestARestoredRolloutRebootsNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.answer("Patch c2", refuse)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{})
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonHostsFailed)
+	s.Operator.Stop()
+	faults.Restore(t, s.Client, s.Fleet, rollout)
+	s.StartOperator()
+
+	testenv.AwaitReason(t, s.Client, rollout, meta.ReasonReplayed)
+	s.Delete(rollout)
+	s.awaitNoHolds()
+	assert.Equal(t, []string{"Patch c1", "Reboot c1"}, s.carriedOut())
+	assert.True(t, s.Sim.Host("c2").Disabled)
+
+	late := s.roll("late", rolloutSpec{StartBefore: new(metav1.NewTime(time.Now().Add(-time.Minute)))})
+	testenv.AwaitReason(t, s.Client, late, meta.ReasonExpired)
+}
+
+func TestRolloutFaults(t *testing.T) {
+	type endState struct {
+		Requests            []string
+		Migrations, Servers int
+	}
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
+		s := newSite(t, novasim.Options{}, 1, 0)
+		s.Fleet.Spec.Interval.Duration = sweepInterval
+		s.Fleet.Spec.SmokeTest = smokeTest()
+		startDisturbed(t, s.Harness, run)
+		rollout := s.roll("kernel", rolloutSpec{Selector: only("c1"), ReserveHosts: new(int32(0))})
+		testenv.AwaitReady(t, s.Client, rollout)
+		s.awaitNoHolds()
+		s.requireInService(s.hosts...)
+		assert.Empty(t, s.Sim.Incidents())
+		return endState{s.carriedOut(), len(s.Sim.Migrations()), len(s.Sim.Servers())}
+	}, faults.Crashes, faults.BackendFaults, faults.StaleCache, faults.APIOutage)
+}
+
+func TestAHaltedRolloutAndABlockedFailoverAreQuiet(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 1, 0, 0)
+	s.answer("Patch c1", refuse)
+	s.automatic(time.Hour)
+	run := faults.Undisturbed(t)
+	startDisturbed(t, s.Harness, run)
+	s.awaitFenceable()
+	rollout := s.roll("kernel", rolloutSpec{})
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
+	s.Sim.Crash("c2")
+	failover := s.failOver("c2", failoverSpec{})
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
+	run.Quiet(s.Client, s.Fleet, rollout, failover, s.Hypervisor("c2"))
+}

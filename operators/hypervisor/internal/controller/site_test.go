@@ -1,0 +1,294 @@
+package controller_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/harness"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+// sweepInterval keeps the polls of runs that share a CPU from crowding out their work.
+const sweepInterval = 4 * harness.Interval
+
+// site is a cloud whose hosts c1, c2 and so on have a BareMetalNode and a data plane node.
+// It stands in for the two operators that own those, acting on the simulator as they would on hardware.
+type site struct {
+	*harness.Harness
+
+	t     *testing.T
+	hosts []string
+
+	mu sync.Mutex
+	// done lists the requests that were carried out, as in "Reboot c1".
+	done []string
+	// answers overrides the fate of requests, by the same words.
+	answers map[string]answer
+	seen    map[string]bool
+}
+
+type answer int
+
+const (
+	carryOut answer = iota
+	refuse
+	holdBack
+	expire
+	// lackInput reports a missing input, and waits for it.
+	lackInput
+	// begin stamps the request, and gets no further.
+	begin
+)
+
+// newSite takes the number of servers on each host.
+func newSite(t *testing.T, options novasim.Options, servers ...int) *site {
+	t.Helper()
+	s := &site{Harness: harness.New(t, env, options), t: t, answers: map[string]answer{}, seen: map[string]bool{}}
+	s.Fleet.Spec.Discover = false
+	for _, count := range servers {
+		s.addHost(novasim.Host{}, count)
+	}
+	env.StartManager(t, s.Namespace, func(_ context.Context, mgr manager.Manager) error {
+		if err := builder.ControllerManagedBy(mgr).For(&baremetalv1.PowerAction{}).Complete(reconcile.AsReconciler(mgr.GetClient(), bmcs{s})); err != nil {
+			return err
+		}
+		return builder.ControllerManagedBy(mgr).For(&dataplanev1.OpenStackDataPlaneDeployment{}).Complete(reconcile.AsReconciler(mgr.GetClient(), ansible{s}))
+	})
+	return s
+}
+
+func (s *site) addHost(host novasim.Host, servers int) {
+	s.t.Helper()
+	name := fmt.Sprintf("c%d", len(s.hosts)+1)
+	s.hosts, host.Name = append(s.hosts, name), name
+	s.Sim.AddHost(host)
+	s.AddServers(name, servers)
+
+	ref := &meta.LocalObjectReference{Name: name}
+	node := &baremetalv1.BareMetalNode{ObjectMeta: s.Meta(name), Spec: baremetalv1.BareMetalNodeSpec{EndpointRef: baremetalv1.EndpointReference{Name: name}}}
+	hv := &hypervisorv1.Hypervisor{ObjectMeta: s.Meta(name), Spec: hypervisorv1.HypervisorSpec{
+		FleetRef: meta.LocalObjectReference{Name: s.Fleet.Name}, BareMetalNodeRef: ref, DataPlaneNodeRef: ref, LifecycleEnabled: new(false),
+	}}
+	hv.Labels = map[string]string{"name": name}
+	configured := &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.Meta(name)}
+	s.Create(node, configured, hv)
+	testenv.UpdateStatus(s.t, s.Client, configured, func() { configured.Status.Deployed = true })
+	s.editNode(name, func(status *baremetalv1.BareMetalNodeStatus) {
+		status.HostName, status.PowerState, status.Claims = name, baremetalv1.PowerStateOn, []string{"hypervisor-" + name}
+		setCondition(&status.Status, baremetalv1.ControllableCondition, true, "Managed")
+	})
+}
+
+// start runs the operator, and waits until it may control every host's power.
+func (s *site) start() {
+	s.t.Helper()
+	s.Start()
+	s.awaitFenceable()
+}
+
+func (s *site) awaitFenceable() {
+	s.t.Helper()
+	for _, host := range s.hosts {
+		s.awaitCondition(s.Hypervisor(host), hypervisorv1.FenceableCondition, hypervisorv1.ReasonMatched)
+	}
+}
+
+func (s *site) awaitCondition(obj testenv.Object, conditionType, reason string) {
+	s.t.Helper()
+	testenv.Await(s.t, s.Client, obj, "have "+conditionType+" "+reason, func() bool {
+		c := obj.CommonStatus().Condition(conditionType)
+		return c != nil && c.Reason == reason && c.ObservedGeneration == obj.GetGeneration()
+	})
+}
+
+func (s *site) editNode(name string, edit func(*baremetalv1.BareMetalNodeStatus)) {
+	s.t.Helper()
+	node := &baremetalv1.BareMetalNode{ObjectMeta: s.Meta(name)}
+	testenv.UpdateStatus(s.t, s.Client, node, func() { edit(&node.Status) })
+}
+
+// losePower kills a host in a way that its BMC shows.
+func (s *site) losePower(host string) {
+	s.t.Helper()
+	s.Sim.Crash(host)
+	s.Sim.PowerOff(host)
+	s.editNode(host, func(status *baremetalv1.BareMetalNodeStatus) { status.PowerState = baremetalv1.PowerStateOff })
+}
+
+func (s *site) retry(obj client.Object) {
+	s.t.Helper()
+	testenv.Update(s.t, s.Client, obj, func() {
+		annotations := obj.GetAnnotations()
+		annotations[meta.ReconcileAtAnnotation] = obj.GetResourceVersion()
+		obj.SetAnnotations(annotations)
+	})
+}
+
+func (s *site) answer(request string, a answer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.answers[request] = a
+}
+
+func (s *site) carriedOut() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.done)
+}
+
+// decide runs do at most once for each object. A request expires only once.
+func (s *site) decide(obj client.Object, request string, do func()) answer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := s.answers[request]
+	switch uid := string(obj.GetUID()); {
+	case s.seen[uid+" expired"]:
+		return expire
+	case a == expire:
+		s.seen[uid+" expired"] = true
+		delete(s.answers, request)
+	case a == carryOut && !s.seen[uid]:
+		s.seen[uid], s.done = true, append(s.done, request)
+		do()
+	}
+	return a
+}
+
+func (s *site) requireInService(hosts ...string) {
+	s.t.Helper()
+	for _, host := range hosts {
+		state := s.Sim.Host(host)
+		require.True(s.t, state.Up && !state.Disabled, "%+v", state)
+	}
+}
+
+func (s *site) awaitNoHolds() {
+	s.t.Helper()
+	testenv.Await(s.t, s.Client, s.Fleet, "have no holds", func() bool { return len(s.Fleet.Status.Ledger.Holds) == 0 })
+}
+
+func setCondition(status *meta.Status, conditionType string, holds bool, reason string) {
+	value := map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[holds]
+	apimeta.SetStatusCondition(&status.Conditions, metav1.Condition{Type: conditionType, Status: value, Reason: reason, Message: "it was " + reason})
+}
+
+var (
+	lookSoon = reconcile.Result{RequeueAfter: harness.Interval}
+	reasons  = map[answer]string{carryOut: meta.ReasonSucceeded, refuse: "Refused", expire: meta.ReasonExpired, lackInput: "ServiceMissing"}
+)
+
+type bmcs struct{ *site }
+
+func (b bmcs) Reconcile(ctx context.Context, action *baremetalv1.PowerAction) (reconcile.Result, error) {
+	host, change := action.Spec.NodeRef.Name, action.Spec.Action
+	if action.Status.CompletionTime != nil {
+		return reconcile.Result{}, nil
+	}
+	assert.Equal(b.t, "hypervisor-"+host, action.Spec.ClaimRef.Name)
+	assert.NotNil(b.t, action.Spec.StartBefore)
+	off := change == baremetalv1.ActionFence || change == baremetalv1.ActionReboot
+	on := change == baremetalv1.ActionPowerOn || change == baremetalv1.ActionReboot
+	a := b.decide(action, string(change)+" "+host, func() {
+		if off {
+			b.Sim.PowerOff(host)
+		}
+		if on {
+			b.Sim.PowerOn(host)
+		}
+	})
+	now := new(metav1.Now())
+	switch a {
+	case holdBack:
+		return lookSoon, nil
+	case begin:
+		metav1.SetMetaDataAnnotation(&action.ObjectMeta, meta.StartedAsAnnotation, string(action.UID))
+		return lookSoon, b.Client.Update(ctx, action)
+	case carryOut:
+		action.Status = baremetalv1.PowerActionStatus{Phase: baremetalv1.PowerActionSucceeded, StartTime: now, OffTime: now, OnTime: now, CompletionTime: now}
+		if err := b.mirror(ctx, host, change); err != nil {
+			return reconcile.Result{}, err
+		}
+	default:
+		action.Status = baremetalv1.PowerActionStatus{Phase: baremetalv1.PowerActionFailed, CompletionTime: now}
+	}
+	setCondition(&action.Status.Status, meta.ReadyCondition, a == carryOut, reasons[a])
+	return reconcile.Result{}, client.IgnoreNotFound(b.Client.Status().Update(ctx, action))
+}
+
+// mirror shows the fence and the power on the node.
+func (b bmcs) mirror(ctx context.Context, host string, change baremetalv1.Action) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		node := &baremetalv1.BareMetalNode{ObjectMeta: b.Meta(host)}
+		if err := testenv.Refresh(ctx, b.Client, node); err != nil {
+			return err
+		}
+		switch change {
+		case baremetalv1.ActionFence:
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, baremetalv1.FenceAnnotation, "true")
+		case baremetalv1.ActionUnfence:
+			delete(node.Annotations, baremetalv1.FenceAnnotation)
+		}
+		if err := b.Client.Update(ctx, node); err != nil {
+			return err
+		}
+		node.Status.PowerState = map[bool]baremetalv1.PowerState{true: baremetalv1.PowerStateOn, false: baremetalv1.PowerStateOff}[b.Sim.Host(host).PoweredOn]
+		return b.Client.Status().Update(ctx, node)
+	})
+}
+
+type ansible struct{ *site }
+
+func (a ansible) Reconcile(ctx context.Context, deployment *dataplanev1.OpenStackDataPlaneDeployment) (reconcile.Result, error) {
+	if deployment.Status.Phase.Finished() {
+		return reconcile.Result{}, nil
+	}
+	host := deployment.Spec.Nodes[0]
+	result := a.decide(deployment, "Patch "+host, func() { assert.Empty(a.t, a.Sim.Host(host).Servers, "servers on %s during its patch", host) })
+	if result == holdBack {
+		return lookSoon, nil
+	}
+	deployment.Status.Phase = dataplanev1.DeploymentFailed
+	switch result {
+	case carryOut:
+		deployment.Status.Phase = dataplanev1.DeploymentSucceeded
+	case lackInput:
+		deployment.Status.Phase = dataplanev1.DeploymentPending
+	}
+	setCondition(&deployment.Status.Status, meta.ReadyCondition, result == carryOut, reasons[result])
+	return lookSoon, client.IgnoreNotFound(a.Client.Status().Update(ctx, deployment))
+}
+
+// sample calls look every few milliseconds until the returned function is called, or the test ends.
+func sample(t *testing.T, look func()) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+			look()
+		}
+	})
+	t.Cleanup(running.Wait)
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
