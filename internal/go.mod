@@ -10,8 +10,10 @@ require (
 
 require (
 	github.com/evanphx/json-patch v5.9.0+incompatible // indirect
+	github.com/klauspost/compress v1.20.2 // indirect
 	github.com/onsi/ginkgo/v2 v2.32.0 // indirect
-	github.com/onsi/gomega v1.40.0 // indirect
+	github.com/onsi/gomega v1.42.1 // indirect
+	go.uber.org/zap v1.28.0 // indirect
 	golang.org/x/term v0.47.0 // indirect
 )
 

@@ -201,7 +201,9 @@ func (f *fixture) sql(statements string) string {
 }
 
 func (f *fixture) hangEngine() {
-	inEngine := func(script string) string { return f.Kubectl("exec", "deployment/heat-engine", "--", "sh", "-c", script) }
+	inEngine := func(script string) string {
+		return f.Kubectl("exec", "deployment/heat-engine", "--", "sh", "-c", script)
+	}
 	pid := strings.TrimSpace(inEngine("grep -lx heat-engine /proc/[0-9]*/comm | cut -d/ -f3"))
 	inEngine("kill -STOP " + pid)
 

@@ -54,7 +54,7 @@ func (e *Env) StartManager(tb testing.TB, namespace string, setup func(context.C
 		Logger:     logr.FromSlogHandler(slog.NewTextHandler(out, &slog.HandlerOptions{Level: slog.LevelDebug})),
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}},
 		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
-		Controller: config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: 4},
+		Controller: config.Controller{SkipNameValidation: new(true), MaxConcurrentReconciles: 4, UsePriorityQueue: new(false)},
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 	}
 	for _, apply := range opts {

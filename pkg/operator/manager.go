@@ -50,8 +50,12 @@ func (op Operator) newManager(cfg *rest.Config, f flags) (manager.Manager, error
 		Scheme: scheme,
 		Cache:  op.cacheOptions(f),
 		// A cached read would hold every Secret and ConfigMap of the cluster.
-		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
-		Controller: config.Controller{MaxConcurrentReconciles: f.concurrency, ReconciliationTimeout: passTimeout},
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
+		Controller: config.Controller{
+			MaxConcurrentReconciles: f.concurrency,
+			ReconciliationTimeout:   passTimeout,
+			UsePriorityQueue:        new(false), // That of controller-runtime 0.24 can deadlock at shutdown.
+		},
 		Metrics: metricsserver.Options{
 			BindAddress:    f.metricsAddress,
 			SecureServing:  true,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -67,7 +66,7 @@ fingerprint (SHA-256 of a Redfish certificate) and mac (the boot NIC of an IPMI 
 }
 
 func (a *app) readBMCs(path string) (bmclist.List, error) {
-	var in io.Reader = a.In
+	in := a.In
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {

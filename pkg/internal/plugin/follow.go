@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -76,7 +77,7 @@ func (a *app) await(ctx context.Context, f followFlags, obj driver.Object, done 
 			return false, errDeleted
 		case apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
 			return false, err
-		case ctx.Err() != nil:
+		case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		case err != nil:
 			line.update(progress{}, "Cannot reach the cluster: "+err.Error())
 		case done():

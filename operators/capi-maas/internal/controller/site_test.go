@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -88,12 +87,8 @@ func (s *site) create(objects ...client.Object) {
 }
 
 func (s *site) start() {
-	s.run.Start(env, s.namespace, func(_ context.Context, mgr manager.Manager) error { return controller.Setup(mgr, s.opts) }, plainQueue)
+	s.run.Start(env, s.namespace, func(_ context.Context, mgr manager.Manager) error { return controller.Setup(mgr, s.opts) })
 }
-
-// plainQueue avoids controller-runtime's priority queue, which can deadlock when a manager stops
-// just as it starts.
-func plainQueue(_ *rest.Config, opts *manager.Options) { opts.Controller.UsePriorityQueue = new(false) }
 
 func ownedBy(kind string, owner client.Object) []metav1.OwnerReference {
 	return []metav1.OwnerReference{{APIVersion: clusterv1.GroupVersion.String(), Kind: kind, Name: owner.GetName(), UID: owner.GetUID()}}

@@ -1,0 +1,2 @@
+// Package idle measures what each operator costs with nothing to do.
+package idle

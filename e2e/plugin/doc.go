@@ -1,0 +1,2 @@
+// Package plugin tests kubectl rackyard against the real operators.
+package plugin

@@ -1,0 +1,99 @@
+//go:build e2e
+
+package plugin
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
+	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
+	"github.com/rackyard/rackyard/e2e/internal/labtest"
+)
+
+// plugin runs the plugin through kubectl, and requires the exit code.
+func plugin(t *testing.T, e *labtest.Env) func(code int, args ...string) string {
+	t.Helper()
+	require.NoError(t, e.Lab.Build(t.Context(), "pkg/cmd/kubectl-rackyard"))
+	return func(code int, args ...string) string {
+		t.Helper()
+		cmd := e.Lab.Command(t.Context(), "kubectl", append(append([]string{"rackyard"}, args...), "-n", e.Namespace)...)
+		out, err := cmd.CombinedOutput()
+		t.Logf("$ kubectl rackyard %v\n%s", args, out)
+		require.Equal(t, code, cmd.ProcessState.ExitCode(), err)
+		return string(out)
+	}
+}
+
+func file(t *testing.T, name string, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func TestHypervisorPluginConnectsDrainsAndUndrains(t *testing.T) {
+	ctx, cloud := t.Context(), labtest.OpenStack(t)
+	zone := cloud.NewZone(2, openstack.HostSpec{})
+	host := zone.Hosts[0]
+	suspended := cloud.Boot(zone, 2, openstack.ServerSpec{Host: host})[0]
+	require.NoError(t, servers.Suspend(ctx, cloud.Compute, suspended).Err)
+	_, err := cloud.WaitStatus(ctx, suspended, "SUSPENDED")
+	require.NoError(t, err)
+	expect := func(status string, left int) {
+		t.Helper()
+		service, err := cloud.Service(ctx, host)
+		require.NoError(t, err)
+		assert.Equal(t, status, service.Status)
+		resident, err := cloud.ServersOn(ctx, host)
+		require.NoError(t, err)
+		assert.Len(t, resident, left)
+	}
+	rackyard := plugin(t, labtest.New(t))
+
+	rackyard(0, "connect", "--cloud", "openstack", "--clouds-file", file(t, "clouds.yaml", cloud.Secret("").Data["clouds.yaml"]))
+	assert.Contains(t, rackyard(3, "drain", openstack.NodeName(host), "--dry-run"), "Blocked")
+	expect("enabled", 2)
+
+	rackyard(3, "drain", host, "--yes")
+	expect("disabled", 1)
+	assert.Contains(t, rackyard(3, "status"), "eviction/drain-"+host)
+	rackyard(3, "tree", host)
+
+	require.NoError(t, servers.Delete(ctx, cloud.Compute, suspended).Err)
+	rackyard(0, "drain", host)
+	expect("disabled", 0)
+
+	rackyard(0, "undrain", host)
+	expect("enabled", 0)
+}
+
+func TestBareMetalPluginEnrollsAndPowers(t *testing.T) {
+	ctx, e := t.Context(), labtest.New(t, baremetalv1.AddToScheme)
+	server, err := bmc.StartIPMI(ctx, e.Lab, labtest.UniqueName(t))
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, server.Stop(ctx)) }()
+	rackyard := plugin(t, e)
+
+	sheet := fmt.Appendf(nil, "Rack 1;;;\r\nName;BMC;User;Password\r\nU01;ipmi://%s:%d;%s;%s\r\n", server.Host, server.Port, bmc.Username, bmc.Password)
+	assert.NotContains(t, rackyard(0, "enroll", file(t, "rack.csv", sheet)), bmc.Password)
+	node := &baremetalv1.BareMetalNode{}
+	node.Name = "u01"
+	e.WaitReady(node)
+	e.Update(node, func() { node.Spec.State = baremetalv1.StateInspected })
+	e.WaitReady(node)
+
+	rackyard(0, "power", "on", "u01")
+	require.NoError(t, server.Says("is on", "chassis", "power", "status")(ctx))
+	rackyard(5, "power", "off", "u01")
+	require.NoError(t, server.Says("is on", "chassis", "power", "status")(ctx))
+	assert.Contains(t, rackyard(0, "tree", "u01"), "ipmiendpoint/u01")
+	assert.Contains(t, rackyard(0, "check"), "rackyard-baremetal-operator is available")
+}

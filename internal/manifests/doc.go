@@ -1,0 +1,2 @@
+// Package manifests tests the YAML that Rackyard ships or documents.
+package manifests
