@@ -60,8 +60,11 @@ func (r *reconciler) maintain(ctx context.Context, hv *hypervisorv1.Hypervisor) 
 // returnHost is for a maintenance that ended between one Eviction and its replacement, while the host stayed held.
 func (r *reconciler) returnHost(ctx context.Context, hv *hypervisorv1.Hypervisor, holder hypervisorv1.Holder) error {
 	c, _ := r.clouds.Get(ctx, hv.Namespace, hv.Spec.FleetRef.Name) // observe reports why there is none.
-	if c == nil || lifecycle.RemovalBegun(hv) || !hold.By(hold.Of(c.Fleet, hv.Status.Host), holder) {
+	if c == nil || !hold.By(hold.Of(c.Fleet, hv.Status.Host), holder) {
 		return nil
+	}
+	if lifecycle.RemovalBegun(hv) {
+		return r.holds.Release(ctx, c.Fleet, hv.Status.Host, holder)
 	}
 	if err := r.holds.Confirm(ctx, c.Fleet, hv.Status.Host, holder); err != nil {
 		return err

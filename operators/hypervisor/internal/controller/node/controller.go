@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -150,7 +151,9 @@ func spent(hv *hvv1.Hypervisor, node *corev1.Node) bool {
 	if node != nil {
 		return !lifecycle.Terminating(node)
 	}
-	return apimeta.IsStatusConditionTrue(hv.Status.Conditions, hvv1.DecommissionedCondition)
+	// Ready follows Decommissioned only once the Eviction has let go of the host.
+	return apimeta.IsStatusConditionTrue(hv.Status.Conditions, hvv1.DecommissionedCondition) && hv.Status.IsReady(hv.Generation) &&
+		hv.Status.Condition(meta.ReadyCondition).Reason == hvv1.ReasonDecommissioned
 }
 
 func (r *reconciler) remove(ctx context.Context, hv *hvv1.Hypervisor) error {
