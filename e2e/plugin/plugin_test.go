@@ -58,7 +58,7 @@ func TestHypervisorPluginConnectsDrainsAndUndrains(t *testing.T) {
 	}
 	rackyard := plugin(t, labtest.New(t))
 
-	rackyard(0, "connect", "--cloud", "openstack", "--clouds-file", file(t, "clouds.yaml", cloud.Secret("").Data["clouds.yaml"]))
+	rackyard(0, "connect", "--cloud", "openstack", "--clouds-file", file(t, "clouds.yaml", []byte(cloud.Secret("").StringData["clouds.yaml"])))
 	assert.Contains(t, rackyard(3, "drain", openstack.NodeName(host), "--dry-run"), "Blocked")
 	expect("enabled", 2)
 

@@ -79,6 +79,7 @@ func (l *List) add(line int, row map[column]string, firstLines map[string]int) e
 }
 
 var (
+	typedName   = regexp.MustCompile(`^[\w .-]*$`)
 	notInName   = regexp.MustCompile(`[^a-z0-9.]+`)
 	fingerprint = regexp.MustCompile(`(?i)^(sha256:)?([0-9a-f]{2}:?){32}$`)
 	// A spreadsheet shows a long number as 1.23457E+11, and saves what it shows.
@@ -104,8 +105,8 @@ func parseRow(row map[column]string) (bmc BMC, place string, err error) {
 	}
 
 	bmc.Name = strings.Trim(notInName.ReplaceAllString(strings.ToLower(cmp.Or(row[nameColumn], address.place)), "-"), "-.")
-	if len(validation.IsDNS1123Subdomain(bmc.Name)) > 0 {
-		return bmc, "", errors.New("the name must be at most 253 letters, digits, hyphens and dots")
+	if !typedName.MatchString(row[nameColumn]) || len(validation.IsDNS1123Subdomain(bmc.Name)) > 0 {
+		return bmc, "", errors.New("the name may hold only the letters A to Z, digits, spaces, _ - and dots, up to 253 of them")
 	}
 
 	switch pin, mac := row[fingerprintColumn], row[macColumn]; {

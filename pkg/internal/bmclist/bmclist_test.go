@@ -63,6 +63,7 @@ ipmi,https://10.0.0.5,root,hunter2
 func TestUnusableFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "no header row",
+		"name,ip,user,password\nZoë,b,c,d\n":    "line 2: the name may hold only",
 		"address,user,password\n":               "no rows",
 		"host,ip,user,password\na,b,c,d\n":      "columns 1 and 2 could both be the address",
 		strings.Repeat("x", bmclist.MaxBytes+1): "larger than 4 MiB",

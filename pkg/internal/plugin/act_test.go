@@ -24,6 +24,10 @@ func TestDrainAsksFollowsAndNeverCallsABlockedHostDone(t *testing.T) {
 	s.givenHypervisor("c10", "c10.example.test")
 	answer(s, func(e *hypervisorv1.Eviction) error {
 		e.Status.Servers = []hypervisorv1.ServerMove{{ID: "1", Name: "web\x1b[2J", Outcome: hypervisorv1.ServerBlocked, Message: "needs downtime"}}
+		if e.Spec.DryRun {
+			e.Status.Phase, e.Status.Blockers = hypervisorv1.EvictionPlanned, 1
+			return outcome.Done("Planned", "0 of 1 servers can move")
+		}
 		if !e.Spec.AllowDowntime {
 			return outcome.Stall("Blocked", "1 server cannot move")
 		}

@@ -54,7 +54,7 @@ func assess(obj driver.Object) verdict {
 
 	v := verdict{waiting, summary.Reason, oneLine(summary.Message)}
 	switch {
-	case status.IsStalled(obj.GetGeneration()):
+	case status.IsStalled(obj.GetGeneration()), progressOf(obj).infeasible:
 		v.Health = stalled
 	case status.IsReady(obj.GetGeneration()):
 		v.Health = ready

@@ -67,11 +67,15 @@ func (a *app) ref(obj client.Object) string {
 
 // table prints aligned rows. Only the last column may be coloured.
 func table(out io.Writer, rows [][]string) {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	var aligned strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		fmt.Fprintln(w, strings.TrimRight(strings.Join(row, "\t"), "\t"))
+		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}
-	_ = w.Flush() // As with every Fprint here, a closed pipe has no remedy.
+	_ = w.Flush() // A Builder never fails.
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(out, strings.TrimRight(line, " \n"))
+	}
 }
 
 type colour string

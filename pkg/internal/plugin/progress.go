@@ -16,6 +16,8 @@ type progress struct {
 	// running tells work under way from waiting for something.
 	running     bool
 	done, total int
+	// infeasible is a dry run that found blockers.
+	infeasible bool
 	// details is a table with a heading row.
 	details [][]string
 }
@@ -58,6 +60,7 @@ func (p *progress) row(cells ...string) {
 
 func evictionProgress(status hypervisorv1.EvictionStatus) progress {
 	p := newProgress(status.Phase == hypervisorv1.EvictionRunning, status.Progress, "SERVER", "OUTCOME", "METHOD", "DESTINATION", "")
+	p.infeasible = status.Phase == hypervisorv1.EvictionPlanned && status.Blockers > 0
 	for _, s := range status.Servers {
 		p.row(cmp.Or(s.Name, s.ID), string(s.Outcome), string(s.Method), s.Destination, s.Message)
 	}
@@ -77,6 +80,7 @@ func failoverProgress(status hypervisorv1.FailoverStatus) progress {
 func rolloutProgress(status hypervisorv1.HypervisorRolloutStatus) progress {
 	running := status.Phase == hypervisorv1.RolloutRunning || status.Phase == hypervisorv1.RolloutWaiting || status.Phase == hypervisorv1.RolloutPaused
 	p := newProgress(running, status.Progress, "HOST", "PHASE", "MOVES", "")
+	p.infeasible = status.Phase == hypervisorv1.RolloutPlanned && status.Blocked > 0
 	for _, h := range status.Hosts {
 		p.row(h.Name, string(h.Phase), strconv.Itoa(int(h.Moves)), h.Message)
 	}
