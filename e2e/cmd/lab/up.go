@@ -184,7 +184,8 @@ func launch(ctx context.Context, l *lab.Lab) error {
 			return err
 		}
 	}
-	env := fmt.Sprintf("export KUBECONFIG=%s\nexport PATH=%s:\"$PATH\"\nexport %s=%s\n", lab.Quote(l.Kubeconfig()), lab.Quote(l.Path("bin")), lab.DirVariable, lab.Quote(l.Dir))
+	env := fmt.Sprintf("export KUBECONFIG=%s\nexport KUBECACHEDIR=%s\nexport PATH=%s:\"$PATH\"\nexport %s=%s\n",
+		lab.Quote(l.Kubeconfig()), lab.Quote(l.KubectlCache()), lab.Quote(l.Path("bin")), lab.DirVariable, lab.Quote(l.Dir))
 	if err := lab.WriteFile(l.Path("env"), []byte(env), 0o644); err != nil {
 		return err
 	}

@@ -42,8 +42,11 @@ func (l *Lab) searchPath() string {
 
 // Environ is the caller's environment, pointed at the lab's cluster and programs.
 func (l *Lab) Environ() []string {
-	return append(os.Environ(), "PATH="+l.searchPath(), "KUBECONFIG="+l.Kubeconfig(), DirVariable+"="+l.Dir)
+	return append(os.Environ(), "PATH="+l.searchPath(), "KUBECONFIG="+l.Kubeconfig(), "KUBECACHEDIR="+l.KubectlCache(), DirVariable+"="+l.Dir)
 }
+
+// KubectlCache goes with the lab. The next lab has the same address, but perhaps other kinds.
+func (l *Lab) KubectlCache() string { return l.Path("kubectl-cache") }
 
 // Command prepares a program to run once, in the checkout and with Environ.
 func (l *Lab) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
