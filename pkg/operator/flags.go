@@ -24,6 +24,7 @@ type flags struct {
 	concurrency    int
 	metricsAddress string
 	probeAddress   string
+	pprofAddress   string
 	logLevel       string
 }
 
@@ -34,6 +35,7 @@ func (f *flags) register(set *pflag.FlagSet, op Operator) {
 	set.IntVar(&f.concurrency, "concurrency", cmp.Or(op.Concurrency, defaultConcurrency), "objects of one kind that are reconciled at once")
 	set.StringVar(&f.metricsAddress, "metrics-bind-address", addressOff, "address of the authenticated HTTPS metrics endpoint, or 0 for none")
 	set.StringVar(&f.probeAddress, "health-probe-bind-address", addressOff, "address of /healthz and /readyz, or 0 for none")
+	set.StringVar(&f.pprofAddress, "pprof-bind-address", addressOff, "address of Go's profiler, which asks for no credentials, or 0 for none")
 	set.StringVar(&f.logLevel, "log-level", "info", "debug, info or error")
 }
 

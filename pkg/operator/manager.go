@@ -62,6 +62,7 @@ func (op Operator) newManager(cfg *rest.Config, f flags) (manager.Manager, error
 			FilterProvider: filters.WithAuthenticationAndAuthorization,
 		},
 		HealthProbeBindAddress: f.probeAddress,
+		PprofBindAddress:       f.pprofAddress,
 	}
 	if f.leaderElect {
 		if err := op.electLeader(&opts, f); err != nil {

@@ -14,6 +14,7 @@ import (
 )
 
 // Start builds and starts an operator, and kills it when the test ends.
+// RACKYARD_PPROF gives it an address for the profiler.
 func Start(tb testing.TB, kubeconfig, operator string, args ...string) *os.Process {
 	tb.Helper()
 	root, err := toolchain.Root()
@@ -26,6 +27,9 @@ func Start(tb testing.TB, kubeconfig, operator string, args ...string) *os.Proce
 
 	log, err := os.Create(filepath.Join(dir, "log"))
 	require.NoError(tb, err)
+	if address := os.Getenv("RACKYARD_PPROF"); address != "" {
+		args = append(args, "--pprof-bind-address", address)
+	}
 	cmd := exec.CommandContext(tb.Context(), filepath.Join(dir, name), args...)
 	cmd.Env, cmd.Stderr = []string{"KUBECONFIG=" + kubeconfig}, log
 	require.NoError(tb, cmd.Start())
