@@ -3,17 +3,23 @@ package faults
 import (
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"time"
 )
 
 // maxHang ends a hang that the client's own deadline has not ended.
 const maxHang = 2 * time.Second
 
+// A segment with a digit is taken for an identifier, which may differ from run to run.
+var identifier = regexp.MustCompile(`[^/]*\d[^/]*`)
+
+func route(req *http.Request) string { return identifier.ReplaceAllString(req.URL.Path, "*") }
+
 // Outside wraps a simulator's handler, so that the operator's calls to it are
 // counted and can be struck. The test's own calls must go around it.
 func (r *Run) Outside(simulator http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		e := r.decide(call{outside: true, write: isWrite(req)})
+		e := r.decide(call{outside: true, write: isWrite(req), route: route(req)})
 		switch e {
 		case none:
 			simulator.ServeHTTP(w, req)

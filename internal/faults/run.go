@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"sync"
 	"testing"
 	"time"
@@ -9,9 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/rackyard/rackyard/internal/testenv"
@@ -22,13 +19,13 @@ const quietPeriod = time.Second
 
 // Run is one run of a scenario, under at most one fault.
 type Run struct {
-	t       *testing.T
-	fault   Fault
-	crashes chan struct{}
-	stop    func()
+	t     *testing.T
+	fault fault
+	blows chan struct{} // Tells the operator's keeper that the fault has struck.
+	stop  func()
 
 	mu          sync.Mutex
-	writes      Writes
+	sent        traffic
 	struck      bool
 	dead        bool
 	outageUntil time.Time
@@ -38,53 +35,22 @@ type Run struct {
 }
 
 // Undisturbed returns a Run with no fault, for Quiet and Secret outside a sweep.
-func Undisturbed(t *testing.T) *Run { return newRun(t, Fault{}) }
+func Undisturbed(t *testing.T) *Run { return newRun(t, fault{}) }
 
-func newRun(t *testing.T, f Fault) *Run {
-	r := &Run{t: t, fault: f, crashes: make(chan struct{}, 1), stop: func() {}, struck: f.effect == staleCache}
+func newRun(t *testing.T, f fault) *Run {
+	r := &Run{
+		t: t, fault: f, blows: make(chan struct{}, 1), stop: func() {},
+		sent: traffic{outsideReads: map[string]bool{}}, struck: f.effect == staleCache,
+	}
 	t.Cleanup(r.checkSecrets)
 	return r
 }
-
-// Start runs the operator, and a new one after a crash. Each gets its own call
-// of setup, which must share no memory between them.
-func (r *Run) Start(env *testenv.Env, namespace string, setup func(context.Context, manager.Manager) error, opts ...testenv.ManagerOption) {
-	opts = append(opts, func(cfg *rest.Config, _ *manager.Options) { cfg.Wrap(r.kubernetes) })
-	operator := env.StartManager(r.t, namespace, setup, opts...)
-	retire := func() {
-		operator.Stop()
-		r.publish(operator.Log())
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.dead = false
-	}
-
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		defer func() { retire() }()
-		for {
-			select {
-			case <-r.crashes:
-				retire()
-				operator = env.StartManager(r.t, namespace, setup, opts...)
-			case <-stopping:
-				return
-			}
-		}
-	}()
-	r.stop = sync.OnceFunc(func() { close(stopping); <-stopped })
-	r.t.Cleanup(r.stop)
-}
-
-// Stop ends the operator. Start may be called again.
-func (r *Run) Stop() { r.stop() }
 
 // Writes returns the operator's writes so far.
 func (r *Run) Writes() Writes {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.writes
+	return r.sent.Writes
 }
 
 // Quiet has each object reconciled again, and requires that nothing is written.

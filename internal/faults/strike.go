@@ -9,7 +9,10 @@ const outageLength = time.Second
 
 var errCut = errors.New("connection cut by an injected fault")
 
-type call struct{ outside, write bool }
+type call struct {
+	outside, write bool
+	route          string
+}
 
 // decide counts a call, and returns the effect that strikes it. A call by a
 // crashed operator gets crashBefore, and so never takes effect.
@@ -21,11 +24,13 @@ func (r *Run) decide(c call) effect {
 	}
 	switch {
 	case c.write && c.outside:
-		r.writes.Outside++
+		r.sent.Outside++
 	case c.write:
-		r.writes.Kubernetes++
+		r.sent.Kubernetes++
+	case c.outside:
+		r.sent.outsideReads[c.route] = true
 	}
-	if r.struck || !r.fault.strikes(c, r.writes) {
+	if r.struck || !r.fault.strikes(c, r.sent.Writes) {
 		return none
 	}
 
@@ -33,9 +38,12 @@ func (r *Run) decide(c call) effect {
 	switch r.fault.effect {
 	case crashBefore:
 		r.dead = true
-		r.crashes <- struct{}{}
+		r.blows <- struct{}{}
 	case crashAfter:
 		r.dead = true // The restart waits until the write has taken effect.
+	case handover, restart:
+		r.blows <- struct{}{}
+		return none
 	case outage:
 		r.outageUntil = time.Now().Add(outageLength)
 		for _, cut := range r.cutWatches {
@@ -49,17 +57,6 @@ func (r *Run) decide(c call) effect {
 	return r.fault.effect
 }
 
-func (f Fault) strikes(c call, writes Writes) bool {
-	switch f.effect {
-	case crashBefore, crashAfter, outage:
-		return c.write && writes.total() == f.point
-	case refusal, lostReply, hang:
-		return c.outside && (f.point == 0 || (c.write && writes.Outside == f.point))
-	default:
-		return false
-	}
-}
-
 // perform makes a call unless e prevents it, and returns errCut if the caller
 // must not learn the result.
 func (r *Run) perform(e effect, do func()) error {
@@ -69,7 +66,7 @@ func (r *Run) perform(e effect, do func()) error {
 		return nil
 	case crashAfter:
 		do()
-		r.crashes <- struct{}{}
+		r.blows <- struct{}{}
 	case lostReply:
 		do()
 	}

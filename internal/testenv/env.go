@@ -98,17 +98,21 @@ func (e *Env) run() error {
 		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: startTimeout},
 		ErrorIfCRDPathMissing:    true,
 	}
-	// Left to itself, the API server needs a default route to pick an address.
-	e.plane.ControlPlane.APIServer.Configure().
-		Set("advertise-address", "127.0.0.1").
-		Set("endpoint-reconciler-type", "none").
-		Set("service-cluster-ip-range", "10.96.0.0/16")
+	configure(e.plane.ControlPlane.APIServer)
 	cfg, err := e.plane.Start()
 	if err != nil {
 		return err
 	}
 	e.client, err = client.NewWithWatch(cfg, client.Options{Scheme: scheme})
 	return err
+}
+
+func configure(server *envtest.APIServer) {
+	// Left to itself, the API server needs a default route to pick an address.
+	server.Configure().
+		Set("advertise-address", "127.0.0.1").
+		Set("endpoint-reconciler-type", "none").
+		Set("service-cluster-ip-range", "10.96.0.0/16")
 }
 
 func crdPaths(names []string) ([]string, error) {

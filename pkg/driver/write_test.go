@@ -121,7 +121,7 @@ func TestRequestActsOnceUnderFaultsAndRestore(t *testing.T) {
 		run.Start(env, w.Namespace, operator)
 		testenv.AwaitReason(t, c, w, meta.ReasonReplayed)
 		return acted + actions.Load()
-	}, faults.Crashes, faults.StaleCache, faults.APIOutage, faults.BackendFaults)
+	})
 }
 
 func TestQuietAtRest(t *testing.T) {

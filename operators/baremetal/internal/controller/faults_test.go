@@ -34,7 +34,7 @@ func sweep(t *testing.T, scenario func(*fixture)) {
 		})
 		status := f.node.Status
 		return endState{f.sim.Host(), status.State, status.Hardware, fenceOf(f.node) != nil, status.Claims}
-	}, faults.Crashes, faults.BackendFaults, faults.StaleCache, faults.APIOutage)
+	})
 }
 
 func TestRebootFaults(t *testing.T) {

@@ -52,7 +52,7 @@ func TestLifecycleFaults(t *testing.T) {
 		assert.Empty(t, s.footprint().Taken)
 		assert.Empty(t, s.footprint().Records)
 		return [2]footprint{running, s.footprint()}
-	}, faults.Crashes, faults.StaleCache, faults.APIOutage, faults.BackendFaults)
+	})
 }
 
 // A running machine is adopted and its Node linked, beside a template.
@@ -75,5 +75,5 @@ func TestAdoptionFaults(t *testing.T) {
 		s.awaitCondition(s.maasCluster, maasv1.APIServerAvailableCondition, metav1.ConditionTrue, maasv1.ReasonConnected)
 		assert.Equal(t, m.Annotations[maasv1.TokenAnnotation], s.serverOf(m).Annotations["rackyard-token"])
 		return s.footprint()
-	}, faults.Crashes, faults.StaleCache)
+	})
 }

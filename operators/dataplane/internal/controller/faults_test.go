@@ -47,7 +47,7 @@ func TestRolloutFaults(t *testing.T) {
 		end.Runs, end.Secrets = f.takeRuns(), f.secretNames()
 		assert.Equal(t, []string{"probe:n0", "app:n0", "probe:n1,n2", "app:n2"}, end.Runs)
 		return end
-	}, faults.Crashes, faults.StaleCache, faults.APIOutage)
+	})
 }
 
 func TestRestoreRunsNothing(t *testing.T) {

@@ -44,7 +44,7 @@ func TestInstallUpgradeAndRotationUnderFaults(t *testing.T) {
 		assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "auth_encryption_key = "+key+"\n")
 		assert.Equal(t, "heat:2", w.pod("heat-engine").Containers[0].Image)
 		return endState{Keystone: w.keystone(), Syncs: w.synced(), Release: w.heat.Status.Release}
-	}, faults.Crashes, faults.StaleCache, faults.APIOutage, faults.BackendFaults)
+	})
 }
 
 func TestRestoreRollsNothing(t *testing.T) {

@@ -54,7 +54,7 @@ func TestMaintenanceFaults(t *testing.T) {
 		}
 		assert.True(t, end.Drained && end.Returned)
 		return end
-	}, faults.Crashes, faults.BackendFaults, faults.StaleCache, faults.APIOutage)
+	})
 }
 
 func TestAFleetWithDrainsIsQuietAtRest(t *testing.T) {

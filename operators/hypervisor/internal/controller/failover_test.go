@@ -346,5 +346,5 @@ func TestFailoverFaults(t *testing.T) {
 		}
 		end.Requests, end.Migrations, end.Failovers = s.carriedOut(), len(s.Sim.Migrations()), len(s.failovers())
 		return end
-	}, faults.Crashes, faults.BackendFaults, faults.StaleCache, faults.APIOutage)
+	})
 }

@@ -310,7 +310,7 @@ func TestRolloutFaults(t *testing.T) {
 		s.requireInService(s.hosts...)
 		assert.Empty(t, s.Sim.Incidents())
 		return endState{s.carriedOut(), len(s.Sim.Migrations()), len(s.Sim.Servers())}
-	}, faults.Crashes, faults.BackendFaults, faults.StaleCache, faults.APIOutage)
+	})
 }
 
 func TestAHaltedRolloutAndABlockedFailoverAreQuiet(t *testing.T) {

@@ -17,8 +17,6 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
-var allFaults = []faults.Family{faults.Crashes, faults.StaleCache, faults.APIOutage, faults.BackendFaults}
-
 // startUnder runs the operator under a run's fault.
 func (s site) startUnder(run *faults.Run) {
 	server := httptest.NewServer(run.Outside(s.Sim.Cloud))
@@ -59,7 +57,7 @@ func TestOnboardingFaults(t *testing.T) {
 		s.update(hv, func() { hv.Spec.Aggregates, hv.Spec.CustomTraits = []string{"gpu"}, []string{"new"} })
 		s.awaitReady(hv)
 		return s.end("c1")
-	}, allFaults...)
+	})
 }
 
 func TestNodeEndFaults(t *testing.T) {
@@ -83,7 +81,7 @@ func TestNodeEndFaults(t *testing.T) {
 		s.awaitReason(hv, meta.ReadyCondition, hvv1.ReasonDecommissioned)
 		testenv.AwaitGone(t, s.Client, &hvv1.Eviction{ObjectMeta: s.Meta("maintenance-" + hv.Name)})
 		return s.end("c1")
-	}, allFaults...)
+	})
 }
 
 func TestQuietAtRest(t *testing.T) {

@@ -1,0 +1,145 @@
+package faults
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+)
+
+type effect int
+
+const (
+	none effect = iota
+	crashBefore
+	crashAfter
+	handover
+	outage
+	restart
+	staleCache
+	refusal
+	lostReply
+	hang
+)
+
+// fault is one effect at one point. The effects of a back end count its writes,
+// or strike the first read of a route; the others count all writes.
+type fault struct {
+	name   string
+	effect effect
+	point  int
+	route  string
+	status int
+}
+
+// Writes counts what the operator wrote, events and leases aside.
+type Writes struct{ Kubernetes, Outside int }
+
+func (w Writes) total() int { return w.Kubernetes + w.Outside }
+
+// traffic is what a run has sent so far.
+type traffic struct {
+	Writes
+
+	outsideReads map[string]bool // By route.
+}
+
+// family lists its faults, given the traffic of an undisturbed run.
+type family struct {
+	name   string
+	faults func(clean traffic) []fault
+	// sample is how many of them a quick sweep tries.
+	sample int
+}
+
+var families = []family{
+	{name: "crash", faults: crashes, sample: 6},
+	{name: "leader change", faults: handovers, sample: 1},
+	{name: "stale cache", faults: staleCaches, sample: 1},
+	{name: "API outage", faults: outages, sample: 1},
+	{name: "API restart", faults: restarts},
+	{name: "outside write", faults: spoiledWrites, sample: 4},
+	{name: "outside read", faults: spoiledReads, sample: 2},
+}
+
+// crashes kills the operator before, and after, each write, and starts a new one.
+func crashes(clean traffic) (all []fault) {
+	for i := 1; i <= clean.total(); i++ {
+		all = append(all,
+			fault{name: fmt.Sprintf("crash before write %d", i), effect: crashBefore, point: i},
+			fault{name: fmt.Sprintf("crash after write %d", i), effect: crashAfter, point: i})
+	}
+	return all
+}
+
+// handovers stops the leader in mid-pass, and leaves the rest to the replica that stood by.
+func handovers(clean traffic) (all []fault) {
+	const parts = 4
+	for i := 1; i < parts; i++ {
+		point := clean.total()*i/parts + 1
+		all = append(all, fault{name: fmt.Sprintf("leader change at write %d", point), effect: handover, point: point})
+	}
+	return slices.Compact(all)
+}
+
+// staleCaches holds back every watch event, so that cached reads lag.
+func staleCaches(traffic) []fault {
+	return []fault{{name: "stale cache", effect: staleCache}}
+}
+
+// outages cuts the operator's watches and refuses its Kubernetes calls for a moment.
+func outages(clean traffic) []fault {
+	return []fault{{name: "API server outage", effect: outage, point: clean.total()/2 + 1}}
+}
+
+// restarts ends the process of the operator's API server, and starts another.
+func restarts(clean traffic) []fault {
+	return []fault{{name: "API server restart", effect: restart, point: clean.total()/2 + 1}}
+}
+
+// spoilers are the ways in which a back end fails.
+var spoilers = []fault{
+	{name: "500", effect: refusal, status: http.StatusInternalServerError},
+	{name: "lost reply", effect: lostReply},
+	{name: "401", effect: refusal, status: http.StatusUnauthorized},
+	{name: "409", effect: refusal, status: http.StatusConflict},
+	{name: "hang", effect: hang},
+	{name: "429", effect: refusal, status: http.StatusTooManyRequests},
+	{name: "503", effect: refusal, status: http.StatusServiceUnavailable},
+}
+
+// spoiledWrites spoils each write to a back end in every way.
+func spoiledWrites(clean traffic) (all []fault) {
+	for i := 1; i <= clean.Outside; i++ {
+		for _, f := range spoilers {
+			f.name, f.point = fmt.Sprintf("%s at outside write %d", f.name, i), i
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+// spoiledReads spoils the first read of each route, until every route and every way has had a turn.
+func spoiledReads(clean traffic) (all []fault) {
+	routes := slices.Sorted(maps.Keys(clean.outsideReads))
+	for i := 0; len(routes) > 0 && i < max(len(routes), len(spoilers)); i++ {
+		f := spoilers[i%len(spoilers)]
+		f.route = routes[i%len(routes)]
+		f.name += " at " + f.route
+		all = append(all, f)
+	}
+	return all
+}
+
+func (f fault) strikes(c call, writes Writes) bool {
+	switch {
+	case f.effect == none || f.effect == staleCache:
+		return false
+	case f.route != "":
+		return c.outside && !c.write && c.route == f.route
+	case f.effect == refusal || f.effect == lostReply || f.effect == hang:
+		return c.outside && c.write && writes.Outside == f.point
+	default:
+		return c.write && writes.total() == f.point
+	}
+}
