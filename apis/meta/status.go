@@ -27,6 +27,18 @@ const (
 	ReasonPaused = "Paused"
 	// ReasonNotPaused is the reason of a false Paused condition.
 	ReasonNotPaused = "NotPaused"
+	// ReasonUnreachable means that an outside system gave no usable answer.
+	ReasonUnreachable = "Unreachable"
+	// ReasonCertificateUntrusted means that an outside system's certificate failed verification.
+	ReasonCertificateUntrusted = "CertificateUntrusted"
+	// ReasonCredentialsRejected means that an outside system refused the login.
+	ReasonCredentialsRejected = "CredentialsRejected"
+	// ReasonPermissionDenied means that the account may not do what is needed.
+	ReasonPermissionDenied = "PermissionDenied"
+	// ReasonNameTaken means that an object to be generated exists and has another owner.
+	ReasonNameTaken = "NameTaken"
+	// ReasonSpecInvalid means that the spec has a fault which its schema cannot catch.
+	ReasonSpecInvalid = "SpecInvalid"
 	// ReasonSecretMissing means that a referenced Secret does not exist.
 	ReasonSecretMissing = "SecretMissing"
 	// ReasonSecretInvalid means that a referenced Secret lacks a usable value.
