@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/rackyard/rackyard/pkg/names"
@@ -59,7 +58,7 @@ func (op Operator) newManager(cfg *rest.Config, f flags) (manager.Manager, error
 		Metrics: metricsserver.Options{
 			BindAddress:    f.metricsAddress,
 			SecureServing:  true,
-			FilterProvider: filters.WithAuthenticationAndAuthorization,
+			FilterProvider: guardMetrics,
 		},
 		HealthProbeBindAddress: f.probeAddress,
 		PprofBindAddress:       f.pprofAddress,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -20,6 +21,9 @@ import (
 
 	"github.com/rackyard/rackyard/pkg/internal/version"
 )
+
+// An operator mostly waits, so it has more time than memory to spare.
+const gcPercent = 50
 
 // Operator describes one binary.
 type Operator struct {
@@ -46,6 +50,9 @@ type Operator struct {
 
 // Main runs the operator until it is signalled, and exits on an error.
 func Main(op Operator) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	if err := op.command().ExecuteContext(signals.SetupSignalHandler()); err != nil {
 		os.Exit(1)
 	}

@@ -3,11 +3,7 @@
 package idle
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -48,15 +44,8 @@ func BenchmarkIdle(b *testing.B) {
 			for b.Loop() {
 				time.Sleep(settle)
 			}
-			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
-			require.NoError(b, err)
-			for field, unit := range map[string]string{"VmRSS": "RSS-MiB", "RssAnon": "anon-MiB"} {
-				match := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(status)
-				require.NotNil(b, match, "the operator has exited")
-				kiB, err := strconv.ParseFloat(string(match[1]), 64)
-				require.NoError(b, err)
-				b.ReportMetric(kiB/1024, unit)
-			}
+			b.ReportMetric(standalone.MemoryMiB(b, process, "VmRSS"), "RSS-MiB")
+			b.ReportMetric(standalone.MemoryMiB(b, process, "RssAnon"), "anon-MiB")
 			b.ReportMetric(0, "ns/op")
 		})
 	}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -23,14 +21,9 @@ const (
 	minPoll = time.Second
 	// A worker that writes to a BMC waits for its answer, which can take a minute.
 	defaultConcurrency = 32
-	// The operator mostly waits, so it has more time than memory to spare.
-	gcPercent = 50
 )
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	opts := controller.Options{Timing: controller.DefaultTiming}
 	var bootAddress string
 
