@@ -1,10 +1,10 @@
 package driver_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -32,8 +32,8 @@ func TestOutcomesBecomeConditionsAndEvents(t *testing.T) {
 		result                            error
 		holds, reason, message, eventType string
 	}{
-		"nil":           {nil, "Ready", "Succeeded", "Up to date", "Normal"},
-		"done":          {outcome.Done("Empty", "no servers"), "Ready", "Empty", "no servers", "Normal"},
+		"nil":           {nil, "Ready", "Succeeded", "Up to date", ""},
+		"done":          {outcome.Done("Empty", "no servers"), "Ready", "Empty", "no servers", ""},
 		"wait":          {outcome.Wait("Moving", "%d left", 2), "Reconciling", "Moving", "2 left", "Normal"},
 		"wrapped stall": {fmt.Errorf("c1: %w", outcome.Stall("Ambiguous", "two hosts")), "Stalled", "Ambiguous", "c1: two hosts", "Warning"},
 		"error":         {errors.New("100% broken"), "Reconciling", "Retrying", "100% broken", "Warning"},
@@ -49,13 +49,34 @@ func TestOutcomesBecomeConditionsAndEvents(t *testing.T) {
 				assert.Equal(t, condition.Type == tc.holds, condition.Status == metav1.ConditionTrue, condition.Type)
 			}
 			assert.NotNil(t, w.Status.Condition(tc.holds))
-			require.Eventually(t, func() bool {
-				var events eventsv1.EventList
-				return c.List(t.Context(), &events, client.InNamespace(w.Namespace)) == nil &&
-					slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool { return e.Reason == tc.reason && e.Type == tc.eventType })
-			}, testenv.Timeout, testenv.Tick)
+			if tc.eventType != "" {
+				assert.Equal(t, []string{tc.eventType + " " + tc.reason}, awaitEvents(t, w))
+			}
 		})
 	}
+}
+
+func TestSuccessIsAnEventOnlyAfterSomethingElse(t *testing.T) {
+	t.Parallel()
+	c, w := env.Client(t), newWidget(t)
+	env.StartManager(t, w.Namespace, setup(reconcileFunc(func(_ context.Context, w *Widget) error {
+		return outcome.Done(cmp.Or(w.Labels["reason"], "First"), "fine")
+	})))
+	testenv.AwaitReason(t, c, w, "First")
+	testenv.Update(t, c, w, func() { w.Labels = map[string]string{"reason": "Second"} })
+	assert.Equal(t, []string{"Normal Second"}, awaitEvents(t, w))
+}
+
+func awaitEvents(t *testing.T, w *Widget) (seen []string) {
+	t.Helper()
+	var events eventsv1.EventList
+	require.Eventually(t, func() bool {
+		return env.Client(t).List(t.Context(), &events, client.InNamespace(w.Namespace)) == nil && len(events.Items) > 0
+	}, testenv.Timeout, testenv.Tick)
+	for _, event := range events.Items {
+		seen = append(seen, event.Type+" "+event.Reason)
+	}
+	return seen
 }
 
 func TestPauseStopsWorkAndDeletion(t *testing.T) {

@@ -123,7 +123,8 @@ func (c *Controller[T]) report(ctx context.Context, p *pass, obj T, err error) (
 		return reconcile.Result{}, errors.Join(err, fmt.Errorf("patching status: %w", patchErr))
 	}
 
-	if previous == nil || previous.Reason != result.Reason {
+	// That all was well from the start is no event, and would double the writes for a large fleet.
+	if previous == nil && result.Kind != outcome.KindDone || previous != nil && previous.Reason != result.Reason {
 		eventType := corev1.EventTypeNormal
 		if result.Kind == outcome.KindStall || result.Kind == outcome.KindRetry {
 			eventType = corev1.EventTypeWarning
