@@ -103,6 +103,12 @@ func TestPowerNamesTheTenantsAtRisk(t *testing.T) {
 	assert.Equal(t, baremetalv1.BootPXE, spec.BootDevice)
 	assert.Nil(t, spec.ClaimRef, "the plugin never acts for a claim unasked")
 
+	s.run(2, "power", "shutdown", "u07", "--force-after", "-1s", "--yes")
+	exported := &baremetalv1.PowerAction{}
+	require.NoError(t, yaml.UnmarshalStrict([]byte(s.run(0, "power", "shutdown", "u07", "--force-after", "30m", "--export").out), exported))
+	assert.True(t, exported.Spec.ForceAfterTimeout)
+	assert.Equal(t, "30m0s", exported.Spec.Timeout.Duration.String())
+
 	s.givenNode("c1")
 	assert.Contains(t, s.run(2, "power", "off", "c1", "--yes").errOut, `runs on BareMetalNode "u07"`)
 }

@@ -69,7 +69,7 @@ func (a *app) drain(ctx context.Context, flags requestFlags, hv *hypervisorv1.Hy
 		return fail(exitProblem, "%s is being deleted: try again once it is gone", a.ref(existing))
 	}
 
-	fmt.Fprintln(a.ErrOut, a.ref(existing), "exists")
+	a.found(existing, existing.Spec.Reason, eviction.Spec.Reason)
 	if eviction.Spec.AllowDowntime && !existing.Spec.AllowDowntime {
 		if err := a.confirm(ctx, flags.yes, question); err != nil {
 			return err

@@ -18,7 +18,7 @@ const (
 
 const exitCodeHelp = `Exit codes:
   0  done, or all is well
-  1  the cluster could not be asked
+  1  any other error, such as an unreachable cluster or a missing permission
   2  bad arguments or input; nothing was changed
   3  the request failed or is blocked, or something needs attention
   4  stopped following; the request goes on in the cluster

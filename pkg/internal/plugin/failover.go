@@ -77,7 +77,7 @@ func (a *app) openFailover(ctx context.Context, hv *hypervisorv1.Hypervisor) (*h
 }
 
 func (a *app) amendFailover(ctx context.Context, flags requestFlags, hv *hypervisorv1.Hypervisor, failover *hypervisorv1.Failover, asked hypervisorv1.FailoverSpec) error {
-	fmt.Fprintln(a.ErrOut, a.ref(failover), "exists")
+	a.found(failover, failover.Spec.Reason, asked.Reason)
 	spec := failover.Spec
 	spec.AllowDataLoss = spec.AllowDataLoss || asked.AllowDataLoss
 	spec.Force = spec.Force || asked.Force

@@ -51,6 +51,15 @@ func show[T any](a *app, result T, text func()) error {
 	return nil
 }
 
+// found says that a request exists already, and that --reason therefore comes too late.
+func (a *app) found(request client.Object, reason, typedReason string) {
+	if typedReason != "" && typedReason != reason {
+		fmt.Fprintf(a.ErrOut, "%s exists, and keeps its reason %q\n", a.ref(request), reason)
+		return
+	}
+	fmt.Fprintln(a.ErrOut, a.ref(request), "exists")
+}
+
 // typed fills in apiVersion and kind, which the client leaves empty.
 func (a *app) typed(obj client.Object) client.Object {
 	gvk, _ := a.client.GroupVersionKindFor(obj) // Every kind we handle is in the scheme.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -35,6 +36,7 @@ func (a *app) powerCommand() *cobra.Command {
 	var flags requestFlags
 	var spec baremetalv1.PowerActionSpec
 	var claim, boot string
+	var forceAfter time.Duration
 	verbs := slices.Sorted(maps.Keys(powerVerbs))
 	cmd := &cobra.Command{
 		Use:     "power ACTION HOST",
@@ -66,6 +68,9 @@ func (a *app) powerCommand() *cobra.Command {
 			if claim != "" {
 				spec.ClaimRef = &meta.LocalObjectReference{Name: claim}
 			}
+			if forceAfter != 0 {
+				spec.ForceAfterTimeout, spec.Timeout = true, &metav1.Duration{Duration: forceAfter}
+			}
 			action := &baremetalv1.PowerAction{ObjectMeta: metaFor(s.bareMetal, uniqueName(s.bareMetal.Name, word)), Spec: spec}
 			return a.request(ctx, flags, action, verb.ask(s))
 		}),
@@ -74,7 +79,7 @@ func (a *app) powerCommand() *cobra.Command {
 	cmd.Flags().StringVar(&boot, "boot-device", "", "boot once from PXE, Disk, CD or BIOSSetup")
 	cmd.Flags().StringVar(&claim, "claim", "", "the BareMetalNodeClaim on whose behalf you act")
 	cmd.Flags().BoolVar(&spec.Force, "force", false, "act on a claimed node; a fence is never overridden")
-	cmd.Flags().BoolVar(&spec.ForceAfterTimeout, "force-after-timeout", false, "cut the power if the system does not shut down")
+	cmd.Flags().DurationVar(&forceAfter, "force-after", 0, "cut the power if the system has not shut down after this long (default: never)")
 	return cmd
 }
 

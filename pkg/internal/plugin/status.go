@@ -15,7 +15,7 @@ import (
 	"github.com/rackyard/rackyard/pkg/driver"
 )
 
-// screenful is how many objects status lists without --all.
+// screenful is how many objects status lists without --full.
 const screenful = 12
 
 type fleetReport struct {
@@ -41,7 +41,7 @@ type kindReport struct {
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	var allNamespaces, all bool
+	var allNamespaces, full bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the fleet on one screen, problems first",
@@ -54,14 +54,14 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := show(a, report, func() { a.printStatus(report, all) }); err != nil {
+			if err := show(a, report, func() { a.printStatus(report, full) }); err != nil {
 				return err
 			}
 			return report.err()
 		}),
 	}
 	cmd.Flags().BoolVarP(&allNamespaces, "all-namespaces", "A", false, "look in every namespace")
-	cmd.Flags().BoolVar(&all, "all", false, "list every problem, not only one screenful")
+	cmd.Flags().BoolVar(&full, "full", false, "list every problem, not only one screenful")
 	return cmd
 }
 
@@ -126,7 +126,7 @@ func (r *fleetReport) err() error {
 	}
 }
 
-func (a *app) printStatus(r fleetReport, all bool) {
+func (a *app) printStatus(r fleetReport, full bool) {
 	if len(r.Kinds) == 0 && len(r.Unreadable) == 0 {
 		fmt.Fprintf(a.Out, "No Rackyard objects in %s. Try -A, or 'kubectl rackyard connect'.\n", cmp.Or(a.namespace, "any namespace"))
 		return
@@ -134,8 +134,8 @@ func (a *app) printStatus(r fleetReport, all bool) {
 	if len(r.Objects) == 0 && len(r.Unreadable) == 0 {
 		fmt.Fprintf(a.Out, "%s Everything is Ready\n\n", ready.mark(a.Out))
 	}
-	a.printObjects("Not Ready", r.Objects, all)
-	a.printObjects("Hosts out of service", r.OutOfService, all)
+	a.printObjects("Not Ready", r.Objects, full)
+	a.printObjects("Hosts out of service", r.OutOfService, full)
 
 	rows := [][]string{{"KIND", "STALLED", "WAITING", "PAUSED", "WORKING", "READY"}}
 	for _, kind := range r.Kinds {
@@ -152,12 +152,12 @@ func (a *app) printStatus(r fleetReport, all bool) {
 	table(a.Out, rows)
 }
 
-func (a *app) printObjects(title string, entries []objectReport, all bool) {
+func (a *app) printObjects(title string, entries []objectReport, full bool) {
 	if len(entries) == 0 {
 		return
 	}
 	shown := entries
-	if !all {
+	if !full {
 		shown = entries[:min(len(entries), screenful)]
 	}
 	fmt.Fprintln(a.Out, paint(a.Out, bold, title))
@@ -171,7 +171,7 @@ func (a *app) printObjects(title string, entries []objectReport, all bool) {
 	}
 	table(a.Out, rows)
 	if hidden := len(entries) - len(shown); hidden > 0 {
-		fmt.Fprintf(a.Out, "  and %d more (--all)\n", hidden)
+		fmt.Fprintf(a.Out, "  and %d more (--full)\n", hidden)
 	}
 	fmt.Fprintln(a.Out)
 }

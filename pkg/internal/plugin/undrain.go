@@ -32,8 +32,11 @@ func (a *app) undrainCommand() *cobra.Command {
 				return err
 			}
 			deleted, err := a.endDrains(ctx, hv)
-			if err != nil || !flags.wait {
+			if err != nil {
 				return err
+			}
+			if !flags.wait {
+				return show(a, a.typed(hv), func() {})
 			}
 			for _, eviction := range deleted {
 				if err := a.await(ctx, flags, eviction, func() bool { return false }); !errors.Is(err, errDeleted) {
