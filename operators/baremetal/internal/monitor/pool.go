@@ -7,14 +7,21 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/ipmi"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfish"
 )
 
-// closeTimeout fits within a pod's grace period.
-const closeTimeout = 15 * time.Second
+const (
+	// closeTimeout fits within a pod's grace period.
+	closeTimeout = 15 * time.Second
+	// startsPerSecond keeps a restart from opening thousands of connections at once. It limits
+	// the rate and not the number, since silent BMCs would fill any number of slots.
+	startsPerSecond = 200
+)
 
 // Key names an endpoint.
 type Key struct {
@@ -58,6 +65,7 @@ type Options struct {
 // Pool holds a Monitor for each endpoint.
 type Pool struct {
 	opts    Options
+	starts  *rate.Limiter
 	closing sync.WaitGroup
 
 	mu       sync.Mutex
@@ -74,7 +82,10 @@ type link struct {
 
 // NewPool returns an empty Pool.
 func NewPool(opts Options) *Pool {
-	return &Pool{opts: opts, monitors: map[Key]*Monitor{}, links: map[Connection]*link{}}
+	return &Pool{
+		opts: opts, starts: rate.NewLimiter(startsPerSecond, startsPerSecond),
+		monitors: map[Key]*Monitor{}, links: map[Connection]*link{},
+	}
 }
 
 // Start waits for ctx to end, and then closes every session.
@@ -149,7 +160,7 @@ func (p *Pool) replace(key Key, target Target, l *link, cause error) *Monitor {
 	m := newMonitor(p, key, target, l, cause)
 	if !p.stopped {
 		p.monitors[key] = m
-		go m.start(closed)
+		time.AfterFunc(p.starts.Reserve().Delay(), func() { m.start(closed) })
 	}
 	return m
 }
