@@ -21,6 +21,7 @@ const (
 
 // OpenStackDataPlaneDeploymentSpec is one run. Only paused can be changed.
 // +kubebuilder:validation:XValidation:rule="(has(self.roles) && size(self.roles) > 0) || (has(self.nodes) && size(self.nodes) > 0)",message="name at least one role or node"
+// +kubebuilder:validation:XValidation:rule="!(has(self.adopt) && self.adopt && has(self.dryRun) && self.dryRun)",message="a dryRun adopts nothing: set only one of the two"
 // +kubebuilder:validation:XValidation:rule="has(self.roles) ? has(oldSelf.roles) && self.roles == oldSelf.roles : !has(oldSelf.roles)",message="roles is immutable"
 // +kubebuilder:validation:XValidation:rule="has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes : !has(oldSelf.nodes)",message="nodes is immutable"
 // +kubebuilder:validation:XValidation:rule="has(self.servicesOverride) ? has(oldSelf.servicesOverride) && self.servicesOverride == oldSelf.servicesOverride : !has(oldSelf.servicesOverride)",message="servicesOverride is immutable"

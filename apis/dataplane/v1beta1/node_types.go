@@ -8,6 +8,7 @@ import (
 
 // OpenStackDataPlaneNodeSpec describes one host.
 // +kubebuilder:validation:XValidation:rule="!has(self.services) || !has(self.role) || size(self.role) == 0",message="a Node with a role takes its services from the Role"
+// +kubebuilder:validation:XValidation:rule="!has(self.role) || size(self.role) == 0 || !has(self.deployStrategy) || !(has(self.deployStrategy.rollout) || has(self.deployStrategy.checkSchedule) || has(self.deployStrategy.historyLimit))",message="a Node with a role takes rollout, checkSchedule and historyLimit from the Role's deployStrategy"
 type OpenStackDataPlaneNodeSpec struct {
 	// role names the OpenStackDataPlaneRole to inherit from. Without one the Node works alone.
 	// +optional

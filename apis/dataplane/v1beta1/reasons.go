@@ -1,14 +1,15 @@
 package v1beta1
 
-// Annotations that the operator keeps on a Node, where a restore preserves them.
+// HostKeyAnnotation, on a Node, holds the host key that was pinned on first use.
+// Remove it to trust the next key seen.
+const HostKeyAnnotation = "dataplane.rackyard.io/host-key"
+
+// Finalizers.
 const (
-	// RecordAnnotation holds what was applied to the host, and its last failure.
-	RecordAnnotation = "dataplane.rackyard.io/record"
-	// HostKeyAnnotation holds the host key that was pinned on first use. Remove
-	// it to trust the next key seen.
-	HostKeyAnnotation = "dataplane.rackyard.io/host-key"
-	// HeldByAnnotation names the Deployment that has the host to itself.
-	HeldByAnnotation = "dataplane.rackyard.io/held-by"
+	// NodeFinalizer keeps a Node while a Deployment holds its host.
+	NodeFinalizer = "dataplane.rackyard.io/hold"
+	// DeploymentFinalizer keeps a Deployment until its current Job has ended.
+	DeploymentFinalizer = "dataplane.rackyard.io/current-job"
 )
 
 // Labels of the Jobs and pods in which Ansible runs.
@@ -21,16 +22,15 @@ const (
 
 // Reasons for inputs that are missing or invalid.
 const (
-	ReasonConfigMapMissing  = "ConfigMapMissing"
-	ReasonRoleMissing       = "RoleMissing"
-	ReasonNodeMissing       = "NodeMissing"
-	ReasonServiceMissing    = "ServiceMissing"
-	ReasonServiceInvalid    = "ServiceInvalid"
-	ReasonVariablesInvalid  = "VariablesInvalid"
-	ReasonSpecInvalid       = "SpecInvalid"
-	ReasonDuplicateHost     = "DuplicateHost"
-	ReasonBareMetalNotReady = "BareMetalNotReady"
-	ReasonInputsTooLarge    = "InputsTooLarge"
+	ReasonConfigMapMissing      = "ConfigMapMissing"
+	ReasonRoleMissing           = "RoleMissing"
+	ReasonNodeMissing           = "NodeMissing"
+	ReasonServiceMissing        = "ServiceMissing"
+	ReasonServiceInvalid        = "ServiceInvalid"
+	ReasonVariablesInvalid      = "VariablesInvalid"
+	ReasonDuplicateHost         = "DuplicateHost"
+	ReasonBareMetalNodeNotReady = "BareMetalNodeNotReady"
+	ReasonInputsTooLarge        = "InputsTooLarge"
 )
 
 // Reasons of a Node, Role or DataPlane.
@@ -41,7 +41,6 @@ const (
 	ReasonDrifted          = "Drifted"
 	ReasonNoNodes          = "NoNodes"
 	ReasonChildrenNotReady = "ChildrenNotReady"
-	ReasonNameTaken        = "NameTaken"
 )
 
 // Reasons of a Deployment.

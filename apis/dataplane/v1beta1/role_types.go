@@ -10,11 +10,6 @@ import (
 // OpenStackDataPlaneRoleSpec is what a group of hosts has in common.
 // +kubebuilder:validation:XValidation:rule="!has(self.baremetalSetTemplate) || (has(self.preProvisioned) && self.preProvisioned)",message="baremetalSetTemplate installs nothing: give each Node a bareMetalNodeRef, or set preProvisioned"
 type OpenStackDataPlaneRoleSpec struct {
-	// dataPlane names the OpenStackDataPlane that made this Role.
-	// +optional
-	// +kubebuilder:validation:MaxLength=253
-	DataPlane string `json:"dataPlane,omitempty"`
-
 	// nodeTemplate is inherited by the Role's Nodes.
 	// +optional
 	NodeTemplate NodeSettings `json:"nodeTemplate,omitzero"`
@@ -33,8 +28,8 @@ type OpenStackDataPlaneRoleSpec struct {
 	// +optional
 	PreProvisioned *bool `json:"preProvisioned,omitempty"`
 
-	// baremetalSetTemplate is tolerated on a pre-provisioned Role, where it never
-	// had an effect, so that such manifests of dataplane-operator apply.
+	// baremetalSetTemplate is refused in favour of each Node's bareMetalNodeRef. It
+	// is tolerated beside preProvisioned, which switches it off in dataplane-operator too.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	BaremetalSetTemplate *runtime.RawExtension `json:"baremetalSetTemplate,omitempty"`

@@ -23,7 +23,7 @@ type OpenStackDataPlaneServiceSpec struct {
 	Play string `json:"play,omitempty"`
 
 	// role is the name of an Ansible role, or one play, as a map, that imports roles.
-	// It is used when there is neither a playbook nor a play.
+	// It can't be combined with playbook or play.
 	// +optional
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields

@@ -12,8 +12,7 @@ const (
 
 // DeployStrategy says which Deployments the operator starts by itself. A field
 // that is not set is inherited: by a Node from its Role, and by both from their
-// DataPlane. rollout, checkSchedule and historyLimit have no effect on a Node
-// that has a Role.
+// DataPlane. A Node that has a Role can't set rollout, checkSchedule or historyLimit.
 type DeployStrategy struct {
 	// deploy, true by default, deploys new hosts. A host that bears the marker of
 	// an earlier deployment is adopted instead.

@@ -27,5 +27,5 @@ const (
 	MachineFinalizer = "maasmachine.infrastructure.cluster.x-k8s.io"
 
 	// CredentialsFinalizer holds a Secret while a MaasCluster or a MaasMachine needs it.
-	CredentialsFinalizer = "maas.rackyard.io/credentials"
+	CredentialsFinalizer = "maas.rackyard.io/credentials-in-use"
 )

@@ -15,14 +15,6 @@ const (
 const (
 	// ReasonWaitingForOwner means that Cluster API has not taken up the object yet.
 	ReasonWaitingForOwner = "WaitingForOwner"
-	// ReasonUnauthorized means that MAAS refuses the API key.
-	ReasonUnauthorized = "Unauthorized"
-	// ReasonForbidden means that the key's user lacks a permission.
-	ReasonForbidden = "Forbidden"
-	// ReasonUnreachable means that MAAS does not answer.
-	ReasonUnreachable = "Unreachable"
-	// ReasonUntrustedCertificate means that MAAS's certificate cannot be verified.
-	ReasonUntrustedCertificate = "UntrustedCertificate"
 	// ReasonWrongEndpoint means that what answers at the endpoint is not the MAAS API.
 	ReasonWrongEndpoint = "WrongEndpoint"
 	// ReasonUnavailable means that MAAS is busy or has failed.

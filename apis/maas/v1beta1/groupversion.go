@@ -26,4 +26,4 @@ var schemeBuilder = runtime.NewSchemeBuilder(func(scheme *runtime.Scheme) error 
 })
 
 // AddToScheme registers the kinds in this package.
-var AddToScheme = schemeBuilder.AddToScheme
+func AddToScheme(scheme *runtime.Scheme) error { return schemeBuilder.AddToScheme(scheme) }

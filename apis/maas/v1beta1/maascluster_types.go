@@ -117,6 +117,7 @@ type MaasCluster struct {
 	// +kubebuilder:default={}
 	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || (self.?controlPlaneEndpoint.?host.hasValue() && self.controlPlaneEndpoint.host == oldSelf.controlPlaneEndpoint.host)",message="controlPlaneEndpoint.host cannot change, since the cluster's certificates and kubeconfigs name it"
 	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || (has(self.dnsDomain) ? has(oldSelf.dnsDomain) && self.dnsDomain == oldSelf.dnsDomain : !has(oldSelf.dnsDomain))",message="dnsDomain cannot change once controlPlaneEndpoint.host is set"
+	// +kubebuilder:validation:XValidation:rule="oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || oldSelf.controlPlaneEndpoint.?port.orValue(0) in [0, self.?controlPlaneEndpoint.?port.orValue(0)]",message="controlPlaneEndpoint.port cannot change, since the cluster's kubeconfigs name it"
 	Spec MaasClusterSpec `json:"spec"`
 
 	// Status is the observed state.
@@ -130,9 +131,6 @@ func (c *MaasCluster) CommonStatus() *meta.Status { return &c.Status.Status }
 
 // GetConditions returns the conditions, for Cluster API's helpers.
 func (c *MaasCluster) GetConditions() []metav1.Condition { return c.Status.Conditions }
-
-// SetConditions replaces the conditions, for Cluster API's helpers.
-func (c *MaasCluster) SetConditions(conditions []metav1.Condition) { c.Status.Conditions = conditions }
 
 // MaasClusterList is a list of MaasClusters.
 //

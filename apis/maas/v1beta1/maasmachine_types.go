@@ -23,7 +23,7 @@ const (
 )
 
 // MaasMachineSpec says which server to take from MAAS, and what to install on it. The fields
-// that select a server are read only when one is allocated.
+// that select a server are read when one is allocated, and are fixed once it is deployed.
 type MaasMachineSpec struct {
 	// Image is the exact name of a MAAS image, such as custom/kube-134, kube-134 or ubuntu/noble.
 	// +kubebuilder:validation:MaxLength=255
@@ -191,6 +191,7 @@ type MaasMachine struct {
 	// Spec is the desired state.
 	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.providerID) || (has(self.providerID) && self.providerID == oldSelf.providerID)",message="providerID cannot change once it is set"
 	// +kubebuilder:validation:XValidation:rule="self.image == oldSelf.image && (has(self.kernel) ? has(oldSelf.kernel) && self.kernel == oldSelf.kernel : !has(oldSelf.kernel)) && (has(self.deployInMemory) && self.deployInMemory) == (has(oldSelf.deployInMemory) && oldSelf.deployInMemory)",message="image, kernel and deployInMemory cannot change; replace the Machine instead"
+	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.providerID) || (self.?minCPU.orValue(0) == oldSelf.?minCPU.orValue(0) && self.?minMemory.orValue(0) == oldSelf.?minMemory.orValue(0) && self.?minDiskSize.orValue(0) == oldSelf.?minDiskSize.orValue(0) && (has(self.architecture) ? self.architecture : '') == (has(oldSelf.architecture) ? oldSelf.architecture : '') && (has(self.tags) ? self.tags : []) == (has(oldSelf.tags) ? oldSelf.tags : []) && (has(self.excludedTags) ? self.excludedTags : []) == (has(oldSelf.excludedTags) ? oldSelf.excludedTags : []) && (has(self.resourcePool) ? self.resourcePool : '') == (has(oldSelf.resourcePool) ? oldSelf.resourcePool : '') && (has(self.failureDomain) ? self.failureDomain : '') == (has(oldSelf.failureDomain) ? oldSelf.failureDomain : '') && (has(self.hostname) ? self.hostname : '') == (has(oldSelf.hostname) ? oldSelf.hostname : '') && (has(self.systemID) ? self.systemID : '') == (has(oldSelf.systemID) ? oldSelf.systemID : ''))",message="the fields that select a server cannot change once providerID is set; replace the Machine instead"
 	Spec MaasMachineSpec `json:"spec"`
 
 	// Status is the observed state.
@@ -201,12 +202,6 @@ type MaasMachine struct {
 
 // CommonStatus returns the part of the status that every kind has.
 func (m *MaasMachine) CommonStatus() *meta.Status { return &m.Status.Status }
-
-// GetConditions returns the conditions, for Cluster API's helpers.
-func (m *MaasMachine) GetConditions() []metav1.Condition { return m.Status.Conditions }
-
-// SetConditions replaces the conditions, for Cluster API's helpers.
-func (m *MaasMachine) SetConditions(conditions []metav1.Condition) { m.Status.Conditions = conditions }
 
 // MaasMachineList is a list of MaasMachines.
 //

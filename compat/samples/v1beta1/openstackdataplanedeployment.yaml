@@ -7,7 +7,7 @@ metadata:
     dataplane.rackyard.io/work: f3fd6fb757b17211
     rackyard.io/started-as: 91a91c18-a0ca-411d-a38e-afe7c6c79c44
   finalizers:
-  - rackyard.io/dataplane-deployment
+  - dataplane.rackyard.io/current-job
   labels:
     dataplane.rackyard.io/made-by: role.compute
   name: role-compute-deploy-1-e27d65f8e3

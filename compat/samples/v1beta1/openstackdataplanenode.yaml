@@ -5,7 +5,7 @@ metadata:
     dataplane.rackyard.io/host-key: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFBgr4s/JKCqgKLJQghE6ZTog01+ohAjctsV0oWuZDO+
     dataplane.rackyard.io/record: '{"hostKey":"SHA256:19TQYI3HLg1BEHd+IIrTDEyWktWTjtprnO45ZG4IFMU","deployed":true,"applied":{"motd":"b6427c15b8cf7208"}}'
   finalizers:
-  - rackyard.io/dataplane-node
+  - dataplane.rackyard.io/hold
   labels:
     dataplane.rackyard.io/made-by: dataplane.rack-1
   name: rack-1-a

@@ -5,7 +5,6 @@ metadata:
     dataplane.rackyard.io/made-by: dataplane.rack-1
   name: compute
 spec:
-  dataPlane: rack-1
   nodeTemplate:
     ansibleSSHPrivateKeySecret: ssh-key
     ansibleUser: root

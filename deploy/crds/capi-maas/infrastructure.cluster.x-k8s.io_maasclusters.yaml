@@ -157,6 +157,10 @@ spec:
               rule: 'oldSelf.?controlPlaneEndpoint.?host.orValue('''') == '''' ||
                 (has(self.dnsDomain) ? has(oldSelf.dnsDomain) && self.dnsDomain ==
                 oldSelf.dnsDomain : !has(oldSelf.dnsDomain))'
+            - message: controlPlaneEndpoint.port cannot change, since the cluster's
+                kubeconfigs name it
+              rule: oldSelf.?controlPlaneEndpoint.?host.orValue('') == '' || oldSelf.controlPlaneEndpoint.?port.orValue(0)
+                in [0, self.?controlPlaneEndpoint.?port.orValue(0)]
           status:
             default:
               observedGeneration: -1

@@ -195,6 +195,21 @@ spec:
               rule: 'self.image == oldSelf.image && (has(self.kernel) ? has(oldSelf.kernel)
                 && self.kernel == oldSelf.kernel : !has(oldSelf.kernel)) && (has(self.deployInMemory)
                 && self.deployInMemory) == (has(oldSelf.deployInMemory) && oldSelf.deployInMemory)'
+            - message: the fields that select a server cannot change once providerID
+                is set; replace the Machine instead
+              rule: '!has(oldSelf.providerID) || (self.?minCPU.orValue(0) == oldSelf.?minCPU.orValue(0)
+                && self.?minMemory.orValue(0) == oldSelf.?minMemory.orValue(0) &&
+                self.?minDiskSize.orValue(0) == oldSelf.?minDiskSize.orValue(0) &&
+                (has(self.architecture) ? self.architecture : '''') == (has(oldSelf.architecture)
+                ? oldSelf.architecture : '''') && (has(self.tags) ? self.tags : [])
+                == (has(oldSelf.tags) ? oldSelf.tags : []) && (has(self.excludedTags)
+                ? self.excludedTags : []) == (has(oldSelf.excludedTags) ? oldSelf.excludedTags
+                : []) && (has(self.resourcePool) ? self.resourcePool : '''') == (has(oldSelf.resourcePool)
+                ? oldSelf.resourcePool : '''') && (has(self.failureDomain) ? self.failureDomain
+                : '''') == (has(oldSelf.failureDomain) ? oldSelf.failureDomain : '''')
+                && (has(self.hostname) ? self.hostname : '''') == (has(oldSelf.hostname)
+                ? oldSelf.hostname : '''') && (has(self.systemID) ? self.systemID
+                : '''') == (has(oldSelf.systemID) ? oldSelf.systemID : ''''))'
           status:
             default:
               observedGeneration: -1

@@ -199,6 +199,8 @@ spec:
             - message: name at least one role or node
               rule: (has(self.roles) && size(self.roles) > 0) || (has(self.nodes)
                 && size(self.nodes) > 0)
+            - message: 'a dryRun adopts nothing: set only one of the two'
+              rule: '!(has(self.adopt) && self.adopt && has(self.dryRun) && self.dryRun)'
             - message: roles is immutable
               rule: 'has(self.roles) ? has(oldSelf.roles) && self.roles == oldSelf.roles
                 : !has(oldSelf.roles)'

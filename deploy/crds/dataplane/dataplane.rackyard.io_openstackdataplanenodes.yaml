@@ -1276,6 +1276,11 @@ spec:
             - message: a Node with a role takes its services from the Role
               rule: '!has(self.services) || !has(self.role) || size(self.role) ==
                 0'
+            - message: a Node with a role takes rollout, checkSchedule and historyLimit
+                from the Role's deployStrategy
+              rule: '!has(self.role) || size(self.role) == 0 || !has(self.deployStrategy)
+                || !(has(self.deployStrategy.rollout) || has(self.deployStrategy.checkSchedule)
+                || has(self.deployStrategy.historyLimit))'
           status:
             default:
               observedGeneration: -1

@@ -76,15 +76,10 @@ spec:
             properties:
               baremetalSetTemplate:
                 description: |-
-                  baremetalSetTemplate is tolerated on a pre-provisioned Role, where it never
-                  had an effect, so that such manifests of dataplane-operator apply.
+                  baremetalSetTemplate is refused in favour of each Node's bareMetalNodeRef. It
+                  is tolerated beside preProvisioned, which switches it off in dataplane-operator too.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-              dataPlane:
-                description: dataPlane names the OpenStackDataPlane that made this
-                  Role.
-                maxLength: 253
-                type: string
               deployStrategy:
                 description: deployStrategy says which Deployments start by themselves.
                 properties:

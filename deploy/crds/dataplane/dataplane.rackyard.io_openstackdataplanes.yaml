@@ -1384,6 +1384,11 @@ spec:
                   - message: a Node with a role takes its services from the Role
                     rule: '!has(self.services) || !has(self.role) || size(self.role)
                       == 0'
+                  - message: a Node with a role takes rollout, checkSchedule and historyLimit
+                      from the Role's deployStrategy
+                    rule: '!has(self.role) || size(self.role) == 0 || !has(self.deployStrategy)
+                      || !(has(self.deployStrategy.rollout) || has(self.deployStrategy.checkSchedule)
+                      || has(self.deployStrategy.historyLimit))'
                 description: nodes maps names to the Nodes to make.
                 maxProperties: 2000
                 type: object
@@ -1394,15 +1399,10 @@ spec:
                   properties:
                     baremetalSetTemplate:
                       description: |-
-                        baremetalSetTemplate is tolerated on a pre-provisioned Role, where it never
-                        had an effect, so that such manifests of dataplane-operator apply.
+                        baremetalSetTemplate is refused in favour of each Node's bareMetalNodeRef. It
+                        is tolerated beside preProvisioned, which switches it off in dataplane-operator too.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                    dataPlane:
-                      description: dataPlane names the OpenStackDataPlane that made
-                        this Role.
-                      maxLength: 253
-                      type: string
                     deployStrategy:
                       description: deployStrategy says which Deployments start by
                         themselves.

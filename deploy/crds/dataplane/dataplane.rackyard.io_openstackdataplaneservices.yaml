@@ -138,7 +138,7 @@ spec:
               role:
                 description: |-
                   role is the name of an Ansible role, or one play, as a map, that imports roles.
-                  It is used when there is neither a playbook nor a play.
+                  It can't be combined with playbook or play.
                 x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-validations:

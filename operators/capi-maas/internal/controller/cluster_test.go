@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maassim"
 )
@@ -129,7 +130,7 @@ func TestDNSNeedsAKnownDomainAndAnAdministrator(t *testing.T) {
 	s.start()
 	s.awaitReason(s.maasCluster, maasv1.ReasonUnknownDomain)
 	testenv.Update(t, s, s.maasCluster, func() { s.maasCluster.Spec.DNSDomain = "MAAS." })
-	assert.Contains(t, s.awaitReason(s.maasCluster, maasv1.ReasonForbidden), "administrator")
+	assert.Contains(t, s.awaitReason(s.maasCluster, meta.ReasonPermissionDenied), "administrator")
 	assert.False(t, s.maasCluster.Status.Initialization.Provisioned)
 	s.remove(s.maasCluster)
 }

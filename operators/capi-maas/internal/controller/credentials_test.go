@@ -27,11 +27,11 @@ func TestEachBadCredentialHasItsOwnReason(t *testing.T) {
 
 	for _, step := range []struct{ key, value, reason string }{
 		{"MAAS_API_KEY", "hunter2", meta.ReasonSecretInvalid},
-		{"MAAS_API_KEY", "admin-consumer:admin-token:hunter2", maasv1.ReasonUnauthorized},
+		{"MAAS_API_KEY", "admin-consumer:admin-token:hunter2", meta.ReasonCredentialsRejected},
 		{"MAAS_API_KEY", maassim.AdminKey, maasv1.ReasonProvisioned},
-		{"MAAS_ENDPOINT", closed.URL, maasv1.ReasonUnreachable},
+		{"MAAS_ENDPOINT", closed.URL, meta.ReasonUnreachable},
 		{"MAAS_ENDPOINT", website.URL, maasv1.ReasonWrongEndpoint},
-		{"MAAS_ENDPOINT", secure.URL + "/MAAS/", maasv1.ReasonUntrustedCertificate},
+		{"MAAS_ENDPOINT", secure.URL + "/MAAS/", meta.ReasonCertificateUntrusted},
 		{"ca.crt", "not PEM", meta.ReasonSecretInvalid},
 		{"ca.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})), maasv1.ReasonProvisioned},
 	} {
@@ -47,8 +47,8 @@ func TestTheDefaultSecretIsFollowedOnRotation(t *testing.T) {
 	m := s.deployed("cp", controlPlane)
 
 	s.sim.ReplaceKey(maassim.AdminKey, "new:key:hunter2")
-	s.awaitReason(s.maasCluster, maasv1.ReasonUnauthorized)
-	s.awaitCondition(m, maasv1.ServerObservedCondition, metav1.ConditionFalse, maasv1.ReasonUnauthorized)
+	s.awaitReason(s.maasCluster, meta.ReasonCredentialsRejected)
+	s.awaitCondition(m, maasv1.ServerObservedCondition, metav1.ConditionFalse, meta.ReasonCredentialsRejected)
 	s.setSecret("MAAS_API_KEY", "new:key:hunter2")
 	s.awaitCondition(m, maasv1.ServerObservedCondition, metav1.ConditionTrue, maasv1.ReasonObserved)
 	s.remove(m, s.maasCluster)
@@ -78,7 +78,7 @@ func TestAnotherUsersKeyDoesNotMakeTheServerLookLost(t *testing.T) {
 
 	s.setSecret("MAAS_API_KEY", maassim.OtherKey)
 	s.beginDeleting(m)
-	assert.Contains(t, s.awaitReason(m, maasv1.ReasonForbidden), "use a key of user")
+	assert.Contains(t, s.awaitReason(m, meta.ReasonPermissionDenied), "use a key of user")
 	s.setSecret("MAAS_API_KEY", maassim.UserKey)
 	testenv.AwaitGone(t, s, m)
 	assert.Empty(t, s.sim.State().Taken())

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/claim"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -122,7 +123,7 @@ func (p *machinePass) requireSameUser(ctx context.Context, id string) error {
 		return nil // A gateway in front of MAAS may not pass the question on.
 	}
 	if err == nil && owner != user {
-		return p.refused(maasv1.ReasonForbidden, "%s was allocated to the MAAS user %s, but the key in Secret %s is %s's: use a key of %[2]s",
+		return p.refused(meta.ReasonPermissionDenied, "%s was allocated to the MAAS user %s, but the key in Secret %s is %s's: use a key of %[2]s",
 			id, owner, p.secret, user)
 	}
 	return err

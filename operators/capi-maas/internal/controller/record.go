@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/claim"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/publish"
@@ -96,7 +97,7 @@ func (s *session) writeRecord(ctx context.Context, name string, existing *maas.R
 		record, err = s.api.SetAddresses(ctx, existing.ID, addresses)
 	}
 	if errors.Is(err, maas.ErrForbidden) {
-		return record, s.refused(maasv1.ReasonForbidden, "Only a MAAS administrator may write the DNS record %s: put an administrator's key into Secret %s, "+
+		return record, s.refused(meta.ReasonPermissionDenied, "Only a MAAS administrator may write the DNS record %s: put an administrator's key into Secret %s, "+
 			"or make the cluster anew with spec.controlPlaneEndpoint instead of spec.dnsDomain", name, s.secret)
 	}
 	return record, wrap(err, "writing the DNS record %s", name)

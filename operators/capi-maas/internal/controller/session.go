@@ -92,15 +92,15 @@ func (s *session) explain(err error) error {
 	at := fmt.Sprintf("MAAS at %s", s.api.Endpoint())
 	switch {
 	case errors.Is(failure, maas.ErrUnreachable):
-		return outcome.Retry(maasv1.ReasonUnreachable, "%s does not answer (%w): check it, and %s in Secret %s", at, err, endpointKey, s.secret).After(failure.RetryAfter)
+		return outcome.Retry(meta.ReasonUnreachable, "%s does not answer (%w): check it, and %s in Secret %s", at, err, endpointKey, s.secret).After(failure.RetryAfter)
 	case errors.Is(failure, maas.ErrUnavailable), errors.Is(failure, maas.ErrConflict):
 		return outcome.Retry(maasv1.ReasonUnavailable, "%s is busy or failing (%w): if this lasts, read its logs", at, err).After(failure.RetryAfter)
 	case errors.Is(failure, maas.ErrUnauthorized):
-		return s.refused(maasv1.ReasonUnauthorized, "%s refuses the key (%w): correct %s in Secret %s, or else the clocks", at, err, apiKeyKey, s.secret)
+		return s.refused(meta.ReasonCredentialsRejected, "%s refuses the key (%w): correct %s in Secret %s, or else the clocks", at, err, apiKeyKey, s.secret)
 	case errors.Is(failure, maas.ErrForbidden):
-		return s.refused(maasv1.ReasonForbidden, "%s forbids this to the key in Secret %s (%w): use a key with that permission", at, s.secret, err)
+		return s.refused(meta.ReasonPermissionDenied, "%s forbids this to the key in Secret %s (%w): use a key with that permission", at, s.secret, err)
 	case errors.Is(failure, maas.ErrUntrusted):
-		return s.refused(maasv1.ReasonUntrustedCertificate, "%s is not trusted (%w): put its CA into %s of Secret %s", at, err, caKey, s.secret)
+		return s.refused(meta.ReasonCertificateUntrusted, "%s is not trusted (%w): put its CA into %s of Secret %s", at, err, caKey, s.secret)
 	case errors.Is(failure, maas.ErrNotMAAS):
 		return s.refused(maasv1.ReasonWrongEndpoint, "%s is not the MAAS API (%w): correct %s in Secret %s", s.api.Endpoint(), err, endpointKey, s.secret)
 	default:

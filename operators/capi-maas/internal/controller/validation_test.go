@@ -31,6 +31,10 @@ func TestValidation(t *testing.T) {
 		"removing the domain":          {kind: "MaasCluster", spec: endpoint, then: `{controlPlaneEndpoint: {host: a.maas}}`, refusal: "dnsDomain cannot change"},
 		"removing the providerID":      {kind: "MaasMachine", spec: running, then: `{image: noble}`, refusal: "providerID cannot change"},
 		"another image":                {kind: "MaasMachine", spec: `{image: a}`, then: `{image: b}`, refusal: "replace the Machine"},
+		"another port":                 {kind: "MaasCluster", spec: endpoint, then: `{dnsDomain: maas, controlPlaneEndpoint: {host: a.maas, port: 443}}`, refusal: "port cannot change"},
+		"a port filled in later":       {kind: "MaasCluster", spec: `{dnsDomain: maas, controlPlaneEndpoint: {host: a.maas}}`, then: endpoint},
+		"selecting after deployment":   {kind: "MaasMachine", spec: running, then: `{image: noble, providerID: "maas:///az1/abc123", tags: [gpu]}`, refusal: "select a server"},
+		"empty selectors, spelt out":   {kind: "MaasMachine", spec: running, then: `{image: noble, providerID: "maas:///az1/abc123", tags: [], minCPU: 0, resourcePool: }`},
 		"adding a kernel":              {kind: "MaasMachine", spec: `{image: a}`, then: `{image: a, kernel: b}`, refusal: "replace the Machine"},
 		"erasure, decided at the last": {kind: "MaasMachine", spec: `{image: a}`, then: `{image: a, eraseOnRelease: Full}`},
 	} {

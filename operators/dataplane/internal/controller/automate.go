@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/names"
@@ -45,7 +46,7 @@ type automation struct {
 func (b base) automate(ctx context.Context, owner driver.Object, strategy v1.DeployStrategy, hosts []assessment) (time.Duration, error) {
 	schedule, err := parseSchedule(strategy.CheckSchedule)
 	if err != nil {
-		return 0, outcome.Stall(v1.ReasonSpecInvalid, "deployStrategy.checkSchedule %q is not a cron expression (%w): correct it", strategy.CheckSchedule, err)
+		return 0, outcome.Stall(meta.ReasonSpecInvalid, "deployStrategy.checkSchedule %q is not a cron expression (%w): correct it", strategy.CheckSchedule, err)
 	}
 	a := &automation{base: b, owner: owner}
 	if err := a.list(ctx, b.client); err != nil {

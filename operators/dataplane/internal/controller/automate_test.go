@@ -100,7 +100,7 @@ func TestScheduledCheckReportsDrift(t *testing.T) {
 	f.deployed()
 	f.onHost("n1", func(h *host) { h.edited = true })
 	f.editPlane(func() { f.plane.Spec.DeployStrategy.CheckSchedule = "CRON_TZ=UTC" })
-	f.awaitReason(f.role(), v1.ReasonSpecInvalid)
+	f.awaitReason(f.role(), meta.ReasonSpecInvalid)
 
 	f.editPlane(func() { f.plane.Spec.DeployStrategy.CheckSchedule = "@every 1s" })
 	assert.Contains(t, f.awaitReason(f.node("n1"), v1.ReasonDrifted), "base (Install)")
@@ -164,7 +164,7 @@ func TestNodeFollowsItsServer(t *testing.T) {
 	server := &baremetalv1.BareMetalNode{ObjectMeta: f.named("server")}
 	server.Spec.EndpointRef.Name = "bmc"
 	f.create(server)
-	f.awaitReason(node, v1.ReasonBareMetalNotReady)
+	f.awaitReason(node, v1.ReasonBareMetalNodeNotReady)
 	report := func(ready metav1.ConditionStatus, revision int64) {
 		testenv.UpdateStatus(t, f.client, server, func() {
 			server.Status.Provisioning = &baremetalv1.ProvisioningStatus{Revision: revision}
@@ -182,7 +182,7 @@ func TestNodeFollowsItsServer(t *testing.T) {
 	f.awaitState("n0", v1.NodeDeployed) // A BMC that is down is no concern of a deployed host.
 
 	report(metav1.ConditionFalse, 2)
-	f.awaitReason(node, v1.ReasonBareMetalNotReady)
+	f.awaitReason(node, v1.ReasonBareMetalNodeNotReady)
 	f.onHost("n0", func(h *host) { h.keyVersion++; clear(h.marker) })
 	report(metav1.ConditionTrue, 2)
 	testenv.AwaitReady(t, f.client, node)
@@ -194,8 +194,8 @@ func TestForeignObjectsAreLeftAlone(t *testing.T) {
 	node, inventory := f.node("n0"), f.secret("dataplanenodeset-compute", "inventory", "theirs")
 	node.Spec.Role = "other"
 	f.create(node, inventory, f.plane)
-	assert.Contains(t, f.awaitReason(f.plane, v1.ReasonNameTaken), `Node "n0"`)
-	assert.Contains(t, f.awaitReason(f.role(), v1.ReasonNameTaken), `Secret "dataplanenodeset-compute"`)
+	assert.Contains(t, f.awaitReason(f.plane, meta.ReasonNameTaken), `Node "n0"`)
+	assert.Contains(t, f.awaitReason(f.role(), meta.ReasonNameTaken), `Secret "dataplanenodeset-compute"`)
 	assert.Equal(t, "theirs", f.inventory(inventory.Name))
 
 	f.delete(node)

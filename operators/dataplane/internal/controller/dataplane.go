@@ -42,7 +42,7 @@ func (r *dataPlaneReconciler) Reconcile(ctx context.Context, plane *v1.OpenStack
 	roleNames, nodeNames := slices.Sorted(maps.Keys(plane.Spec.Roles)), slices.Sorted(maps.Keys(plane.Spec.Nodes))
 	for _, name := range slices.Concat(roleNames, nodeNames) {
 		if problems := validation.IsDNS1123Subdomain(name); len(problems) > 0 {
-			return outcome.Stall(v1.ReasonSpecInvalid, "%q can't name a Role or Node: %s", name, problems[0])
+			return outcome.Stall(meta.ReasonSpecInvalid, "%q can't name a Role or Node: %s", name, problems[0])
 		}
 	}
 	if err := r.prune(ctx, plane, &v1.OpenStackDataPlaneNodeList{}, nodeNames); err != nil {
@@ -74,7 +74,7 @@ func (r *dataPlaneReconciler) Reconcile(ctx context.Context, plane *v1.OpenStack
 	switch {
 	case total == 0:
 		return outcome.Wait(v1.ReasonNoNodes, "The DataPlane has no Roles and no Nodes: add them")
-	case slices.ContainsFunc(laggards, func(l laggard) bool { return l.result.Reason == v1.ReasonNameTaken }):
+	case slices.ContainsFunc(laggards, func(l laggard) bool { return l.result.Reason == meta.ReasonNameTaken }):
 		// No watch tells of another's object.
 		return blame(laggards, total, "Nodes and Roles").After(r.opts.Poll)
 	case len(laggards) > 0:
@@ -86,7 +86,6 @@ func (r *dataPlaneReconciler) Reconcile(ctx context.Context, plane *v1.OpenStack
 
 func roleSpec(plane *v1.OpenStackDataPlane, name string) v1.OpenStackDataPlaneRoleSpec {
 	spec := plane.Spec.Roles[name]
-	spec.DataPlane = plane.Name
 	spec.DeployStrategy = inputs.InheritStrategy(spec.DeployStrategy, plane.Spec.DeployStrategy)
 	return *spec.DeepCopy()
 }
@@ -94,7 +93,11 @@ func roleSpec(plane *v1.OpenStackDataPlane, name string) v1.OpenStackDataPlaneRo
 func nodeSpec(plane *v1.OpenStackDataPlane, name string) v1.OpenStackDataPlaneNodeSpec {
 	spec := plane.Spec.Nodes[name]
 	if _, inheritsThroughRole := plane.Spec.Roles[spec.Role]; !inheritsThroughRole {
-		spec.DeployStrategy = inputs.InheritStrategy(spec.DeployStrategy, plane.Spec.DeployStrategy)
+		inherited := plane.Spec.DeployStrategy
+		if spec.Role != "" { // These are for its Role to set.
+			inherited.Rollout, inherited.CheckSchedule, inherited.HistoryLimit = v1.Rollout{}, "", 0
+		}
+		spec.DeployStrategy = inputs.InheritStrategy(spec.DeployStrategy, inherited)
 	}
 	return *spec.DeepCopy()
 }

@@ -43,16 +43,16 @@ func TestEditsOfADeployedNode(t *testing.T) {
 		{key("absent"), meta.ReasonSecretMissing, `"absent"`},
 		{key("empty"), meta.ReasonSecretInvalid, "ssh-privatekey"},
 		{key("garbage"), meta.ReasonSecretInvalid, "not a private SSH key"},
-		{key("other/key"), v1.ReasonSpecInvalid, "in this namespace"},
+		{key("other/key"), meta.ReasonSpecInvalid, "in this namespace"},
 		{func(n *nodeSpec) { n.Role = "nope" }, v1.ReasonRoleMissing, `"nope"`},
 		{func(n *nodeSpec) { n.Node.Nova = &v1.Nova{} }, v1.ReasonServiceMissing, `"nova"`},
 		{func(n *nodeSpec) { n.Node.AnsibleVars = raw(`"a: [1"`) }, v1.ReasonVariablesInvalid, "line 1"},
 		{func(n *nodeSpec) { n.Node.AnsibleVarsFrom = []v1.VarsSource{{DataSource: configMapSource("vars")}} }, v1.ReasonConfigMapMissing, `"vars"`},
 		{func(n *nodeSpec) { n.AnsibleHost = " N0. " }, v1.ReasonDuplicateHost, `"n0"`},
 		{func(n *nodeSpec) { n.HostName = "n0.example.test" }, v1.ReasonDuplicateHost, `"n0"`},
-		{func(n *nodeSpec) { n.HostKeys = []string{"nonsense"} }, v1.ReasonSpecInvalid, "hostKeys[0]"},
-		{func(n *nodeSpec) { n.NetworkAttachments = []string{"other"} }, v1.ReasonSpecInvalid, "networkAttachments"},
-		{func(n *nodeSpec) { n.Node.Networks = []v1.Network{{Name: "tenant", FixedIP: "10.0.0"}} }, v1.ReasonSpecInvalid, "fixedIP"},
+		{func(n *nodeSpec) { n.HostKeys = []string{"nonsense"} }, meta.ReasonSpecInvalid, "hostKeys[0]"},
+		{func(n *nodeSpec) { n.NetworkAttachments = []string{"other"} }, meta.ReasonSpecInvalid, "networkAttachments"},
+		{func(n *nodeSpec) { n.Node.Networks = []v1.Network{{Name: "tenant", FixedIP: "10.0.0"}} }, meta.ReasonSpecInvalid, "fixedIP"},
 		{key("second"), v1.ReasonStale, "base, app"},
 		{func(n *nodeSpec) { n.AnsibleHost, n.Node.AnsiblePort = "n0", 2222 }, v1.ReasonStale, "base, app"},
 		{func(n *nodeSpec) { n.Node.AnsibleUser = "admin" }, v1.ReasonStale, "base, app"},
@@ -103,6 +103,26 @@ func TestEveryReferencedObjectMakesHostsStale(t *testing.T) {
 	f.awaitReason(app, v1.ReasonServiceInvalid)
 	f.awaitReason(f.plane, v1.ReasonServiceInvalid)
 	assert.Empty(t, f.takeRuns())
+}
+
+func TestSettingsWithoutEffectAreRefused(t *testing.T) {
+	f := newFixture(t, 1)
+	role, node := f.role(), f.node("member")
+	role.Spec.BaremetalSetTemplate = raw(`{"ctlplaneInterface": "eth0"}`)
+	node.Spec = nodeSpec{Role: "compute", DeployStrategy: v1.DeployStrategy{CheckSchedule: "@daily"}}
+	check := &v1.OpenStackDataPlaneDeployment{ObjectMeta: f.named("check"), Spec: spec{Nodes: []string{"n0"}, DryRun: true, Adopt: true}}
+	require.ErrorContains(t, f.client.Create(t.Context(), role), "bareMetalNodeRef")
+	require.ErrorContains(t, f.client.Create(t.Context(), node), "from the Role's deployStrategy")
+	require.ErrorContains(t, f.client.Create(t.Context(), check), "adopts nothing")
+
+	app := f.service("app")
+	f.update(app, func() { app.Spec.Role = raw(`"chrony"`) })
+	assert.Contains(t, f.awaitReason(app, v1.ReasonServiceInvalid), "only one of")
+
+	// A DataPlane hands no such setting to a Node whose Role is not its own.
+	f.plane.Spec.Roles, f.plane.Spec.DeployStrategy.CheckSchedule = nil, "@daily"
+	f.create(f.plane)
+	f.awaitReason(f.plane, v1.ReasonRoleMissing)
 }
 
 // The manifest is in the style of dataplane-operator's, with only its apiVersion changed.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -40,7 +41,7 @@ func maker(owner client.Object) string {
 // claim marks an object as owner's, in memory, unless it exists and is another's.
 func (b base) claim(owner, child client.Object, kind string) error {
 	if child.GetResourceVersion() != "" && child.GetLabels()[madeByLabel] != maker(owner) {
-		return outcome.Stall(v1.ReasonNameTaken,
+		return outcome.Stall(meta.ReasonNameTaken,
 			"%s %q exists and is someone else's: delete it, or hand it over with the label %s=%s", kind, child.GetName(), madeByLabel, maker(owner))
 	}
 	child.SetLabels(labels.Merge(child.GetLabels(), labels.Set{madeByLabel: maker(owner)}))

@@ -27,7 +27,7 @@ type nodeReconciler struct{ base }
 
 func setupNode(mgr manager.Manager, b base) error {
 	r := &nodeReconciler{b}
-	c := driver.New(mgr, "dataplane-node", r)
+	c := driver.New(mgr, "dataplane-node", r, driver.WithFinalizer(v1.NodeFinalizer))
 	servers := c.Referrers(func(n *v1.OpenStackDataPlaneNode) []string {
 		if ref := n.Spec.BareMetalNodeRef; ref != nil {
 			return []string{ref.Name}

@@ -11,6 +11,7 @@ import (
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 	"github.com/rackyard/rackyard/pkg/names"
@@ -48,7 +49,7 @@ func (l *Loader) group(ctx context.Context, name string) (*group, error) {
 
 func (l *Loader) newGroup(ctx context.Context, role *v1.OpenStackDataPlaneRole) (*group, error) {
 	if role.Name == Ungrouped || role.Name == "ungrouped" {
-		return nil, outcome.Stall(v1.ReasonSpecInvalid, "Ansible reserves the group name %q: give the Role another", role.Name)
+		return nil, outcome.Stall(meta.ReasonSpecInvalid, "Ansible reserves the group name %q: give the Role another", role.Name)
 	}
 	template := role.Spec.NodeTemplate
 	user, err := l.userVars(ctx, fmt.Sprintf("Role %q", role.Name), template)
@@ -84,10 +85,10 @@ func (l *Loader) Host(ctx context.Context, node *v1.OpenStackDataPlaneNode) (*Ho
 	host.Services = serviceNames(host.spec.Services, host.spec.Node)
 
 	if err := validate(node, host, g); err != nil {
-		return nil, outcome.Stall(v1.ReasonSpecInvalid, "Node %q: %w", node.Name, err)
+		return nil, outcome.Stall(meta.ReasonSpecInvalid, "Node %q: %w", node.Name, err)
 	}
 	if host.HostKeys, err = givenKeys(node); err != nil {
-		return nil, outcome.Stall(v1.ReasonSpecInvalid, "Node %q: %w: correct it", node.Name, err)
+		return nil, outcome.Stall(meta.ReasonSpecInvalid, "Node %q: %w: correct it", node.Name, err)
 	}
 	if err := l.refuseDuplicate(ctx, node); err != nil {
 		return nil, err
@@ -158,7 +159,7 @@ func (l *Loader) setVars(ctx context.Context, node *v1.OpenStackDataPlaneNode, h
 	}
 	perNetwork, addresses, err := networkVars(host.spec.Node.Networks, vars.Merge(g.user, user))
 	if err != nil {
-		return outcome.Stall(v1.ReasonSpecInvalid, "Node %q: %w: correct it", node.Name, err)
+		return outcome.Stall(meta.ReasonSpecInvalid, "Node %q: %w: correct it", node.Name, err)
 	}
 	setName := node.Spec.Role
 	if setName == "" {
@@ -197,9 +198,9 @@ func (l *Loader) installation(ctx context.Context, node *v1.OpenStackDataPlaneNo
 	case known.Deployed && installation == known.Installation:
 		return installation, nil
 	case err != nil:
-		return 0, outcome.Wait(v1.ReasonBareMetalNotReady, "BareMetalNode %q does not exist: enrol the server, or correct bareMetalNodeRef", ref.Name)
+		return 0, outcome.Wait(v1.ReasonBareMetalNodeNotReady, "BareMetalNode %q does not exist: enrol the server, or correct bareMetalNodeRef", ref.Name)
 	case !server.Status.IsReady(server.Generation):
-		return 0, outcome.Wait(v1.ReasonBareMetalNotReady, "Waiting for BareMetalNode %q to be Ready", ref.Name)
+		return 0, outcome.Wait(v1.ReasonBareMetalNodeNotReady, "Waiting for BareMetalNode %q to be Ready", ref.Name)
 	default:
 		return installation, nil
 	}

@@ -32,7 +32,6 @@ func inherit(node v1.OpenStackDataPlaneNodeSpec, role v1.OpenStackDataPlaneRoleS
 	node.NetworkAttachments = orList(node.NetworkAttachments, role.NetworkAttachments)
 	node.Services = role.Services
 	node.DeployStrategy = InheritStrategy(node.DeployStrategy, role.DeployStrategy)
-	node.DeployStrategy.Rollout = role.DeployStrategy.Rollout
 	return node
 }
 

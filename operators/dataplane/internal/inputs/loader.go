@@ -72,7 +72,7 @@ func (l *Loader) get(ctx context.Context, name string, into client.Object) error
 func (l *Loader) read(ctx context.Context, ref reference) (map[string][]byte, error) {
 	data, err := l.sources.get(ref.Source, func() (map[string][]byte, error) {
 		if strings.ContainsAny(ref.Name, "/%") || ref.Name == "" {
-			return nil, outcome.Stall(v1.ReasonSpecInvalid, "%q is not the name of a Secret or ConfigMap in this namespace: correct it", ref.Name)
+			return nil, outcome.Stall(meta.ReasonSpecInvalid, "%q is not the name of a Secret or ConfigMap in this namespace: correct it", ref.Name)
 		}
 		if ref.Secret {
 			return l.readSecret(ctx, ref.Name)

@@ -127,6 +127,9 @@ func (l *Loader) newService(ctx context.Context, spec *v1.OpenStackDataPlaneServ
 // playOf returns the text of a Service's playbook, or "" if it names one.
 func playOf(spec *v1.OpenStackDataPlaneServiceSpec) (string, error) {
 	switch {
+	case spec.Role != nil && (spec.Playbook != "" || strings.TrimSpace(spec.Play) != ""):
+		// CEL can't see role, which has no schema.
+		return "", errors.New("set only one of playbook, play and role")
 	case spec.Playbook != "":
 		return "", nil
 	case strings.TrimSpace(spec.Play) != "":

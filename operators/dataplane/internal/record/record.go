@@ -12,6 +12,11 @@ import (
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 )
 
+const (
+	recordAnnotation = "dataplane.rackyard.io/record"
+	heldByAnnotation = "dataplane.rackyard.io/held-by"
+)
+
 // Record is the history of one installation of one host.
 type Record struct {
 	// Installation is the revision of the bare metal install, if there was one.
@@ -44,7 +49,7 @@ type Failure struct {
 // installation, is empty: the host's own marker then decides.
 func Of(node metav1.Object, installation int64) Record {
 	var r Record
-	if json.Unmarshal([]byte(node.GetAnnotations()[v1.RecordAnnotation]), &r) != nil || r.Installation < installation {
+	if json.Unmarshal([]byte(node.GetAnnotations()[recordAnnotation]), &r) != nil || r.Installation < installation {
 		r = Record{Installation: installation}
 	}
 	if r.Applied == nil {
@@ -59,7 +64,7 @@ func Of(node metav1.Object, installation int64) Record {
 // Store writes the record to the Node, in memory.
 func (r *Record) Store(node *metav1.ObjectMeta) {
 	encoded, _ := json.Marshal(r) // Every field can be encoded.
-	metav1.SetMetaDataAnnotation(node, v1.RecordAnnotation, string(encoded))
+	metav1.SetMetaDataAnnotation(node, recordAnnotation, string(encoded))
 }
 
 // Blank reports whether no service is known to have run on the host.
@@ -137,12 +142,17 @@ func (r *Record) SawKey(fingerprint string) {
 }
 
 // HeldBy names the Deployment that holds a Node, if any.
-func HeldBy(node metav1.Object) string { return node.GetAnnotations()[v1.HeldByAnnotation] }
+func HeldBy(node metav1.Object) string { return node.GetAnnotations()[heldByAnnotation] }
+
+// Hold gives a Node to a Deployment, in memory.
+func Hold(node *v1.OpenStackDataPlaneNode, deployment string) {
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, heldByAnnotation, deployment)
+}
 
 // Release ends the hold on a Node, in memory, and notes the failure if there is
 // one. A failure that names no service may have left any of them half applied.
 func Release(node *v1.OpenStackDataPlaneNode, failure *v1.Failure, now time.Time) {
-	delete(node.Annotations, v1.HeldByAnnotation)
+	delete(node.Annotations, heldByAnnotation)
 	if failure != nil {
 		r := Of(node, 0)
 		for service := range r.Applied {

@@ -122,7 +122,7 @@ func (p *plan) addTarget(ctx context.Context, loader *inputs.Loader, spec v1.Ope
 	if spec.Scope == v1.ScopeOutdated {
 		steps = slices.DeleteFunc(steps, func(s inputs.Step) bool { return known.Current(s.Name, s.Revision) })
 	}
-	if spec.Adopt && !spec.DryRun && len(steps) > 0 && known.Untouched(host.Services) {
+	if spec.Adopt && len(steps) > 0 && known.Untouched(host.Services) {
 		steps = slices.Insert(steps, 0, inputs.Step{Service: steps[0].Service, Settings: steps[0].Settings})
 	}
 	p.Hosts = append(p.Hosts, host)

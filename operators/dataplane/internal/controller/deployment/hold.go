@@ -104,7 +104,7 @@ func (r *run) take(ctx context.Context, i int) error {
 		if err := r.busy(ctx, node); err != nil {
 			return err
 		}
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1.HeldByAnnotation, r.deployment.Name)
+		record.Hold(node, r.deployment.Name)
 		return nil
 	})
 	if err == nil && !exists {

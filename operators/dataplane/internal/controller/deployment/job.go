@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -121,7 +122,7 @@ func (r *run) describeJob(ctx context.Context) (*runner.Run, error) {
 		if entry.Trusted, err = host.Trusted(&node); err == nil {
 			description.Hosts = append(description.Hosts, entry)
 		} else if entry.InBatch {
-			return nil, outcome.Stall(v1.ReasonSpecInvalid, "Node %q: %w: correct it", host.Node, err).After(r.Poll)
+			return nil, outcome.Stall(meta.ReasonSpecInvalid, "Node %q: %w: correct it", host.Node, err).After(r.Poll)
 		}
 	}
 	return description, nil

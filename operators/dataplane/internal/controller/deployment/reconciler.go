@@ -60,7 +60,7 @@ type run struct {
 // Setup adds the controller.
 func Setup(mgr manager.Manager, opts Options) error {
 	r := &reconciler{Options: opts, client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("rackyard-" + controllerName)}
-	c := driver.New(mgr, controllerName, r)
+	c := driver.New(mgr, controllerName, r, driver.WithFinalizer(v1.DeploymentFinalizer))
 	c.Builder().
 		Owns(&batchv1.Job{}).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(deploymentOfPod)).

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
@@ -109,7 +108,7 @@ func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult
 	if holder := record.HeldBy(node); holder != "" && holder != r.deployment.Name {
 		return
 	}
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1.HeldByAnnotation, r.deployment.Name)
+	record.Hold(node, r.deployment.Name)
 
 	f.pin(node, &known)
 	switch {
