@@ -4,11 +4,13 @@ MODULES   := apis internal pkg $(addprefix operators/,$(OPERATORS)) e2e
 LAB      ?= light
 CLUSTER  ?= native
 RUN      ?= .
+AREA     ?= .
 OPERATOR ?= $(OPERATORS)
 MODULE   ?= $(MODULES)
 PREFIX   ?= /usr/local
 VERSION  ?= dev
 DIST     ?= dist
+BIN      ?= bin
 
 # Static binaries suit the images, and one setting means one build cache.
 export CGO_ENABLED ?= 0
@@ -46,11 +48,11 @@ lab-down: ## Stop the lab
 ##@ Build
 
 build: ## Build the five operators and the kubectl plugin into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ $(COMMANDS)
+	go build -ldflags '$(LDFLAGS)' -o '$(BIN)/' $(COMMANDS)
 
 install: build ## Install the six binaries [PREFIX=/usr/local]
 	install -d '$(DESTDIR)$(PREFIX)/bin'
-	install $(addprefix bin/,$(notdir $(COMMANDS))) '$(DESTDIR)$(PREFIX)/bin'
+	install $(addprefix $(BIN)/,$(notdir $(COMMANDS))) '$(DESTDIR)$(PREFIX)/bin'
 	ln -sf kubectl-rackyard '$(DESTDIR)$(PREFIX)/bin/kubectl_complete-rackyard'
 
 dist: ## Write archives, images, manifests and the clusterctl repository into dist/ [VERSION=v0.1.0] [PLATFORMS=darwin/arm64]
@@ -74,15 +76,18 @@ test: ## Run the tests that need only Go [MODULE=pkg] [RUN=pattern]
 	go test -timeout 30m -run '$(RUN)' $(PACKAGES)
 
 e2e: LAB = full
-e2e: lab-up ## Run the black-box tests on the full lab [RUN=pattern] [CLUSTER=native|kind]
-	$(in-lab) -tags e2e -v -p 1 -count 1 -timeout 3h -run '$(RUN)' ./e2e/...
+e2e: lab-up ## Run the black-box tests on the full lab [AREA=heat] [RUN=pattern] [CLUSTER=native|kind]
+	$(in-lab) -tags e2e -v -p 1 -count 1 -timeout 3h -run '$(RUN)' ./e2e/$(AREA)/...
+
+race: ## Run the tests under the race detector; it needs a C compiler [MODULE=pkg] [RUN=pattern]
+	CGO_ENABLED=1 go test -race -timeout 2h -run '$(RUN)' $(PACKAGES)
 
 faults: ## Try every fault of every sweep, where make test tries a sample [MODULE=operators/heat]
 	RACKYARD_FAULTS=all go test -v -timeout 3h -run Faults $(PACKAGES)
 
 bench: LAB = full
-bench: lab-up ## Print the benchmarks of docs/performance.md [RUN=pattern]
-	$(in-lab) -tags e2e -p 1 -run '^$$' -bench '$(RUN)' -benchtime 1x -timeout 3h ./e2e/bench/...
+bench: lab-up ## Print the benchmarks of docs/performance.md [AREA=fleet] [RUN=pattern] [LAB=light]
+	$(in-lab) -tags e2e -p 1 -run '^$$' -bench '$(RUN)' -benchtime 1x -timeout 3h ./e2e/bench/$(AREA)/...
 
 lint: ## Run golangci-lint, on tests too [MODULE=pkg]
 	$(call tool,golangci-lint) run $(PACKAGES)
@@ -98,7 +103,7 @@ verify: lint ## Lint, vet, and check generated files, modules, workflows and API
 		stale=$$($(checksums) | grep -vxF "$$before" | awk '{print $$3}'); \
 		[ -z "$$stale" ] || { printf 'These were out of date, and have been generated again:\n%s\n' "$$stale"; exit 1; }
 
-compat: ## Fail on a breaking change to a CRD or the Go API, and record additions
+compat: ## Fail on a breaking change to a CRD, the Go API or a flag, and record additions
 	go run ./internal/cmd/compat
 
 tidy: ## Tidy every module, with the same versions throughout

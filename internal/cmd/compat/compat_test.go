@@ -81,7 +81,32 @@ func TestGoBreaks(t *testing.T) {
 		{"type I interface{ A() }", "type I interface{ A(); B() }", true},
 		{`const R = "Ready"`, `const R = "Done"`, true},
 	} {
-		breaks := goBreaks(sourceFacts(t, tc.before), sourceFacts(t, tc.after))
+		breaks := removals(sourceFacts(t, tc.before), sourceFacts(t, tc.after))
 		assert.Equal(t, tc.breaks, len(breaks) > 0, "%s to %s: %v", tc.before, tc.after, breaks)
 	}
+}
+
+func TestParseHelp(t *testing.T) {
+	subcommands, flags := parseHelp(`Prose
+  that  looks like a command.
+
+Usage:
+  tool rollout [command]
+
+Examples:
+  tool rollout start --reboot   # now
+
+Available Commands:
+  start       Begin
+  help        Help about any command
+
+Flags:
+  -l, --selector string   which hosts
+      --reboot            also reboot
+
+Global Flags:
+      --context string   the cluster
+`)
+	assert.Equal(t, []string{"start"}, subcommands)
+	assert.Equal(t, []string{"--selector string", "-l --selector string", "--reboot"}, flags)
 }

@@ -103,11 +103,3 @@ func unnamed(t types.Type) types.Type {
 	}
 	return types.NewSignatureType(nil, nil, nil, strip(signature.Params()), strip(signature.Results()), signature.Variadic())
 }
-
-func goBreaks(released, current []string) []string {
-	breaks := without(released, current)
-	for i, fact := range breaks {
-		breaks[i] = "removed or changed: " + fact
-	}
-	return breaks
-}

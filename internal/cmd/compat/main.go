@@ -1,5 +1,5 @@
-// Command compat fails on a breaking change to a CRD or to the exported Go API,
-// and otherwise records what was added.
+// Command compat fails on a breaking change to a CRD, the exported Go API, a
+// command or a flag, and otherwise records what was added.
 //
 // The files in compat/ list what has been released, one fact a line.
 package main
@@ -13,7 +13,12 @@ import (
 )
 
 func main() {
-	if err := errors.Join(check("compat/crds.txt", crdFacts, crdBreaks), check("compat/go.txt", goFacts, goBreaks)); err != nil {
+	err := errors.Join(
+		check("compat/crds.txt", crdFacts, crdBreaks),
+		check("compat/go.txt", goFacts, removals),
+		check("compat/commands.txt", commandFacts, removals),
+	)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -45,4 +50,12 @@ func without(a, b []string) []string {
 		_, found := slices.BinarySearch(b, fact)
 		return found
 	})
+}
+
+func removals(released, current []string) []string {
+	breaks := without(released, current)
+	for i, fact := range breaks {
+		breaks[i] = "removed or changed: " + fact
+	}
+	return breaks
 }
