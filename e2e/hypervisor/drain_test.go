@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/kube"
 	"github.com/rackyard/rackyard/e2e/internal/labtest"
@@ -191,10 +192,10 @@ func TestHypervisorFleetNamesEachFaultOfAccess(t *testing.T) {
 	e := labtest.New(t, hypervisorv1.AddToScheme)
 	good := openstack.CloudsYAML(e.Lab)
 	for reason, tc := range map[string]struct{ cloudsYAML, cloud, region string }{
-		hypervisorv1.ReasonAuthenticationFailed: {cloudsYAML: strings.ReplaceAll(good, "password: "+openstack.Password, "password: wrong")},
-		hypervisorv1.ReasonNotAdmin:             {cloudsYAML: good, cloud: openstack.Member.Cloud},
-		hypervisorv1.ReasonEndpointMissing:      {cloudsYAML: good, region: "Elsewhere"},
-		hypervisorv1.ReasonCloudUnreachable:     {cloudsYAML: strings.ReplaceAll(good, openstack.AuthURL(e.Lab), "http://127.0.0.1:1/v3")},
+		meta.ReasonCredentialsRejected:       {cloudsYAML: strings.ReplaceAll(good, "password: "+openstack.Password, "password: wrong")},
+		meta.ReasonPermissionDenied:          {cloudsYAML: good, cloud: openstack.Member.Cloud},
+		hypervisorv1.ReasonCatalogIncomplete: {cloudsYAML: good, region: "Elsewhere"},
+		meta.ReasonUnreachable:               {cloudsYAML: strings.ReplaceAll(good, openstack.AuthURL(e.Lab), "http://127.0.0.1:1/v3")},
 	} {
 		fleet := discoveringFleet(strings.ToLower(reason))
 		if fleet.Spec.Region = tc.region; tc.cloud != "" {

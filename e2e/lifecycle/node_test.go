@@ -77,7 +77,7 @@ func (s *site) serveInstanceHA() (told func(path string) string) {
 	s.t.Cleanup(server.Close)
 
 	s.Create(kube.Secret("ha", map[string]string{"token": "ha-token", "ca.crt": string(certificate)}))
-	s.fleet.Spec.Failover.Mode = hvv1.FailoverExternal
+	s.fleet.Spec.Failover.Mode = hvv1.FailoverModeExternal
 	s.fleet.Spec.InstanceHA = &hvv1.InstanceHA{URL: server.URL + "/{region}/{zone}/{hostname}", CredentialsRef: &meta.LocalObjectReference{Name: "ha"}}
 	return func(path string) string {
 		mu.Lock()

@@ -67,7 +67,7 @@ func smokeTested(fleet *hypervisorv1.FleetSpec) {
 // automatic tolerates many hosts down, because the cloud is shared with other tests.
 func automatic(fleet *hypervisorv1.FleetSpec) {
 	fleet.Failover = hypervisorv1.FailoverPolicy{
-		Mode: hypervisorv1.FailoverAutomatic, GracePeriod: &metav1.Duration{Duration: grace}, AllowDataLoss: true, MaxDownHosts: 100,
+		Mode: hypervisorv1.FailoverModeAutomatic, GracePeriod: &metav1.Duration{Duration: grace}, AllowDataLoss: true, MaxDownHosts: 100,
 	}
 }
 

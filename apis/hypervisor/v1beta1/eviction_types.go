@@ -6,8 +6,8 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 )
 
-// MaintenanceLabel names the Hypervisor for whose maintenance an Eviction was made.
-const MaintenanceLabel = "hypervisor.rackyard.io/maintenance"
+// MaintenanceForLabel names the Hypervisor for whose maintenance an Eviction was made.
+const MaintenanceForLabel = "hypervisor.rackyard.io/maintenance-for"
 
 // EvictionSpec says which host to drain, and at what cost to its tenants.
 // +kubebuilder:validation:XValidation:rule="!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be turned on afterwards; delete the Eviction to stop it"
@@ -34,7 +34,9 @@ type EvictionSpec struct {
 
 	// PreferredDestinations are Nova host names that get the servers wherever they fit.
 	// +optional
+	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=255
 	PreferredDestinations []string `json:"preferredDestinations,omitempty"`
 
@@ -53,6 +55,9 @@ type EvictionSpec struct {
 
 	// StartBefore is the time after which the drain never starts.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	StartBefore *metav1.Time `json:"startBefore,omitempty"`
 }
 
@@ -226,7 +231,8 @@ type EvictionStatus struct {
 // +kubebuilder:printcolumn:name="Progress",type=string,JSONPath=`.status.progress`
 // +kubebuilder:printcolumn:name="Blockers",type=integer,JSONPath=`.status.blockers`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Eviction struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -9,6 +9,7 @@ import (
 // FailoverSpec says which host is dead, and at what cost its servers may be recovered.
 // +kubebuilder:validation:XValidation:rule="(has(self.recover) && self.recover) || !(has(oldSelf.recover) && oldSelf.recover)",message="recover cannot be turned off; create a new Failover"
 // +kubebuilder:validation:XValidation:rule="!(has(self.force) && self.force) || has(self.startBefore)",message="force needs startBefore, so that applying the manifest again later cannot cut the power of a healthy host"
+// +kubebuilder:validation:XValidation:rule="has(self.reason) == has(oldSelf.reason) && (!has(self.reason) || self.reason == oldSelf.reason)",message="reason is immutable"
 type FailoverSpec struct {
 	// Hypervisor is the name of a Hypervisor, or its host's short or fully qualified name in Nova.
 	// +kubebuilder:validation:MinLength=1
@@ -46,6 +47,9 @@ type FailoverSpec struct {
 	// StartBefore is the time after which the host is never fenced.
 	// Without it the Failover has ten minutes from its creation.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	StartBefore *metav1.Time `json:"startBefore,omitempty"`
 }
 
@@ -189,7 +193,8 @@ type FailoverStatus struct {
 // +kubebuilder:printcolumn:name="Progress",type=string,JSONPath=`.status.progress`
 // +kubebuilder:printcolumn:name="Blockers",type=integer,JSONPath=`.status.blockers`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Failover struct {
 	metav1.TypeMeta   `json:",inline"`

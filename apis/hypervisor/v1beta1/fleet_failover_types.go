@@ -7,12 +7,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type FailoverMode string
 
 const (
-	// FailoverManual leaves it to a person to create a Failover.
-	FailoverManual FailoverMode = "Manual"
-	// FailoverAutomatic creates a Failover when two signals agree that a host is dead.
-	FailoverAutomatic FailoverMode = "Automatic"
-	// FailoverExternal leaves fencing to the instance-HA service, and refuses Failovers.
-	FailoverExternal FailoverMode = "External"
+	// FailoverModeManual leaves it to a person to create a Failover.
+	FailoverModeManual FailoverMode = "Manual"
+	// FailoverModeAutomatic creates a Failover when two signals agree that a host is dead.
+	FailoverModeAutomatic FailoverMode = "Automatic"
+	// FailoverModeExternal leaves fencing to the instance-HA service, and refuses Failovers.
+	FailoverModeExternal FailoverMode = "External"
 )
 
 // FailoverPolicy says who recovers the servers of a dead host.

@@ -12,18 +12,10 @@ const FleetLabel = "hypervisor.rackyard.io/fleet"
 
 // Reasons for a Fleet's conditions.
 const (
-	// ReasonInvalidCloudConfig means that the Secret holds no usable clouds.yaml entry.
-	ReasonInvalidCloudConfig = "InvalidCloudConfig"
-	// ReasonAuthenticationFailed means that Keystone refused the credentials.
-	ReasonAuthenticationFailed = "AuthenticationFailed"
-	// ReasonNotAdmin means that the credentials are valid but may not manage compute hosts.
-	ReasonNotAdmin = "NotAdmin"
-	// ReasonEndpointMissing means that the catalog lacks Nova or Placement in this region.
-	ReasonEndpointMissing = "EndpointMissing"
-	// ReasonCertificateUntrusted means that an endpoint's certificate failed verification.
-	ReasonCertificateUntrusted = "CertificateUntrusted"
-	// ReasonCloudUnreachable means that the cloud gave no usable answer.
-	ReasonCloudUnreachable = "CloudUnreachable"
+	// ReasonCloudConfigInvalid means that the Secret holds no usable clouds.yaml entry.
+	ReasonCloudConfigInvalid = "CloudConfigInvalid"
+	// ReasonCatalogIncomplete means that the catalog lacks Nova or Placement in this region.
+	ReasonCatalogIncomplete = "CatalogIncomplete"
 	// ReasonUnsupportedCloud means that Nova or Placement is older than OpenStack Zed.
 	ReasonUnsupportedCloud = "UnsupportedCloud"
 	// ReasonConnecting means that the first reading of the cloud is under way.
@@ -57,11 +49,11 @@ type FleetSpec struct {
 	// +optional
 	Discover bool `json:"discover,omitempty"`
 
-	// Interval is the time between two readings of the cloud.
+	// PollInterval is the time between two readings of the cloud.
 	// +optional
 	// +kubebuilder:default="30s"
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('100ms')",message="must be a duration of at least 100ms, such as 30s"
-	Interval *metav1.Duration `json:"interval,omitempty"`
+	PollInterval *metav1.Duration `json:"pollInterval,omitempty"`
 
 	// Limits bound how much happens at once.
 	// +optional
@@ -146,68 +138,6 @@ type FleetStatus struct {
 	Ledger *Ledger `json:"ledger,omitempty"`
 }
 
-// Ledger records who holds which host. It changes only by compare-and-swap.
-type Ledger struct {
-	// Holds has one entry for each held host.
-	// +optional
-	// +listType=map
-	// +listMapKey=host
-	// +kubebuilder:validation:MaxItems=5000
-	Holds []Hold `json:"holds,omitempty"`
-}
-
-// Hold gives one holder the sole right to disrupt a host. It never expires.
-type Hold struct {
-	// Host is the name of the Nova compute service.
-	// +kubebuilder:validation:MaxLength=255
-	Host string `json:"host"`
-
-	// Holder has the host.
-	Holder Holder `json:"holder"`
-
-	// Since is when the holder took the host.
-	Since metav1.Time `json:"since"`
-
-	// Eviction names the holder's unfinished child Eviction. The holder keeps the host until it ends.
-	// +optional
-	// +kubebuilder:validation:MaxLength=253
-	Eviction string `json:"eviction,omitempty"`
-
-	// RebootDeadline is the end of a planned reboot. No failover takes the host before then.
-	// +optional
-	RebootDeadline *metav1.Time `json:"rebootDeadline,omitempty"`
-
-	// TakenFrom is the previous holder, if a failover pre-empted it.
-	// +optional
-	TakenFrom *Holder `json:"takenFrom,omitempty"`
-}
-
-// HolderKind is the sort of work for which a host is held.
-// +kubebuilder:validation:Enum=Eviction;HypervisorRollout;Failover;Onboarding
-type HolderKind string
-
-// The sorts of work for which a host is held.
-const (
-	HolderEviction   HolderKind = "Eviction"
-	HolderRollout    HolderKind = "HypervisorRollout"
-	HolderFailover   HolderKind = "Failover"
-	HolderOnboarding HolderKind = "Onboarding"
-)
-
-// Holder identifies who holds a host.
-type Holder struct {
-	// Kind is the sort of work.
-	Kind HolderKind `json:"kind"`
-
-	// Name is that of the Eviction, HypervisorRollout or Failover.
-	// For Onboarding it is that of the Hypervisor.
-	// +kubebuilder:validation:MaxLength=253
-	Name string `json:"name"`
-}
-
-// String returns the holder as kind/name.
-func (h Holder) String() string { return string(h.Kind) + "/" + h.Name }
-
 // Fleet is one region of an OpenStack cloud.
 //
 // +kubebuilder:object:root=true
@@ -218,7 +148,8 @@ func (h Holder) String() string { return string(h.Kind) + "/" + h.Name }
 // +kubebuilder:printcolumn:name="Up",type=integer,JSONPath=`.status.hostsUp`
 // +kubebuilder:printcolumn:name="Enabled",type=integer,JSONPath=`.status.hostsEnabled`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Fleet struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -58,8 +58,8 @@ const (
 	ReasonZoneChangeRefused = "ZoneChangeRefused"
 	// ReasonZoneConflict means that the host would be in two zones.
 	ReasonZoneConflict = "ZoneConflict"
-	// ReasonInvalidTrait means that a custom trait has no valid name in Placement.
-	ReasonInvalidTrait = "InvalidTrait"
+	// ReasonTraitInvalid means that a custom trait has no valid name in Placement.
+	ReasonTraitInvalid = "TraitInvalid"
 	// ReasonHookInvalid means that the instance-HA hook's URL cannot be used.
 	ReasonHookInvalid = "HookInvalid"
 	// ReasonHookFailed means that the instance-HA service did not accept a call.

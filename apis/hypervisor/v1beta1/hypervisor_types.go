@@ -8,13 +8,11 @@ import (
 
 // Reasons for a Hypervisor's conditions.
 const (
-	// ReasonHostNotFound means that Nova has no compute host of that name.
-	ReasonHostNotFound = "HostNotFound"
 	// ReasonAmbiguousHost means that a name fits more than one host.
 	ReasonAmbiguousHost = "AmbiguousHost"
 	// ReasonDuplicateHost means that another Hypervisor already stands for the host.
 	ReasonDuplicateHost = "DuplicateHost"
-	// ReasonHostMissing means that Nova no longer lists the host to which the Hypervisor was resolved.
+	// ReasonHostMissing means that Nova has no compute host of that name, or no longer the one to which it was resolved.
 	ReasonHostMissing = "HostMissing"
 	// ReasonHostDown means that the host's nova-compute does not report in, or is forced down.
 	ReasonHostDown = "HostDown"
@@ -48,6 +46,7 @@ const (
 // HypervisorSpec names a Nova compute host and says how it should be.
 // +kubebuilder:validation:XValidation:rule="has(self.host) == has(oldSelf.host) && (!has(self.host) || self.host == oldSelf.host)",message="host is immutable"
 // +kubebuilder:validation:XValidation:rule="!has(self.maintenance) || self.maintenance != 'manual' || (has(self.maintenanceReason) && size(self.maintenanceReason) > 0)",message="maintenance: manual needs a maintenanceReason"
+// +kubebuilder:validation:XValidation:rule="!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested) || has(self.bareMetalNodeRef)",message="bareMetalNodeAttested needs the bareMetalNodeRef that it vouches for"
 type HypervisorSpec struct {
 	// FleetRef names the Fleet that the host belongs to.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="fleetRef is immutable"
@@ -232,7 +231,8 @@ type HypervisorStatus struct {
 // +kubebuilder:printcolumn:name="Servers",type=integer,JSONPath=`.status.servers`
 // +kubebuilder:printcolumn:name="Held By",type=string,JSONPath=`.status.heldBy`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Hypervisor struct {
 	metav1.TypeMeta   `json:",inline"`

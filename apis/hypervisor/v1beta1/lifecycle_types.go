@@ -16,6 +16,7 @@ type NodeIntegration struct {
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=317
 	CopyLabels []string `json:"copyLabels,omitempty"`
 
@@ -42,6 +43,7 @@ type DrainBlocker struct {
 	// Labels are added to the pod, which is not ready until the host is onboarded.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=16
+	// +kubebuilder:validation:XValidation:rule="self.all(key, size(key) <= 317 && size(self[key]) <= 63)",message="a label has at most 317 characters in its key, and 63 in its value"
 	Labels map[string]string `json:"labels,omitempty"`
 }
 

@@ -2,8 +2,6 @@ package v1beta1
 
 // Reasons for a HypervisorRollout's conditions.
 const (
-	// ReasonInvalidRollout means that the selector or the time zone cannot be used.
-	ReasonInvalidRollout = "InvalidRollout"
 	// ReasonNoHostsSelected means that the selector matches none of the Fleet's Hypervisors.
 	ReasonNoHostsSelected = "NoHostsSelected"
 	// ReasonRolling means that hosts are under way.
@@ -20,8 +18,8 @@ const (
 const (
 	// ReasonNoReserve means that draining the host would use up the capacity of reserveHosts.
 	ReasonNoReserve = "NoReserve"
-	// ReasonNoDataPlaneNode means that the Hypervisor has no dataPlaneNodeRef to run services through.
-	ReasonNoDataPlaneNode = "NoDataPlaneNode"
+	// ReasonDataPlaneNodeMissing means that the Hypervisor has no dataPlaneNodeRef to run services through.
+	ReasonDataPlaneNodeMissing = "DataPlaneNodeMissing"
 	// ReasonPatchFailed means that a service failed on the host.
 	ReasonPatchFailed = "PatchFailed"
 	// ReasonRebootFailed means that the BMC did not show the host off and on again.

@@ -388,8 +388,8 @@ func (in *FleetList) DeepCopyObject() runtime.Object {
 func (in *FleetSpec) DeepCopyInto(out *FleetSpec) {
 	*out = *in
 	out.CredentialsRef = in.CredentialsRef
-	if in.Interval != nil {
-		in, out := &in.Interval, &out.Interval
+	if in.PollInterval != nil {
+		in, out := &in.PollInterval, &out.PollInterval
 		*out = new(v1.Duration)
 		**out = **in
 	}
@@ -467,7 +467,7 @@ func (in *Heartbeat) DeepCopy() *Heartbeat {
 func (in *Hold) DeepCopyInto(out *Hold) {
 	*out = *in
 	out.Holder = in.Holder
-	in.Since.DeepCopyInto(&out.Since)
+	in.StartTime.DeepCopyInto(&out.StartTime)
 	if in.RebootDeadline != nil {
 		in, out := &in.RebootDeadline, &out.RebootDeadline
 		*out = (*in).DeepCopy()

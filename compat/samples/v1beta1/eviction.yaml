@@ -4,7 +4,7 @@ metadata:
   annotations:
     rackyard.io/started-as: 02565ae1-021b-411b-a1ea-c4a6a6b21734
   finalizers:
-  - rackyard.io/eviction
+  - hypervisor.rackyard.io/eviction
   name: drain-c1
 spec:
   hypervisor: drain-c1

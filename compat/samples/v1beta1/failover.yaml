@@ -4,7 +4,7 @@ metadata:
   annotations:
     rackyard.io/started-as: 283c4e6c-d1aa-4cc8-b798-8f3eaed5673a
   finalizers:
-  - rackyard.io/failover
+  - hypervisor.rackyard.io/failover
   labels:
     hypervisor.rackyard.io/automatic: "true"
   name: dead-c1-my340cpk

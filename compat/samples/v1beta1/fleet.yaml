@@ -2,7 +2,7 @@ apiVersion: hypervisor.rackyard.io/v1beta1
 kind: Fleet
 metadata:
   finalizers:
-  - rackyard.io/fleet
+  - hypervisor.rackyard.io/fleet
   name: region
 spec:
   cloud: openstack
@@ -13,13 +13,13 @@ spec:
     gracePeriod: 2s
     maxDownHosts: 2
     mode: Automatic
-  interval: 5s
   limits:
     maxFailovers: 3
     maxUnavailable: 3
     movesPerDestination: 3
     movesPerFleet: 30
     movesPerSource: 8
+  pollInterval: 5s
 status:
   conditions:
   - lastTransitionTime: "2026-12-25T14:52:27Z"

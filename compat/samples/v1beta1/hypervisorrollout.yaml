@@ -4,7 +4,7 @@ metadata:
   annotations:
     rackyard.io/started-as: e29d7e29-cdc5-4388-b8e1-cd372988172e
   finalizers:
-  - rackyard.io/rollout
+  - hypervisor.rackyard.io/rollout
   name: new-kernel
 spec:
   canary: 1

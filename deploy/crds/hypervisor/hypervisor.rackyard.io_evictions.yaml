@@ -36,8 +36,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
-      name: Status
+      name: Message
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -102,9 +106,11 @@ spec:
                   servers wherever they fit.
                 items:
                   maxLength: 255
+                  minLength: 1
                   type: string
                 maxItems: 5000
                 type: array
+                x-kubernetes-list-type: atomic
               reason:
                 description: Reason says why the host is drained. Nova shows it on
                   the disabled service.
@@ -121,6 +127,7 @@ spec:
               startBefore:
                 description: StartBefore is the time after which the drain never starts.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
             required:
             - hypervisor

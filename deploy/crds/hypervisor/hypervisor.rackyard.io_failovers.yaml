@@ -34,8 +34,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
-      name: Status
+      name: Message
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -109,6 +113,7 @@ spec:
                   StartBefore is the time after which the host is never fenced.
                   Without it the Failover has ten minutes from its creation.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
             required:
             - hypervisor
@@ -120,6 +125,9 @@ spec:
             - message: force needs startBefore, so that applying the manifest again
                 later cannot cut the power of a healthy host
               rule: '!(has(self.force) && self.force) || has(self.startBefore)'
+            - message: reason is immutable
+              rule: has(self.reason) == has(oldSelf.reason) && (!has(self.reason)
+                || self.reason == oldSelf.reason)
           status:
             default:
               observedGeneration: -1

@@ -31,8 +31,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
-      name: Status
+      name: Message
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -163,13 +167,6 @@ spec:
                 required:
                 - url
                 type: object
-              interval:
-                default: 30s
-                description: Interval is the time between two readings of the cloud.
-                type: string
-                x-kubernetes-validations:
-                - message: must be a duration of at least 100ms, such as 30s
-                  rule: duration(self) >= duration('100ms')
               limits:
                 default: {}
                 description: Limits bound how much happens at once.
@@ -238,6 +235,11 @@ spec:
                           until the host is onboarded.
                         maxProperties: 16
                         type: object
+                        x-kubernetes-validations:
+                        - message: a label has at most 317 characters in its key,
+                            and 63 in its value
+                          rule: self.all(key, size(key) <= 317 && size(self[key])
+                            <= 63)
                     type: object
                   certificate:
                     description: Certificate has cert-manager issue a libvirt certificate
@@ -271,6 +273,7 @@ spec:
                       rack. The standard labels for host name, zone and region are always copied.
                     items:
                       maxLength: 317
+                      minLength: 1
                       type: string
                     maxItems: 32
                     type: array
@@ -329,6 +332,14 @@ spec:
                 required:
                 - selector
                 type: object
+              pollInterval:
+                default: 30s
+                description: PollInterval is the time between two readings of the
+                  cloud.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 100ms, such as 30s
+                  rule: duration(self) >= duration('100ms')
               region:
                 description: Region overrides the `region_name` of clouds.yaml.
                 maxLength: 255
@@ -527,8 +538,8 @@ spec:
                             No failover takes the host before then.
                           format: date-time
                           type: string
-                        since:
-                          description: Since is when the holder took the host.
+                        startTime:
+                          description: StartTime is when the holder took the host.
                           format: date-time
                           type: string
                         takenFrom:
@@ -556,7 +567,7 @@ spec:
                       required:
                       - holder
                       - host
-                      - since
+                      - startTime
                       type: object
                     maxItems: 5000
                     type: array

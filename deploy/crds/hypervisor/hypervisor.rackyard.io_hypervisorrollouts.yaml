@@ -43,8 +43,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
-      name: Status
+      name: Message
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -206,6 +210,7 @@ spec:
                 description: StartBefore is the time after which the rollout never
                   starts its first host.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               timeZone:
                 default: UTC

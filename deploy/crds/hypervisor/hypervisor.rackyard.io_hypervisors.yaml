@@ -43,8 +43,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
-      name: Status
+      name: Message
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -207,6 +211,10 @@ spec:
             - message: 'maintenance: manual needs a maintenanceReason'
               rule: '!has(self.maintenance) || self.maintenance != ''manual'' || (has(self.maintenanceReason)
                 && size(self.maintenanceReason) > 0)'
+            - message: bareMetalNodeAttested needs the bareMetalNodeRef that it vouches
+                for
+              rule: '!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested)
+                || has(self.bareMetalNodeRef)'
           status:
             default:
               observedGeneration: -1

@@ -41,7 +41,7 @@ func BenchmarkFleet(b *testing.B) {
 		b.Run(fmt.Sprint("hosts=", hosts), func(b *testing.B) {
 			cloud, c := startCloud(b, hosts), client.NewNamespacedClient(env.Client(b), env.Namespace(b))
 			fleet := &hypervisorv1.Fleet{ObjectMeta: metav1.ObjectMeta{Name: "big"}, Spec: hypervisorv1.FleetSpec{
-				CredentialsRef: meta.LocalObjectReference{Name: "cloud"}, Discover: true, Interval: &metav1.Duration{Duration: interval},
+				CredentialsRef: meta.LocalObjectReference{Name: "cloud"}, Discover: true, PollInterval: &metav1.Duration{Duration: interval},
 			}}
 			require.NoError(b, c.Create(b.Context(), cloud.Secret("cloud")))
 			require.NoError(b, c.Create(b.Context(), fleet))

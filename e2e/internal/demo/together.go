@@ -120,7 +120,7 @@ func loseHost(ctx context.Context, s *Story) error {
 	const servers = 3
 	hosts, err := enroll(ctx, s, site.Spec{Name: "dead", Servers: []int{servers, 0}}, func(fleet *hypervisorv1.FleetSpec) {
 		fleet.Failover = hypervisorv1.FailoverPolicy{
-			Mode: hypervisorv1.FailoverAutomatic, GracePeriod: &metav1.Duration{Duration: 2 * time.Second}, AllowDataLoss: true,
+			Mode: hypervisorv1.FailoverModeAutomatic, GracePeriod: &metav1.Duration{Duration: 2 * time.Second}, AllowDataLoss: true,
 		}
 	})
 	if err != nil {

@@ -62,7 +62,7 @@ func TestConnectWaitsForTheCloudAndNeverRepointsAFleet(t *testing.T) {
   test: {auth: {auth_url: "http://localhost:2", username: admin, password: other}}`), 0o600))
 	answer(s, func(f *hypervisorv1.Fleet) error {
 		if f.Name == "test" {
-			return outcome.Stall("AuthenticationFailed", "Keystone refused")
+			return outcome.Stall("CredentialsRejected", "Keystone refused")
 		}
 		return nil
 	})

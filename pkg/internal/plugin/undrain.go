@@ -14,9 +14,6 @@ import (
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 )
 
-// ownReasonPrefix starts the disabled_reason that an Eviction gives Nova.
-const ownReasonPrefix = "rackyard Eviction "
-
 func (a *app) undrainCommand() *cobra.Command {
 	var flags followFlags
 	cmd := &cobra.Command{
@@ -80,8 +77,9 @@ func (a *app) endDrains(ctx context.Context, hv *hypervisorv1.Hypervisor) ([]*hy
 func (a *app) awaitReturn(ctx context.Context, flags followFlags, hv *hypervisorv1.Hypervisor) error {
 	enabled := func() bool { return hv.Status.Enabled != nil && *hv.Status.Enabled }
 	err := a.await(ctx, flags, hv, func() bool {
+		disabledBy, _ := hypervisorv1.ParseMark(hv.Namespace, hv.Status.DisabledReason)
 		return hv.Status.ObservedGeneration == hv.Generation && hv.Status.HeldBy == "" &&
-			(enabled() || !strings.HasPrefix(hv.Status.DisabledReason, ownReasonPrefix))
+			(enabled() || disabledBy.Kind != hypervisorv1.HolderEviction)
 	})
 	if err != nil {
 		return err

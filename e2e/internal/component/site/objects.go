@@ -27,7 +27,7 @@ func (s *Site) Fleet() *hypervisorv1.Fleet {
 	return &hypervisorv1.Fleet{
 		ObjectMeta: metav1.ObjectMeta{Name: "region"},
 		Spec: hypervisorv1.FleetSpec{
-			CredentialsRef: meta.LocalObjectReference{Name: cloudSecret}, Cloud: "openstack", Interval: &metav1.Duration{Duration: interval},
+			CredentialsRef: meta.LocalObjectReference{Name: cloudSecret}, Cloud: "openstack", PollInterval: &metav1.Duration{Duration: interval},
 		},
 	}
 }

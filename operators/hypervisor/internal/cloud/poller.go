@@ -25,10 +25,10 @@ const (
 
 // Interval returns the time between two readings of the Fleet's cloud.
 func Interval(fleet *hypervisorv1.Fleet) time.Duration {
-	if fleet.Spec.Interval == nil {
+	if fleet.Spec.PollInterval == nil {
 		return defaultInterval
 	}
-	return fleet.Spec.Interval.Duration
+	return fleet.Spec.PollInterval.Duration
 }
 
 // poller reads one Fleet's cloud with one set of credentials.

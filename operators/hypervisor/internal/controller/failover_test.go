@@ -37,7 +37,7 @@ func (s *site) bringBack(failover *hypervisorv1.Failover) {
 }
 
 func (s *site) automatic(grace time.Duration) {
-	s.Fleet.Spec.Failover = hypervisorv1.FailoverPolicy{Mode: hypervisorv1.FailoverAutomatic, GracePeriod: &metav1.Duration{Duration: grace}, AllowDataLoss: true}
+	s.Fleet.Spec.Failover = hypervisorv1.FailoverPolicy{Mode: hypervisorv1.FailoverModeAutomatic, GracePeriod: &metav1.Duration{Duration: grace}, AllowDataLoss: true}
 }
 
 func (s *site) failovers() []hypervisorv1.Failover {
@@ -140,12 +140,12 @@ func TestFailoverHasAnOutcomeForEachServer(t *testing.T) {
 func TestFailoverEvacuatesNothingWithoutAFence(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 1, 0)
-	s.Fleet.Spec.Failover.Mode = hypervisorv1.FailoverExternal
+	s.Fleet.Spec.Failover.Mode = hypervisorv1.FailoverModeExternal
 	s.answer("Fence c1", holdBack)
 	s.start()
 	failover := s.failOver("c1", failoverSpec{AllowDataLoss: true})
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonExternalFailover)
-	testenv.Update(t, s.Client, s.Fleet, func() { s.Fleet.Spec.Failover.Mode = hypervisorv1.FailoverManual })
+	testenv.Update(t, s.Client, s.Fleet, func() { s.Fleet.Spec.Failover.Mode = hypervisorv1.FailoverModeManual })
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonHostUp)
 
 	s.Sim.StopCompute("c1")
@@ -330,7 +330,7 @@ func TestFailoverFaults(t *testing.T) {
 	}
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) (end endState) {
 		s := newSite(t, novasim.Options{MaxMicroversion: "2.96"}, 1, 0)
-		s.Fleet.Spec.Interval.Duration = sweepInterval
+		s.Fleet.Spec.PollInterval.Duration = sweepInterval
 		s.Sim.AddServer(novasim.Server{Host: "c1", Status: "SHUTOFF"})
 		s.automatic(harness.Interval)
 		s.losePower("c1")

@@ -33,7 +33,7 @@ func TestHypervisorResolvesItsNameExactly(t *testing.T) {
 
 	testenv.AwaitReason(t, h.Client, handWritten(h, "c2", hypervisorv1.HypervisorSpec{}), hypervisorv1.ReasonAmbiguousHost)
 	c1 := handWritten(h, "c1", hypervisorv1.HypervisorSpec{})
-	testenv.AwaitReason(t, h.Client, c1, hypervisorv1.ReasonHostNotFound)
+	testenv.AwaitReason(t, h.Client, c1, hypervisorv1.ReasonHostMissing)
 	h.AddHosts("c1")
 	testenv.AwaitReady(t, h.Client, c1)
 	assert.Equal(t, h.Sim.Host("c1").UUID, c1.Status.HypervisorID)

@@ -233,7 +233,7 @@ func TestRolloutWaitsForWindowAndPause(t *testing.T) {
 	rollout := s.roll("kernel", rolloutSpec{
 		TimeZone: "Mars/Olympus", Windows: []hypervisorv1.MaintenanceWindow{{Days: []string{later}, Start: "9:00", End: "17:00"}}, MaxUnavailable: new(intstr.FromInt(2)),
 	})
-	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonInvalidRollout), "Mars/Olympus")
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, meta.ReasonSpecInvalid), "Mars/Olympus")
 	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.TimeZone = "Asia/Tokyo" })
 	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonOutsideWindow), "09:00 JST")
 	require.Zero(t, s.Sim.Writes())
@@ -301,7 +301,7 @@ func TestRolloutFaults(t *testing.T) {
 	}
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
 		s := newSite(t, novasim.Options{}, 1, 0)
-		s.Fleet.Spec.Interval.Duration = sweepInterval
+		s.Fleet.Spec.PollInterval.Duration = sweepInterval
 		s.Fleet.Spec.SmokeTest = smokeTest()
 		startDisturbed(t, s.Harness, run)
 		rollout := s.roll("kernel", rolloutSpec{Selector: only("c1"), ReserveHosts: new(int32(0))})

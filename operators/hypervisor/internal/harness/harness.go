@@ -56,7 +56,7 @@ func New(tb testing.TB, env *testenv.Env, options novasim.Options) *Harness {
 	h.Fleet = &hypervisorv1.Fleet{ObjectMeta: h.Meta("fleet"), Spec: hypervisorv1.FleetSpec{
 		CredentialsRef: meta.LocalObjectReference{Name: h.Secret.Name},
 		Discover:       true,
-		Interval:       &metav1.Duration{Duration: Interval},
+		PollInterval:   &metav1.Duration{Duration: Interval},
 	}}
 	return h
 }

@@ -52,7 +52,7 @@ func grant(fleet *hypervisorv1.Fleet, req Request, now time.Time) error {
 	if err := admit(fleet, current, req, now); err != nil {
 		return err
 	}
-	granted := hypervisorv1.Hold{Host: req.Host, Holder: req.Holder, Since: metav1.NewTime(now)}
+	granted := hypervisorv1.Hold{Host: req.Host, Holder: req.Holder, StartTime: metav1.NewTime(now)}
 	if current != nil {
 		granted.TakenFrom = new(current.Holder)
 		*current = granted

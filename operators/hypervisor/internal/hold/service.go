@@ -3,8 +3,6 @@ package hold
 import (
 	"context"
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,8 +19,6 @@ const (
 	maxReasonLength = 255 // Nova's limit.
 	maxNameLength   = 150 // What is left of that beside the longest kind and namespace.
 )
-
-var markPattern = regexp.MustCompile(`^rackyard (Eviction|HypervisorRollout|Failover|Onboarding) ([a-z0-9-]+)/([a-z0-9.-]+)(: |$)`)
 
 // Disable keeps new servers off a host that the holder has, and returns the service as it then is.
 // A service that someone else disabled keeps their reason, and so is never enabled by us.
@@ -64,8 +60,7 @@ func Disown(ctx context.Context, client *nova.Client, namespace, host string, ho
 	if err != nil || !DisabledBy(service, namespace, holder) {
 		return err
 	}
-	runes := []rune(strings.Map(storable, why))
-	return client.DisableService(ctx, service.ID, string(runes[:min(len(runes), maxReasonLength)]))
+	return client.DisableService(ctx, service.ID, fit(strings.Map(storable, why)))
 }
 
 // DisabledBy reports whether a service bears a holder's mark.
@@ -79,20 +74,21 @@ func Rebuild(services []nova.Service, namespace string, now time.Time) *hypervis
 	ledger := &hypervisorv1.Ledger{}
 	for _, service := range services {
 		if holder, ok := markOf(service, namespace); ok {
-			ledger.Holds = append(ledger.Holds, hypervisorv1.Hold{Host: service.Host, Holder: holder, Since: metav1.NewTime(now)})
+			ledger.Holds = append(ledger.Holds, hypervisorv1.Hold{Host: service.Host, Holder: holder, StartTime: metav1.NewTime(now)})
 		}
 	}
 	slices.SortFunc(ledger.Holds, func(a, b hypervisorv1.Hold) int { return strings.Compare(a.Host, b.Host) })
 	return ledger
 }
 
-// Mark is the reason with which a holder disables a service.
+// Mark is the reason with which a holder disables a service, in a form that Nova can store.
 func Mark(namespace string, holder hypervisorv1.Holder, why string) string {
-	text := fmt.Sprintf("rackyard %s %s/%s", holder.Kind, namespace, shorten(holder.Name))
-	if why = strings.Join(strings.Fields(strings.Map(storable, why)), " "); why != "" {
-		text += ": " + why
-	}
-	runes := []rune(text)
+	holder.Name = shorten(holder.Name)
+	return fit(holder.Mark(namespace, strings.Join(strings.Fields(strings.Map(storable, why)), " ")))
+}
+
+func fit(reason string) string {
+	runes := []rune(reason)
 	return string(runes[:min(len(runes), maxReasonLength)])
 }
 
@@ -105,11 +101,8 @@ func storable(r rune) rune {
 }
 
 func markOf(service nova.Service, namespace string) (hypervisorv1.Holder, bool) {
-	match := markPattern.FindStringSubmatch(service.DisabledReason)
-	if service.Enabled || match == nil || match[2] != namespace {
-		return hypervisorv1.Holder{}, false
-	}
-	return hypervisorv1.Holder{Kind: hypervisorv1.HolderKind(match[1]), Name: match[3]}, true
+	holder, marked := hypervisorv1.ParseMark(namespace, service.DisabledReason)
+	return holder, marked && !service.Enabled
 }
 
 // same also recognizes a holder by the shortened name that a rebuilt ledger has for it.

@@ -58,7 +58,7 @@ func TestInvalidTraitStalls(t *testing.T) {
 	s := newSite(t, "c1")
 	s.Start()
 	hv := s.add("c1", hvv1.HypervisorSpec{LifecycleEnabled: new(false), CustomTraits: []string{"ok", "not/ok"}})
-	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonInvalidTrait), "not/ok")
+	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonTraitInvalid), "not/ok")
 	assert.Zero(t, s.Sim.Writes())
 
 	s.update(hv, func() { hv.Spec.CustomTraits = []string{"ok"} })

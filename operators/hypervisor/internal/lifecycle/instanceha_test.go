@@ -40,7 +40,7 @@ func (s site) useInstanceHA(wrap func(http.Handler) http.Handler) *haService {
 	})))
 	s.t.Cleanup(server.Close)
 	s.Create(&corev1.Secret{ObjectMeta: s.Meta("hook"), StringData: map[string]string{"token": hookToken}})
-	s.Fleet.Spec.Failover.Mode = hvv1.FailoverExternal
+	s.Fleet.Spec.Failover.Mode = hvv1.FailoverModeExternal
 	s.Fleet.Spec.InstanceHA = &hvv1.InstanceHA{URL: server.URL + "/{region}/{zone}/{hostname}", CredentialsRef: &meta.LocalObjectReference{Name: "hook"}}
 	return service
 }

@@ -129,7 +129,7 @@ func require(hv *hvv1.Hypervisor, conditionType, pendingReason string) error {
 func unmet(c *metav1.Condition) error {
 	switch c.Reason {
 	case hvv1.ReasonOnboardingFailed, hvv1.ReasonDisabledByOthers, hvv1.ReasonSmokeTestInvalid,
-		hvv1.ReasonZoneChangeRefused, hvv1.ReasonZoneConflict, hvv1.ReasonInvalidTrait,
+		hvv1.ReasonZoneChangeRefused, hvv1.ReasonZoneConflict, hvv1.ReasonTraitInvalid,
 		hvv1.ReasonHookInvalid, hvv1.ReasonHostReturned:
 		return outcome.Stall(c.Reason, "%s", c.Message)
 	default:

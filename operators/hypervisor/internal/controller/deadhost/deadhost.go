@@ -50,7 +50,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 
 func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) error {
 	v := r.takeVigil(fleet)
-	if fleet.Spec.Failover.Mode != hypervisorv1.FailoverAutomatic {
+	if fleet.Spec.Failover.Mode != hypervisorv1.FailoverModeAutomatic {
 		driver.RemoveCondition(fleet, hypervisorv1.AutomaticFailoverCondition)
 		return driver.ErrNoNews
 	}

@@ -50,7 +50,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-eviction"), clouds: clouds,
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 	}
-	c := driver.New(mgr, "eviction", r)
+	c := driver.New(mgr, "eviction", r, driver.WithFinalizer(hypervisorv1.EvictionFinalizer))
 	c.Builder().
 		Watches(&hypervisorv1.Fleet{}, c.Referrers(func(e *hypervisorv1.Eviction) []string { return []string{e.Status.Fleet} })).
 		Watches(&hypervisorv1.Hypervisor{}, c.Referrers(func(e *hypervisorv1.Eviction) []string {

@@ -62,7 +62,7 @@ func (d *drain) giveBack(ctx context.Context) error {
 
 // forMaintenance Evictions share one name, so each inherits the hold and the mark of the one before.
 func forMaintenance(e *hypervisorv1.Eviction) bool {
-	return e.Labels[hypervisorv1.MaintenanceLabel] != ""
+	return e.Labels[hypervisorv1.MaintenanceForLabel] != ""
 }
 
 // beingReplaced reports whether the Hypervisor still wants its host drained, which must then stay held and disabled.

@@ -126,7 +126,7 @@ func (d *drain) earlierDrains() []string {
 	own := hold.Of(d.cloud.Fleet, d.host)
 	var hosts []string
 	for _, h := range hold.All(d.cloud.Fleet) {
-		earlier := own == nil || h.Since.Before(&own.Since) || (h.Since.Equal(&own.Since) && h.Host < own.Host)
+		earlier := own == nil || h.StartTime.Before(&own.StartTime) || (h.StartTime.Equal(&own.StartTime) && h.Host < own.Host)
 		if h.Holder.Kind != hypervisorv1.HolderOnboarding && h.Host != d.host && (earlier || h.Holder.Kind == hypervisorv1.HolderFailover) {
 			hosts = append(hosts, h.Host)
 		}

@@ -57,7 +57,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 	}
 	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.Failover{})
-	c := driver.New(mgr, "failover", r)
+	c := driver.New(mgr, "failover", r, driver.WithFinalizer(hypervisorv1.FailoverFinalizer))
 	c.Builder().
 		WatchesRawSource(peer.Source(mgr, &baremetalv1.PowerAction{}, owner)).
 		WatchesRawSource(clouds.Source(r.affected))

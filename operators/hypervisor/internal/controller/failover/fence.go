@@ -67,9 +67,9 @@ func mayFence(f *hypervisorv1.Failover, fleet *hypervisorv1.Fleet, hv *hyperviso
 	_, latched := fleet.Annotations[hypervisorv1.FailoverLatchAnnotation]
 	own := slices.IndexFunc(services, func(s nova.Service) bool { return s.Host == f.Status.Host && s.ID != "" })
 	switch unfenceable := fenceable.Require(hv); {
-	case fleet.Spec.Failover.Mode == hypervisorv1.FailoverExternal:
+	case fleet.Spec.Failover.Mode == hypervisorv1.FailoverModeExternal:
 		return outcome.Stall(hypervisorv1.ReasonExternalFailover, "Fleet %q leaves fencing to another system: change its spec.failover.mode", fleet.Name)
-	case f.Labels[hypervisorv1.AutomaticLabel] != "" && (latched || fleet.Spec.Failover.Mode != hypervisorv1.FailoverAutomatic):
+	case f.Labels[hypervisorv1.AutomaticLabel] != "" && (latched || fleet.Spec.Failover.Mode != hypervisorv1.FailoverModeAutomatic):
 		return outcome.Stall(hypervisorv1.ReasonLatched, "Automatic failover is now off in Fleet %q: create a Failover by hand if the host is dead", fleet.Name)
 	case unfenceable != nil:
 		return new(outcome.Of(unfenceable))

@@ -43,10 +43,11 @@ type reconciler struct {
 
 // Setup adds the controller.
 func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
-	c := driver.New(mgr, "fleet", &reconciler{
+	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clouds: clouds,
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
-	})
+	}
+	c := driver.New(mgr, "fleet", r, driver.WithFinalizer(hypervisorv1.FleetFinalizer))
 	c.WatchSecrets(func(f *hypervisorv1.Fleet) []string { return []string{f.Spec.CredentialsRef.Name} })
 	c.Builder().WatchesRawSource(clouds.FleetSource())
 	return c.Complete()
@@ -134,19 +135,19 @@ func explain(fleet *hypervisorv1.Fleet, err error) error {
 	case errors.Is(err, cloud.ErrConnecting):
 		return outcome.Wait(hypervisorv1.ReasonConnecting, "Reading the cloud for the first time")
 	case errors.Is(err, nova.ErrInvalidConfig):
-		return outcome.Stall(hypervisorv1.ReasonInvalidCloudConfig, "%w: correct Secret %q, or spec.cloud", err, secret)
+		return outcome.Stall(hypervisorv1.ReasonCloudConfigInvalid, "%w: correct Secret %q, or spec.cloud", err, secret)
 	case errors.Is(err, nova.ErrUnauthorized):
-		return outcome.Stall(hypervisorv1.ReasonAuthenticationFailed, "%w: correct the credentials in Secret %q", err, secret)
+		return outcome.Stall(meta.ReasonCredentialsRejected, "%w: correct the credentials in Secret %q", err, secret)
 	case errors.Is(err, nova.ErrForbidden):
-		return outcome.Stall(hypervisorv1.ReasonNotAdmin, "%w: the user in Secret %q needs the admin role", err, secret)
+		return outcome.Stall(meta.ReasonPermissionDenied, "%w: the user in Secret %q needs the admin role", err, secret)
 	case errors.Is(err, nova.ErrNoEndpoint):
-		return outcome.Stall(hypervisorv1.ReasonEndpointMissing, "%w: check the region and the interface", err)
+		return outcome.Stall(hypervisorv1.ReasonCatalogIncomplete, "%w: check the region and the interface", err)
 	case errors.Is(err, nova.ErrUnsupportedVersion):
 		return outcome.Stall(hypervisorv1.ReasonUnsupportedCloud, "%w", err)
 	case errors.Is(err, nova.ErrUntrusted):
-		return outcome.Stall(hypervisorv1.ReasonCertificateUntrusted, "%w: put the CA's certificate in key %s of Secret %q", err, caKey, secret)
+		return outcome.Stall(meta.ReasonCertificateUntrusted, "%w: put the CA's certificate in key %s of Secret %q", err, caKey, secret)
 	case fromCloud:
-		return outcome.Wait(hypervisorv1.ReasonCloudUnreachable, "%w", err)
+		return outcome.Wait(meta.ReasonUnreachable, "%w", err)
 	default:
 		return err
 	}

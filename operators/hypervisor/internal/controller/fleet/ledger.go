@@ -44,7 +44,7 @@ func (r *reconciler) dropIfAbandoned(ctx context.Context, c *cloud.Cloud, h hype
 		return r.holds.Leave(ctx, fleet, h.Host, h.Eviction)
 	}
 	host := c.Hosts[h.Host]
-	if !c.Time.After(h.Since.Add(time.Second)) || (host != nil && hold.DisabledBy(host.Service, fleet.Namespace, h.Holder)) {
+	if !c.Time.After(h.StartTime.Add(time.Second)) || (host != nil && hold.DisabledBy(host.Service, fleet.Namespace, h.Holder)) {
 		return nil
 	}
 	if exists, err := r.holderExists(ctx, fleet.Namespace, h.Holder); err != nil || exists {

@@ -78,7 +78,7 @@ func (r *reconciler) returnHost(ctx context.Context, hv *hypervisorv1.Hypervisor
 
 // madeFor goes by names, since a restore changes UIDs and may drop owner references.
 func madeFor(eviction *hypervisorv1.Eviction, hv *hypervisorv1.Hypervisor) bool {
-	return eviction.Labels[hypervisorv1.MaintenanceLabel] == names.LabelValue(hv.Name)
+	return eviction.Labels[hypervisorv1.MaintenanceForLabel] == names.LabelValue(hv.Name)
 }
 
 func progress(eviction *hypervisorv1.Eviction) error {
@@ -96,7 +96,7 @@ func (r *reconciler) createEviction(ctx context.Context, hv *hypervisorv1.Hyperv
 	eviction := &hypervisorv1.Eviction{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: key.Namespace, Name: key.Name,
-			Labels: map[string]string{hypervisorv1.MaintenanceLabel: names.LabelValue(hv.Name)},
+			Labels: map[string]string{hypervisorv1.MaintenanceForLabel: names.LabelValue(hv.Name)},
 		},
 		Spec: hypervisorv1.EvictionSpec{Hypervisor: hv.Name, Reason: reason, StartBefore: new(metav1.NewTime(time.Now().Add(startWindow)))},
 	}

@@ -50,7 +50,7 @@ func (r *reconciler) resolve(ctx context.Context, c *cloud.Cloud, hv *hypervisor
 	case errors.Is(err, cloud.ErrAmbiguous):
 		return nil, outcome.Stall(hypervisorv1.ReasonAmbiguousHost, "%w: create the Hypervisor with the full name in spec.host", err)
 	case err != nil:
-		return nil, outcome.Wait(hypervisorv1.ReasonHostNotFound,
+		return nil, outcome.Wait(hypervisorv1.ReasonHostMissing,
 			"Nova has no compute host %q: check the name, and that nova-compute runs there and is mapped to a cell", hostName(hv))
 	}
 	return host, r.requireSole(ctx, c, hv, host)

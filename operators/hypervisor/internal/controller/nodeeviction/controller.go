@@ -20,8 +20,6 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-const finalizer = "rackyard.io/node-eviction"
-
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 
 type reconciler struct {
@@ -32,14 +30,14 @@ type reconciler struct {
 // Setup adds the controller.
 func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	r := &reconciler{Client: mgr.GetClient(), gate: lifecycle.Gate{Clouds: clouds, Live: mgr.GetAPIReader()}}
-	c := driver.New(mgr, "node-eviction", r, driver.WithCondition(hvv1.NodeLabelsUpdatedCondition), driver.WithFinalizer(finalizer))
+	c := driver.New(mgr, "node-eviction", r, driver.WithCondition(hvv1.NodeLabelsUpdatedCondition), driver.WithFinalizer(hvv1.NodeLabelFinalizer))
 	lifecycle.WatchFleetSpec(c)
 	lifecycle.WatchNodes(c, mgr.GetCache())
 	return c.Complete()
 }
 
 func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {
-	return hv.Spec.NodeRef == nil && !controllerutil.ContainsFinalizer(hv, finalizer)
+	return hv.Spec.NodeRef == nil && !controllerutil.ContainsFinalizer(hv, hvv1.NodeLabelFinalizer)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
@@ -97,7 +95,7 @@ func (r *reconciler) detach(ctx context.Context, hv *hvv1.Hypervisor) error {
 	if err := driver.Patch(ctx, func() {
 		delete(hv.Annotations, lifecycle.NodeDrainAnnotation)
 		delete(hv.Annotations, lifecycle.TerminatingAnnotation)
-		controllerutil.RemoveFinalizer(hv, finalizer)
+		controllerutil.RemoveFinalizer(hv, hvv1.NodeLabelFinalizer)
 	}); err != nil {
 		return err
 	}

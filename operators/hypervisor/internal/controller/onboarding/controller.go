@@ -24,12 +24,8 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-const (
-	// finalizer is there only until the host is onboarded.
-	finalizer = "rackyard.io/onboarding"
-	// failedAnnotation identifies the attempt that failed, which is not repeated.
-	failedAnnotation = "hypervisor.rackyard.io/onboarding-failed"
-)
+// failedAnnotation identifies the attempt that failed, which is not repeated.
+const failedAnnotation = "hypervisor.rackyard.io/onboarding-failed"
 
 // The values of lifecycle.OnboardedAnnotation.
 const (
@@ -46,13 +42,13 @@ type reconciler struct {
 // Setup adds the controller.
 func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	r := &reconciler{clouds: clouds, holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}}
-	c := driver.New(mgr, "onboarding", r, driver.WithCondition(hvv1.OnboardedCondition), driver.WithFinalizer(finalizer))
+	c := driver.New(mgr, "onboarding", r, driver.WithCondition(hvv1.OnboardedCondition), driver.WithFinalizer(hvv1.OnboardingFinalizer))
 	lifecycle.WatchCloud(c, clouds)
 	return c.Complete()
 }
 
 func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {
-	if controllerutil.ContainsFinalizer(hv, finalizer) || !lifecycle.Onboarded(hv) {
+	if controllerutil.ContainsFinalizer(hv, hvv1.OnboardingFinalizer) || !lifecycle.Onboarded(hv) {
 		return false
 	}
 	if hv.Annotations[lifecycle.OnboardedAnnotation] == "" {

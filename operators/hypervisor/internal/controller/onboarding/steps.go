@@ -145,7 +145,7 @@ func (o onboarding) release(ctx context.Context) error {
 }
 
 func (o onboarding) dropFinalizer(ctx context.Context) error {
-	return driver.Patch(ctx, func() { controllerutil.RemoveFinalizer(o.hv, finalizer) })
+	return driver.Patch(ctx, func() { controllerutil.RemoveFinalizer(o.hv, hvv1.OnboardingFinalizer) })
 }
 
 func (o onboarding) fail(ctx context.Context, why string) error {

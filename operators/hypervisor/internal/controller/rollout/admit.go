@@ -255,7 +255,7 @@ func (p *pass) unfit(hv *hypervisorv1.Hypervisor) *obstacle {
 
 func (p *pass) unequipped(hv *hypervisorv1.Hypervisor) *obstacle {
 	if len(p.spec.Services) > 0 && hv.Spec.DataPlaneNodeRef == nil {
-		return obstruct(hypervisorv1.ReasonNoDataPlaneNode, "Services run through a data plane node: set the Hypervisor's spec.dataPlaneNodeRef")
+		return obstruct(hypervisorv1.ReasonDataPlaneNodeMissing, "Services run through a data plane node: set the Hypervisor's spec.dataPlaneNodeRef")
 	}
 	if err := fenceable.Require(hv); p.spec.Reboot && err != nil {
 		return obstruct(hypervisorv1.ReasonNotFenceable, "%v", err)

@@ -50,7 +50,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
 	}
 	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.HypervisorRollout{})
-	c := driver.New(mgr, "rollout", r)
+	c := driver.New(mgr, "rollout", r, driver.WithFinalizer(hypervisorv1.RolloutFinalizer))
 	c.Builder().
 		Owns(&hypervisorv1.Eviction{}).
 		WatchesRawSource(peer.Source(mgr, &dataplanev1.OpenStackDataPlaneDeployment{}, owner)).
@@ -170,7 +170,7 @@ func (p *pass) run(ctx context.Context) error {
 	selector, badSelector := metav1.LabelSelectorAsSelector(&p.spec.Selector)
 	opening, badZone := nextOpening(p.spec.Windows, p.spec.TimeZone, time.Now())
 	if err := errors.Join(badSelector, badZone); err != nil {
-		return outcome.Stall(hypervisorv1.ReasonInvalidRollout, "%w", err)
+		return outcome.Stall(meta.ReasonSpecInvalid, "%w", err)
 	}
 	p.enroll(selector)
 	if len(p.status.Hosts) == 0 {

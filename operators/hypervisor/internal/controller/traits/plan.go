@@ -22,7 +22,7 @@ func normalize(written []string) ([]string, error) {
 	for _, text := range written {
 		name := customPrefix + strings.TrimPrefix(separators.Replace(strings.ToUpper(strings.TrimSpace(text))), customPrefix)
 		if !validName.MatchString(name) {
-			return nil, outcome.Stall(hvv1.ReasonInvalidTrait,
+			return nil, outcome.Stall(hvv1.ReasonTraitInvalid,
 				"%q in spec.customTraits is no valid trait: use up to 248 letters, digits and underscores", text)
 		}
 		traits = append(traits, name)

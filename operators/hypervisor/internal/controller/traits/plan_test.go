@@ -20,7 +20,7 @@ func TestNormalize(t *testing.T) {
 
 	for _, bad := range []string{" ", "CUSTOM_", "a/b", "größe", strings.Repeat("a", 249)} {
 		_, err := normalize([]string{bad})
-		assert.Equal(t, hvv1.ReasonInvalidTrait, outcome.Of(err).Reason, bad)
+		assert.Equal(t, hvv1.ReasonTraitInvalid, outcome.Of(err).Reason, bad)
 	}
 }
 
