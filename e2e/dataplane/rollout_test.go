@@ -177,3 +177,39 @@ func TestDataPlaneAdoption(t *testing.T) {
 	f.WaitReady(manifest)
 	assert.Equal(t, []string{"edited"}, f.files(configFile))
 }
+
+func TestDataPlaneUnfinishedWork(t *testing.T) {
+	f := newFleet(t, 2, `- hosts: all
+  tasks:
+  - {ansible.builtin.debug: {}, tags: [always]}
+  - ansible.builtin.copy: {dest: /srv/app.conf, content: "v{{ version }}"}
+  - {ansible.builtin.fail: {}, when: version == 2}
+`)
+	f.Create(f.plane)
+	f.WaitReady(f.plane)
+
+	t.Log("Tags that leave only facts and what always runs fail the run, and no Node")
+	d := f.finish(f.start(spec{AnsibleFilters: v1.AnsibleFilters{AnsibleTags: "typo"}}), v1.ReasonCanaryFailed)
+	assert.Equal(t, v1.ReasonTagsUnmatched, d.Status.Hosts[0].Failure.Reason)
+	f.waitState(0, v1.NodeDeployed)
+
+	t.Log("A change that failed halfway outlasts its revert and the Node")
+	f.Update(f.plane, func() { f.setVersion(2) })
+	f.waitState(1, v1.NodeStale)
+	f.finish(f.start(spec{Nodes: []string{nodeName(1)}}), v1.ReasonHostsFailed)
+	f.Update(f.plane, func() { f.setVersion(1) })
+	f.waitState(0, v1.NodeDeployed)
+	for i, want := range []v1.NodeState{v1.NodeDeployed, v1.NodeStale} {
+		old, n := node(i), node(i)
+		f.Get(old)
+		f.Delete(old)
+		f.WaitUntil(n, func() error {
+			if n.UID == old.UID || !n.Status.Deployed {
+				return errors.New("it has not been made anew and adopted")
+			}
+			return nil
+		})
+		assert.Equal(t, want, n.Status.State)
+	}
+	assert.Equal(t, []string{"v1", "v2"}, f.files(configFile))
+}

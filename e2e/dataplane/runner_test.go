@@ -127,7 +127,7 @@ func TestDataPlaneResults(t *testing.T) {
 	assert.Contains(t, pods.Items[0].Status.ContainerStatuses[0].State.Terminated.Message, "sha256", "the report must not have fitted")
 }
 
-// The play fails in the pod, before any connection, so these Nodes need no hosts.
+// The connection is local to the pod, so these Nodes need no hosts.
 func TestDataPlaneHundredsOfResults(t *testing.T) {
 	const hosts = 200
 	f := newFleet(t, 1, `- hosts: all
@@ -138,6 +138,9 @@ func TestDataPlaneHundredsOfResults(t *testing.T) {
 	for i := 1; i < hosts; i++ {
 		f.plane.Spec.Nodes[nodeName(i)] = v1.OpenStackDataPlaneNodeSpec{Role: roleName, AnsibleHost: f.hosts[0].Address, Node: v1.NodeSettings{AnsiblePort: int32(10000 + i)}}
 	}
+	f.editRole(func(role *v1.OpenStackDataPlaneRoleSpec) {
+		role.NodeTemplate.AnsibleVars = raw(`{"ansible_connection": "local"}`)
+	})
 	f.createUndeployed()
 
 	d := f.finish(f.start(spec{Rollout: v1.Rollout{Canary: new(int32(0)), BatchSize: hosts}}), v1.ReasonHostsFailed)

@@ -144,7 +144,7 @@ const (
 	HostUpToDate HostPhase = "UpToDate"
 	// HostAdopted bore the marker of an earlier deployment.
 	HostAdopted HostPhase = "Adopted"
-	// HostFailed did not finish a service.
+	// HostFailed did not finish a service, or had no task under the run's tags.
 	HostFailed HostPhase = "Failed"
 	// HostSkipped was left untouched because the run ended early.
 	HostSkipped HostPhase = "Skipped"
@@ -168,6 +168,10 @@ type HostResult struct {
 	// remainingSteps counts the Jobs that the host has yet to pass.
 	// +optional
 	RemainingSteps int32 `json:"remainingSteps,omitempty"`
+
+	// tasks counts the tasks that the tags chose for the host. Gathering facts is none.
+	// +optional
+	Tasks int32 `json:"tasks,omitempty"`
 
 	// changed counts the tasks that changed something or, in a dry run, would have.
 	// +optional

@@ -54,12 +54,13 @@ const (
 	ReasonInputsLost            = "InputsLost"
 )
 
-// Reasons of a Failure, which are also those of a failed Node.
+// Reasons of a Failure, which but for TagsUnmatched are also those of a failed Node.
 const (
 	ReasonTaskFailed      = "TaskFailed"
 	ReasonHostUnreachable = "HostUnreachable"
 	ReasonHostKeyChanged  = "HostKeyChanged"
 	ReasonNoResult        = "NoResult"
+	ReasonTagsUnmatched   = "TagsUnmatched"
 	ReasonImagePullFailed = "ImagePullFailed"
 	ReasonJobRejected     = "JobRejected"
 	ReasonJobEvicted      = "JobEvicted"

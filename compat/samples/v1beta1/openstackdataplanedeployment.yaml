@@ -39,14 +39,17 @@ status:
     changed: 1
     node: rack-1-a
     phase: Succeeded
+    tasks: 1
   - batch: 2
     changed: 1
     node: rack-1-b
     phase: Succeeded
+    tasks: 1
   - batch: 2
     changed: 1
     node: rack-1-c
     phase: Succeeded
+    tasks: 1
   jobs: 4
   observedGeneration: 1
   phase: Succeeded

@@ -411,6 +411,11 @@ spec:
                         yet to pass.
                       format: int32
                       type: integer
+                    tasks:
+                      description: tasks counts the tasks that the tags chose for
+                        the host. Gathering facts is none.
+                      format: int32
+                      type: integer
                   required:
                   - node
                   - phase

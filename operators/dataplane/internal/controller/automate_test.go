@@ -120,11 +120,36 @@ func TestMarkedHostsAreAdopted(t *testing.T) {
 	f.awaitState("n2", v1.NodeDeployed)
 	assert.Equal(t, []string{"probe:n0", "probe:n1", "base:n1", "app:n1", "probe:n2", "base:n2", "app:n2"}, f.takeRuns(), "an adopted host is no canary")
 
-	old := f.awaitState("n1", v1.NodeDeployed)
-	f.delete(old)
-	node := f.node("n1")
-	testenv.Await(t, f.client, node, "be made anew and adopted", func() bool { return node.UID != old.UID && node.Status.State == v1.NodeDeployed })
+	assert.Equal(t, v1.NodeDeployed, f.readopt("n1"))
 	assert.Equal(t, []string{"probe:n1"}, f.takeRuns())
+}
+
+// readopt has the plane make a Node anew, and returns the state in which it is adopted.
+func (f *fixture) readopt(name string) v1.NodeState {
+	f.t.Helper()
+	old, node := f.node(name), f.node(name)
+	f.refresh(old)
+	f.delete(old)
+	testenv.Await(f.t, f.client, node, "be made anew and adopted", func() bool { return node.UID != old.UID && node.Status.Deployed })
+	return node.Status.State
+}
+
+func TestRevertedChangeIsNotAdoptedAsDeployed(t *testing.T) {
+	f := newFixture(t, 3)
+	f.deployed()
+	tagged := v1.AnsibleFilters{AnsibleTags: "config"}
+	f.finish(f.start(spec{Nodes: []string{"n0"}, AnsibleFilters: tagged}), meta.ReasonSucceeded)
+
+	app := f.service("app")
+	f.update(app, func() { app.Spec.Play += "# edited\n" })
+	f.onHost("n1", func(h *host) { h.fails["app"] = "disk full" })
+	f.finish(f.start(spec{Nodes: []string{"n1"}}), v1.ReasonHostsFailed)
+	f.finish(f.start(spec{Nodes: []string{"n2"}, AnsibleFilters: tagged}), meta.ReasonSucceeded)
+	f.update(app, func() { app.Spec.Play = play })
+
+	assert.Equal(t, v1.NodeDeployed, f.readopt("n0"), "it ran only a part of what it already had")
+	assert.Equal(t, v1.NodeStale, f.readopt("n1"), "the edit failed halfway")
+	assert.Equal(t, v1.NodeStale, f.readopt("n2"), "it has a part of the edit")
 }
 
 func TestHalfMarkedHostWaitsForAPerson(t *testing.T) {

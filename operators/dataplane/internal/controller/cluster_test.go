@@ -31,7 +31,11 @@ import (
 	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
 )
 
-const unpullable = "localhost/missing:1"
+const (
+	unpullable = "localhost/missing:1"
+	// unknownTag is the one tag that no task has.
+	unknownTag = "typo"
+)
 
 // cluster stands in for the Job controller, the kubelet, Ansible and the hosts.
 // It learns what to do only from each Job and its Secret.
@@ -157,9 +161,10 @@ func (c *cluster) isHeld() bool {
 
 // invocation is what a pod asks of Ansible.
 type invocation struct {
-	service    string
-	check      bool
-	knownHosts string
+	service     string
+	check       bool
+	voids, idle bool
+	knownHosts  string
 }
 
 // ansible returns the pod's termination message.
@@ -174,9 +179,12 @@ func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error
 	}
 	args := strings.Fields(envOf(pod.Spec, "RUNNER_CMDLINE"))
 	limit := strings.Split(strings.TrimSuffix(strings.TrimPrefix(args[0], "--limit="), ",localhost"), ",")
+	opening, _, _ := strings.Cut(envOf(pod.Spec, "RUNNER_PLAYBOOK"), "import_playbook")
 	call := invocation{
 		service:    pod.Labels[v1.ServiceLabel],
 		check:      slices.Contains(args, "--check"),
+		voids:      strings.Contains(opening, "echo void > ~/.rackyard/"+pod.Labels[v1.ServiceLabel]),
+		idle:       slices.Contains(args, "--tags="+unknownTag),
 		knownHosts: "\n" + string(mounted(pod.Spec, secret, "/runner/ssh/known_hosts")),
 	}
 
@@ -204,7 +212,7 @@ func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error
 }
 
 func (h *host) run(name string, call invocation, revision string) runner.HostReport {
-	report, key := runner.HostReport{Ran: true}, hostKey(name, h.keyVersion)
+	report, key := runner.HostReport{}, hostKey(name, h.keyVersion)
 	switch {
 	case h.unreachable:
 		report.Failure = &runner.TaskFailure{Unreachable: true, Message: "Connection refused"}
@@ -215,19 +223,34 @@ func (h *host) run(name string, call invocation, revision string) runner.HostRep
 		report.Failure = &runner.TaskFailure{Unreachable: true, Message: "Host key verification failed."}
 		return report
 	}
-	switch {
-	case call.service == "":
-		for _, service := range slices.Sorted(maps.Keys(h.marker)) {
-			report.Output = cmp.Or(report.Output, "rackyard-marker\r\n") + fmt.Sprintf("/root/.rackyard/%s:%s\r\n", service, h.marker[service])
+	if call.service != "" {
+		return h.serve(report, call, revision)
+	}
+	for _, service := range slices.Sorted(maps.Keys(h.marker)) {
+		report.Output = cmp.Or(report.Output, "rackyard-marker\r\n") + fmt.Sprintf("/root/.rackyard/%s:%s\r\n", service, h.marker[service])
+	}
+	report.Finished = true
+	return report
+}
+
+func (h *host) serve(report runner.HostReport, call invocation, revision string) runner.HostReport {
+	before := h.marker[call.service]
+	if call.voids && !call.check && before != "" {
+		h.marker[call.service] = "void"
+	}
+	if !call.idle {
+		report.Tasks = 1
+		if message := h.fails[call.service]; message != "" {
+			report.Failure = &runner.TaskFailure{Task: "Install", Message: message}
+			return report
 		}
-	case h.fails[call.service] != "":
-		report.Failure = &runner.TaskFailure{Task: "Install", Message: h.fails[call.service]}
-		return report
-	case h.edited || h.marker[call.service] != revision:
-		report.Changed, report.ChangedTasks = 1, []string{"Install"}
-		if !call.check && revision != "" {
-			h.edited, h.marker[call.service] = false, revision
+		if h.edited || before != revision {
+			report.Changed, report.ChangedTasks = 1, []string{"Install"}
+			h.edited = h.edited && call.check
 		}
+	}
+	if !call.check && revision != "" {
+		h.marker[call.service] = revision
 	}
 	report.Finished = true
 	return report

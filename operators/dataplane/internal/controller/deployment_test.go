@@ -169,6 +169,21 @@ func TestPartialRunRecordsNoRevision(t *testing.T) {
 	assert.False(t, f.awaitState("n0", v1.NodePending).Status.Deployed)
 }
 
+func TestTagsThatMatchNothingFailTheRun(t *testing.T) {
+	f := newFixture(t, 2)
+	f.deployed()
+	d := f.start(spec{AnsibleFilters: v1.AnsibleFilters{AnsibleTags: unknownTag}})
+	assert.Contains(t, f.finish(d, v1.ReasonCanaryFailed), "leave no task")
+	assert.Equal(t, v1.ReasonTagsUnmatched, d.Status.Hosts[0].Failure.Reason)
+	assert.Equal(t, []string{"base:n0", "app:n0"}, f.takeRuns())
+	f.awaitState("n0", v1.NodeDeployed)
+
+	f.editPlane(func() {
+		f.plane.Spec.DeployStrategy = v1.DeployStrategy{OnChange: v1.OnChangeApply, AnsibleFilters: d.Spec.AnsibleFilters}
+	})
+	assert.Contains(t, f.awaitReason(f.node("n0"), v1.ReasonNoResult), "no task ran")
+}
+
 func TestDeploymentWaitsForItsInputs(t *testing.T) {
 	f := newFixture(t, 1)
 	d := f.start(spec{Roles: []string{"compute"}, Nodes: []string{"n1"}, ServicesOverride: []string{"patch"}})

@@ -49,8 +49,10 @@ type Run struct {
 	Keys  map[string][]byte
 
 	ExtraVars vars.Map
-	Check     bool
-	Timeout   time.Duration
+	// Partial says that the tags are not the hosts' own. A Revision is then one that the host already has.
+	Partial bool
+	Check   bool
+	Timeout time.Duration
 }
 
 // Host is a host in a Job's inventory.

@@ -12,23 +12,34 @@ const (
 	inlinePlayFile = "service.yaml"
 	revisionVar    = "rackyard_revision"
 	markerFound    = "rackyard-marker"
+	// voidRevision stands in a marker from the start of a run until its end.
+	voidRevision = "void"
 )
 
 // The marker is a file for each service, holding its revision. It lies in the
 // SSH user's home and is handled with raw, so it needs neither root nor Python.
 const (
 	// A run that records no revision still marks the host.
-	servicePlaybook = `- import_playbook: %s
+	servicePlaybook = `- name: Open the deployment
+  hosts: all
+  gather_facts: false
+  tasks:
+  - name: Void the marker
+    ansible.builtin.raw: if [ -e ~/.rackyard/%[2]s ]; then echo ` + voidRevision + ` > ~/.rackyard/%[2]s; fi
+    changed_when: false
+    tags: [always, rackyard_opening]
+- import_playbook: %[1]s
 - name: Record the deployment
   hosts: all
   gather_facts: false
   tasks:
   - name: Write the marker
-    ansible.builtin.raw: mkdir -p ~/.rackyard{%% if rackyard_revision %%} && echo {{ rackyard_revision }} > ~/.rackyard/%s{%% endif %%}
-    when: ('/tmp/rackyard/ran/' ~ inventory_hostname) is exists
+    ansible.builtin.raw: mkdir -p ~/.rackyard{%% if rackyard_revision %%} && echo {{ rackyard_revision }} > ~/.rackyard/%[2]s{%% endif %%}
+    when: %[3]s
     changed_when: false
     tags: [always, rackyard_closing]
 `
+	someTaskRan = "('/tmp/rackyard/ran/' ~ inventory_hostname) is exists"
 	// /var/lib/edpm-config is what the EDPM playbooks leave, whoever ran them.
 	probePlaybook = `- name: Look for an earlier deployment
   hosts: all
@@ -42,22 +53,27 @@ const (
 `
 )
 
-var markerLine = regexp.MustCompile(`(?m)/\.rackyard/([a-z0-9.-]{1,253}):([0-9a-f]{1,64})\r?$`)
+var markerLine = regexp.MustCompile(`(?m)/\.rackyard/([a-z0-9.-]{1,253}):(?:([0-9a-f]{1,64})|` + voidRevision + `)\r?$`)
 
-// playbook wraps the service in a closing play. Ansible's own summary can't tell
-// a host that finished from one that was stopped by another's failure.
+// playbook wraps the service in two plays. The first keeps a run that breaks off
+// from leaving the old revision in the marker. The last shows who finished, which
+// Ansible's own summary can't tell from being stopped by another's failure.
 func (r *Run) playbook() string {
-	switch {
-	case r.ServiceName == "":
+	if r.ServiceName == "" {
 		return probePlaybook
-	case r.Service.Playbook != "":
-		return fmt.Sprintf(servicePlaybook, vars.Of(r.Service.Playbook), r.ServiceName)
-	default:
-		return fmt.Sprintf(servicePlaybook, inlinePlayFile, r.ServiceName)
 	}
+	imported, marks := inlinePlayFile, someTaskRan
+	if r.Service.Playbook != "" {
+		imported = string(vars.Of(r.Service.Playbook))
+	}
+	if r.Partial {
+		marks += " or " + revisionVar + " != ''"
+	}
+	return fmt.Sprintf(servicePlaybook, imported, r.ServiceName, marks)
 }
 
 // Marker returns the revisions that a probe found on the host, and whether it bore a marker.
+// A void revision is "".
 func (h HostReport) Marker() (revisions map[string]string, found bool) {
 	const maxServices = 256
 	revisions = map[string]string{}

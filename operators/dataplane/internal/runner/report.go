@@ -27,8 +27,8 @@ type Report map[string]HostReport
 
 // HostReport is one host's part of a Report.
 type HostReport struct {
-	// Ran is true if any task of the service had a result.
-	Ran bool `json:"ran,omitempty"`
+	// Tasks counts the service's tasks that had a result, but not those that run whatever the tags.
+	Tasks int32 `json:"tasks,omitempty"`
 	// Finished is true if the host got to the end, even past a rescued failure.
 	Finished     bool         `json:"finished,omitempty"`
 	Changed      int32        `json:"changed,omitempty"`

@@ -10,6 +10,7 @@ import json
 import os
 import zlib
 
+from ansible import context
 from ansible.plugins.callback import CallbackBase
 
 STATE_DIR = "/tmp/rackyard"
@@ -19,6 +20,8 @@ TEXT_LIMIT = 4096
 MARKER_LIMIT = 32768
 TASK_LIMIT = 5
 
+# The first task of a service's run, which is no part of the service.
+OPENING_TAG = "rackyard_opening"
 # The last task of every run. A host that passes it has run everything.
 CLOSING_TAG = "rackyard_closing"
 
@@ -37,11 +40,12 @@ class CallbackModule(CallbackBase):
     def host(self, result):
         name = result._host.get_name()
         host = self.hosts.setdefault(name, {})
-        if CLOSING_TAG not in result._task.tags and not host.get("ran"):
-            host["ran"] = True
-            # The closing task marks only hosts on which something ran.
-            with open(os.path.join(STATE_DIR, "ran", name.replace("/", "_")), "w"):
-                pass
+        if is_chosen(result._task):
+            host["tasks"] = host.get("tasks", 0) + 1
+            if host["tasks"] == 1:
+                # The closing task marks only hosts on which something ran.
+                with open(os.path.join(STATE_DIR, "ran", name.replace("/", "_")), "w"):
+                    pass
         return host
 
     def v2_runner_on_ok(self, result):
@@ -57,7 +61,7 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_skipped(self, result):
         host = self.host(result)
-        if CLOSING_TAG in result._task.tags and host.get("ran"):
+        if CLOSING_TAG in result._task.tags:
             host["finished"] = True
 
     def v2_runner_on_failed(self, result, ignore_errors=False):
@@ -79,6 +83,14 @@ class CallbackModule(CallbackBase):
             message = "rackyard-report-sha256:" + hashlib.sha256(packed.encode()).hexdigest()
         with open(MESSAGE_PATH, "w") as out:
             out.write(message)
+
+
+def is_chosen(task):
+    """Tells the work that a run asked for from what happens under any tags."""
+    tags = set(task.tags)
+    if task.action == "gather_facts" or tags & {OPENING_TAG, CLOSING_TAG}:
+        return False
+    return "always" not in tags or not (tags | {"all", "tagged"}).isdisjoint(context.CLIARGS["tags"])
 
 
 def task_name(result):

@@ -107,15 +107,17 @@ func disrupted(pod *corev1.Pod) bool {
 	})
 }
 
-// FailureOf returns why a host did not finish, or nil if it did. Under a run's own
-// tags, a service may rightly have no task for a host.
-func (r Result) FailureOf(host string, tagged bool) *v1.Failure {
+// FailureOf returns why a host did not finish, or nil if it did. Unless mayIdle, a
+// host must also have had a task.
+func (r Result) FailureOf(host string, mayIdle bool) *v1.Failure {
 	report := r.Report[host]
 	switch failure := report.Failure; {
 	case r.Failure != nil:
 		return r.Failure.DeepCopy()
-	case report.Finished:
+	case report.Finished && (report.Tasks > 0 || mayIdle):
 		return nil
+	case report.Finished:
+		return &v1.Failure{Reason: v1.ReasonNoResult, Message: "no task ran on the host; check that the playbook's hosts and the tags include it"}
 	case failure != nil && failure.Unreachable && strings.Contains(failure.Message, "Host key verification failed"):
 		return &v1.Failure{Reason: v1.ReasonHostKeyChanged, Message: "the host shows an SSH key that is not trusted; if that is expected, " +
 			"put the new key in the Node's spec.hostKeys, or remove its annotation " + v1.HostKeyAnnotation}
@@ -129,8 +131,5 @@ func (r Result) FailureOf(host string, tagged bool) *v1.Failure {
 			return &v1.Failure{Reason: v1.ReasonNoResult, Message: fmt.Sprintf("the playbook stopped when task %q failed on %s", other.Failure.Task, name)}
 		}
 	}
-	if tagged && !report.Ran {
-		return nil
-	}
-	return &v1.Failure{Reason: v1.ReasonNoResult, Message: "Ansible has no result for the host; check that the playbook's hosts and the tags include it"}
+	return &v1.Failure{Reason: v1.ReasonNoResult, Message: "the playbook ended before the host got to its end"}
 }

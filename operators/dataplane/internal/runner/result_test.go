@@ -41,20 +41,21 @@ func TestReadReport(t *testing.T) {
 func TestFailureOf(t *testing.T) {
 	failed := &runner.TaskFailure{Task: "t", Message: "m"}
 	for name, tc := range map[string]struct {
-		report runner.Report
-		tagged bool
-		reason string
+		report  runner.Report
+		mayIdle bool
+		reason  string
 	}{
-		"finished":               {report: runner.Report{"a": {Finished: true}}},
-		"rescued":                {report: runner.Report{"a": {Finished: true, Failure: failed}}},
-		"no task under the tags": {tagged: true},
+		"finished":               {report: runner.Report{"a": {Tasks: 1, Finished: true}}},
+		"rescued":                {report: runner.Report{"a": {Tasks: 2, Finished: true, Failure: failed}}},
+		"no task under the tags": {report: runner.Report{"a": {Finished: true}}, mayIdle: true},
+		"left out":               {report: runner.Report{"a": {Finished: true}}, reason: v1.ReasonNoResult},
 		"failed":                 {report: runner.Report{"a": {Failure: failed}}, reason: v1.ReasonTaskFailed},
-		"absent":                 {reason: v1.ReasonNoResult},
-		"cut short under tags":   {report: runner.Report{"a": {Ran: true}}, tagged: true, reason: v1.ReasonNoResult},
-		"stopped by another":     {report: runner.Report{"b": {Failure: failed}}, tagged: true, reason: v1.ReasonNoResult},
+		"absent":                 {mayIdle: true, reason: v1.ReasonNoResult},
+		"cut short under tags":   {report: runner.Report{"a": {Tasks: 1}}, mayIdle: true, reason: v1.ReasonNoResult},
+		"stopped by another":     {report: runner.Report{"b": {Failure: failed}}, mayIdle: true, reason: v1.ReasonNoResult},
 	} {
 		var reason string
-		if failure := (runner.Result{Report: tc.report}).FailureOf("a", tc.tagged); failure != nil {
+		if failure := (runner.Result{Report: tc.report}).FailureOf("a", tc.mayIdle); failure != nil {
 			reason = failure.Reason
 		}
 		assert.Equal(t, tc.reason, reason, name)

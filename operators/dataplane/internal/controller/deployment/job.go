@@ -16,6 +16,7 @@ import (
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -99,7 +100,7 @@ func (r *run) describeJob(ctx context.Context) (*runner.Run, error) {
 		Name: r.status.CurrentJob.Name, Namespace: d.Namespace, Deployment: d.Name,
 		ServiceName: step.Name, Service: r.plan.Services[step.Service], Settings: settings, DefaultImage: r.plan.Image,
 		Group: group, GroupVars: r.plan.Groups[group], Keys: r.plan.Keys,
-		ExtraVars: r.plan.ExtraVars, Check: d.Spec.DryRun, Timeout: d.Spec.Timeout.Duration,
+		ExtraVars: r.plan.ExtraVars, Partial: partial, Check: d.Spec.DryRun, Timeout: d.Spec.Timeout.Duration,
 	}
 	for i, host := range r.plan.Hosts {
 		if host.Group != group {
@@ -111,21 +112,28 @@ func (r *run) describeJob(ctx context.Context) (*runner.Run, error) {
 		if entry.InBatch {
 			reader = r.live
 		}
-		if entry.InBatch && !partial {
-			entry.Revision = r.step(i).Revision
-		}
 		var node v1.OpenStackDataPlaneNode
 		if err := reader.Get(ctx, r.key(host.Node), &node); client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading Node %q: %w", host.Node, err)
 		}
 		var err error
-		if entry.Trusted, err = host.Trusted(&node); err == nil {
-			description.Hosts = append(description.Hosts, entry)
-		} else if entry.InBatch {
+		if entry.Trusted, err = host.Trusted(&node); err != nil && entry.InBatch {
 			return nil, outcome.Stall(meta.ReasonSpecInvalid, "Node %q: %w: correct it", host.Node, err).After(r.Poll)
+		} else if err != nil {
+			continue
 		}
+		if entry.InBatch && (!partial || isCurrent(entry, &node, r.step(i))) {
+			entry.Revision = r.step(i).Revision
+		}
+		description.Hosts = append(description.Hosts, entry)
 	}
 	return description, nil
+}
+
+// isCurrent reports whether a host has a step's revision, which a partial run then
+// leaves in its marker. Without a trusted key it may be another machine.
+func isCurrent(host runner.Host, node *v1.OpenStackDataPlaneNode, step inputs.Step) bool {
+	return len(host.Trusted) > 0 && record.Of(node, host.Installation).Applied[step.Name] == step.Revision
 }
 
 func (r *run) running() *outcome.Outcome {

@@ -79,7 +79,7 @@ func (r *run) fateOf(i int, result runner.Result, redactor runner.Redactor) fate
 		f.report.ChangedTasks[n] = redactor.Line(task, maxTaskBytes)
 	}
 	_, f.partial = r.settings(f.step)
-	if failure := result.FailureOf(f.host.Name, f.partial && f.step.Name != ""); failure != nil {
+	if failure := result.FailureOf(f.host.Name, f.partial || f.step.Name == ""); failure != nil {
 		failure.Service, failure.Job = f.step.Name, r.status.CurrentJob.Name
 		failure.Task, failure.Message = redactor.Line(failure.Task, maxTaskBytes), redactor.Line(failure.Message, maxMessageBytes)
 		f.failure = &record.Failure{Failure: *failure, Inputs: r.plan.Targets[i].Inputs, Time: time.Now().UTC().Truncate(time.Second)}
@@ -88,11 +88,20 @@ func (r *run) fateOf(i int, result runner.Result, redactor runner.Redactor) fate
 }
 
 func (f fate) advance(host *v1.HostResult) {
+	host.Tasks += f.report.Tasks
 	host.Changed += f.report.Changed
 	if f.failure != nil {
 		host.Phase, host.Failure = v1.HostFailed, &f.failure.Failure
-	} else if host.RemainingSteps--; host.RemainingSteps == 0 {
+		return
+	}
+	switch host.RemainingSteps--; {
+	case host.RemainingSteps > 0:
+	case host.Tasks > 0:
 		host.Phase = v1.HostSucceeded
+	default:
+		// The fault is the run's, so the Node's record is left as it is.
+		host.Phase = v1.HostFailed
+		host.Failure = &v1.Failure{Reason: v1.ReasonTagsUnmatched, Message: "ansibleTags and ansibleSkipTags leave no task of any of its services"}
 	}
 }
 
@@ -146,14 +155,14 @@ func (f fate) noteDrift(known *record.Record) {
 	case known.Applied[f.step.Name] != f.step.Revision:
 	case f.report.Changed > 0:
 		known.Drift[f.step.Name] = f.report.ChangedTasks
-	case f.report.Finished && !f.partial:
+	case f.failure == nil && !f.partial:
 		delete(known.Drift, f.step.Name)
 	}
 }
 
 func (f fate) noteSuccess(known *record.Record, last bool) {
 	switch {
-	case f.step.Name == "" || !f.report.Finished:
+	case f.report.Tasks == 0 && f.report.Changed == 0:
 		return
 	case !f.partial:
 		known.Apply(f.step.Name, f.step.Revision, f.host.Services)
