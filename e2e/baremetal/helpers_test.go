@@ -54,7 +54,7 @@ func (f fixture) startRedfish(servers ...string) map[string]bmc.Redfish {
 
 func (f fixture) manage() {
 	f.WaitReady(f.node)
-	f.Update(f.node, func() { f.node.Spec.State = bmv1.StateInspected })
+	f.Update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected })
 	f.WaitReady(f.node)
 }
 

@@ -50,7 +50,7 @@ func TestBareMetalIPMIInventoryAndPowerAgreeWithIPMITool(t *testing.T) {
 
 	f.ipmitool(b, "power", "off")
 	f.waitForPower(bmv1.PowerStateOff)
-	f.Update(f.node, func() { f.node.Spec.Power = bmv1.PowerRunning })
+	f.Update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
 	f.Eventually("spec.power turns it on", b.Says("is on", "power", "status"))
 }
 
@@ -61,13 +61,13 @@ func TestBareMetalIPMIWrongPasswordAndLostBMCRecover(t *testing.T) {
 	f.Update(secret, func() { secret.Data["password"] = []byte("not-the-password") })
 	endpoint := b.Endpoint(serverName)
 	f.Create(endpoint)
-	f.WaitCondition(endpoint, meta.ReadyCondition, metav1.ConditionFalse, bmv1.ReasonCredentialsRejected)
+	f.WaitCondition(endpoint, meta.ReadyCondition, metav1.ConditionFalse, meta.ReasonCredentialsRejected)
 
 	f.Update(secret, func() { secret.Data["password"] = []byte(bmc.Password + "\n") })
 	f.WaitReady(f.node)
 
 	require.NoError(t, b.Stop(t.Context()))
-	f.WaitCondition(f.node, bmv1.ReachableCondition, metav1.ConditionFalse, bmv1.ReasonUnreachable)
+	f.WaitCondition(f.node, bmv1.ReachableCondition, metav1.ConditionFalse, meta.ReasonUnreachable)
 	f.startIPMI()
 	f.WaitReady(f.node)
 }
@@ -77,7 +77,7 @@ func TestBareMetalFenceSurvivesAKilledOperatorAndItsActionsDeletion(t *testing.T
 	b := f.startIPMI()
 	f.Create(b.Endpoint(serverName))
 	f.manage()
-	f.Update(f.node, func() { f.node.Spec.Power = bmv1.PowerRunning })
+	f.Update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
 	f.Eventually("the server is on", b.Says("is on", "power", "status"))
 
 	fence := f.do(bmv1.ActionFence)

@@ -47,7 +47,7 @@ func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
 
 	f.ipmitool(b, "power", "on")
 	f.Update(f.node, func() {
-		f.node.Spec.State = bmv1.StateProvisioned
+		f.node.Spec.State = bmv1.NodeProvisioned
 		f.node.Spec.Provisioning = &bmv1.Provisioning{Revision: 1, StartBefore: inAnHour(), PXE: &bmv1.PXEBoot{
 			KernelURL: bmv1.BootURL(files + "/kernel"), InitrdURL: bmv1.BootURL(files + "/initrd"), KernelArgs: "console=ttyS0 ds=nocloud;s=x",
 		}}
@@ -71,7 +71,7 @@ func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
 	defer resp.Body.Close()
 	require.Equal(t, http.StatusNoContent, resp.StatusCode)
 	f.WaitReady(f.node)
-	assert.Equal(t, bmv1.StateProvisioned, f.node.Status.State)
+	assert.Equal(t, bmv1.NodeProvisioned, f.node.Status.State)
 	assert.NotContains(t, f.ipmitool(b, "chassis", "bootparam", "get", "5"), "Force PXE")
 }
 

@@ -30,9 +30,9 @@ func TestBareMetalDeletedEndpointAndReplayedManifestLeaveTheServerAlone(t *testi
 	apply := func() bmc.Server {
 		f.Create(b.Endpoint())
 		f.WaitReady(f.node)
-		f.Update(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.StateProvisioned, provisioning })
+		f.Update(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.NodeProvisioned, provisioning })
 		f.WaitReady(f.node)
-		assert.Equal(t, bmv1.StateProvisioned, f.node.Status.State)
+		assert.Equal(t, bmv1.NodeProvisioned, f.node.Status.State)
 		server, err := b.Server(t.Context())
 		require.NoError(t, err)
 		return server

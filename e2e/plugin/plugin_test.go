@@ -87,7 +87,7 @@ func TestBareMetalPluginEnrollsAndPowers(t *testing.T) {
 	node := &baremetalv1.BareMetalNode{}
 	node.Name = "u01"
 	e.WaitReady(node)
-	e.Update(node, func() { node.Spec.State = baremetalv1.StateInspected })
+	e.Update(node, func() { node.Spec.State = baremetalv1.NodeInspected })
 	e.WaitReady(node)
 
 	rackyard(0, "power", "on", "u01")

@@ -35,11 +35,11 @@ type NodeState string
 
 // The states of a node. Inspecting and Provisioning appear only in status.
 const (
-	StateNotManaged   NodeState = "NotManaged"
-	StateInspecting   NodeState = "Inspecting"
-	StateInspected    NodeState = "Inspected"
-	StateProvisioning NodeState = "Provisioning"
-	StateProvisioned  NodeState = "Provisioned"
+	NodeNotManaged   NodeState = "NotManaged"
+	NodeInspecting   NodeState = "Inspecting"
+	NodeInspected    NodeState = "Inspected"
+	NodeProvisioning NodeState = "Provisioning"
+	NodeProvisioned  NodeState = "Provisioned"
 )
 
 // DesiredPower is the power state in which to keep a server.
@@ -48,8 +48,8 @@ type DesiredPower string
 
 // The power states in which a server can be kept.
 const (
-	PowerRunning DesiredPower = "Running"
-	PowerStopped DesiredPower = "Stopped"
+	DesiredPowerRunning DesiredPower = "Running"
+	DesiredPowerStopped DesiredPower = "Stopped"
 )
 
 // PowerState is a power state read from a BMC.

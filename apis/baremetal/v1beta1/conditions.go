@@ -27,43 +27,46 @@ const (
 	FenceAnnotation = "baremetal.rackyard.io/fence"
 )
 
-// Reasons why a BMC can't be used. Endpoints report them, and their nodes and
-// power actions repeat them.
+// Finalizers. Each waits while a node is fenced, or its BMC may still boot an installer.
 const (
-	ReasonConnecting           = "Connecting"
-	ReasonInvalidAddress       = "InvalidAddress"
-	ReasonInvalidTLS           = "InvalidTLS"
-	ReasonUnreachable          = "Unreachable"
-	ReasonNotABMC              = "NotABMC"
-	ReasonCertificateUntrusted = "CertificateUntrusted"
-	ReasonCredentialsRejected  = "CredentialsRejected"
-	ReasonAccountLocked        = "AccountLocked"
-	ReasonPermissionDenied     = "PermissionDenied"
-	ReasonSessionLimit         = "SessionLimit"
-	ReasonBMCBusy              = "BMCBusy"
-	ReasonBMCError             = "BMCError"
-	ReasonSystemNotFound       = "SystemNotFound"
-	ReasonUnsupported          = "Unsupported"
-	ReasonNodeNameTaken        = "NodeNameTaken"
+	// EndpointFinalizer holds a RedfishEndpoint or an IPMIEndpoint.
+	EndpointFinalizer = "baremetal.rackyard.io/endpoint"
+	// NodeFinalizer holds a BareMetalNode.
+	NodeFinalizer = "baremetal.rackyard.io/node"
+)
+
+// Reasons why a BMC can't be used, beside those of package meta. Endpoints
+// report them, and their nodes and power actions repeat them.
+const (
+	ReasonConnecting     = "Connecting"
+	ReasonAddressInvalid = "AddressInvalid"
+	ReasonTLSInvalid     = "TLSInvalid"
+	ReasonNotABMC        = "NotABMC"
+	ReasonAccountLocked  = "AccountLocked"
+	ReasonSessionLimit   = "SessionLimit"
+	ReasonBMCBusy        = "BMCBusy"
+	ReasonBMCError       = "BMCError"
+	ReasonSystemMissing  = "SystemMissing"
+	ReasonUnsupported    = "Unsupported"
 )
 
 // Reasons of nodes, claims and power actions.
 const (
-	ReasonEndpointNotFound = "EndpointNotFound"
-	ReasonNodeNotFound     = "NodeNotFound"
-	ReasonNotManaged       = "NotManaged"
-	ReasonInspecting       = "Inspecting"
-	ReasonHardwareChanged  = "HardwareChanged"
-	ReasonDuplicateNode    = "DuplicateNode"
-	ReasonFenced           = "Fenced"
-	ReasonClaimed          = "Claimed"
-	ReasonClaimContested   = "ClaimContested"
-	ReasonNodeBusy         = "NodeBusy"
-	ReasonPowerConflict    = "PowerConflict"
-	ReasonPoweringOn       = "PoweringOn"
-	ReasonPoweringOff      = "PoweringOff"
-	ReasonTimedOut         = "TimedOut"
-	ReasonInterrupted      = "Interrupted"
-	ReasonInstalling       = "Installing"
-	ReasonInstallRefused   = "InstallRefused"
+	ReasonEndpointMissing = "EndpointMissing"
+	ReasonNodeMissing     = "NodeMissing"
+	ReasonNotManaged      = "NotManaged"
+	ReasonInspecting      = "Inspecting"
+	ReasonHardwareChanged = "HardwareChanged"
+	ReasonDuplicateNode   = "DuplicateNode"
+	ReasonFenced          = "Fenced"
+	ReasonClaimed         = "Claimed"
+	ReasonClaimContested  = "ClaimContested"
+	ReasonNodeBusy        = "NodeBusy"
+	ReasonPowerConflict   = "PowerConflict"
+	ReasonPoweringOn      = "PoweringOn"
+	ReasonPoweringOff     = "PoweringOff"
+	ReasonTimedOut        = "TimedOut"
+	ReasonInterrupted     = "Interrupted"
+	ReasonInstalling      = "Installing"
+	ReasonInstallRefused  = "InstallRefused"
 )

@@ -84,6 +84,9 @@ type PowerActionSpec struct {
 	// StartBefore is the time after which the action never starts. Without it
 	// the action has ten minutes from its creation, so a manifest that is applied
 	// anew acts again.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	// +optional
 	StartBefore *metav1.Time `json:"startBefore,omitempty"`
 }
@@ -132,7 +135,7 @@ type PowerActionStatus struct {
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
-// +kubebuilder:resource:categories=rackyard,shortName=pa
+// +kubebuilder:resource:categories=rackyard,shortName=bmpa
 // +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
 // +kubebuilder:selectablefield:JSONPath=`.spec.nodeRef.name`
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeRef.name`

@@ -15,6 +15,9 @@ type Provisioning struct {
 
 	// StartBefore is the time after which this revision is never started. Keep
 	// it near: it stops an old manifest from wiping the server from another cluster.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	// +required
 	StartBefore *metav1.Time `json:"startBefore"`
 
@@ -23,6 +26,7 @@ type Provisioning struct {
 	VirtualMedia *BootImage `json:"virtualMedia,omitempty"`
 
 	// UEFIHTTP boots an image that the firmware downloads. It needs Redfish.
+	// +kubebuilder:validation:XValidation:rule="self.url.startsWith('http')",message="UEFI HTTP boot needs an http or https URL"
 	// +optional
 	UEFIHTTP *BootImage `json:"uefiHTTP,omitempty"`
 
@@ -62,6 +66,7 @@ type BootImage struct {
 }
 
 // PXEBoot is an installer for iPXE to boot.
+// +kubebuilder:validation:XValidation:rule="!self.kernelURL.matches('^(cifs|smb):') && !(has(self.initrdURL) && self.initrdURL.matches('^(cifs|smb):'))",message="iPXE can't download from a cifs or smb URL"
 type PXEBoot struct {
 	// KernelURL is the kernel's address.
 	// +required

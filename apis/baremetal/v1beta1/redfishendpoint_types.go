@@ -45,12 +45,12 @@ type RedfishEndpointSpec struct {
 }
 
 // TLS is one way to trust a BMC's certificate.
-// +kubebuilder:validation:XValidation:rule="[has(self.caRef), has(self.pinnedSHA256), has(self.insecureSkipVerify) && self.insecureSkipVerify].filter(x, x).size() <= 1",message="set only one of caRef, pinnedSHA256 and insecureSkipVerify"
+// +kubebuilder:validation:XValidation:rule="[has(self.caBundleRef), has(self.pinnedSHA256), has(self.insecureSkipVerify) && self.insecureSkipVerify].filter(x, x).size() <= 1",message="set only one of caBundleRef, pinnedSHA256 and insecureSkipVerify"
 type TLS struct {
-	// CARef names the key of a Secret that holds PEM certificates of the
-	// authorities to trust.
+	// CABundleRef names the key of a Secret that holds PEM certificates of the
+	// authorities to trust. The key defaults to `ca.crt`.
 	// +optional
-	CARef *meta.SecretKeyReference `json:"caRef,omitempty"`
+	CABundleRef *meta.SecretKeyReference `json:"caBundleRef,omitempty"`
 
 	// PinnedSHA256 is the SHA-256 fingerprint of the one certificate to trust, in
 	// hexadecimal, with or without colons. Its names and dates are not checked.

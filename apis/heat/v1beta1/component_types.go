@@ -21,8 +21,8 @@ type ComponentSpec struct {
 	ConfigHash string `json:"configHash"`
 }
 
-// APISpec describes a HeatAPI or a HeatCfnAPI.
-type APISpec struct {
+// HeatAPISpec describes a HeatAPI or a HeatCfnAPI.
+type HeatAPISpec struct {
 	ComponentSpec `json:",inline"`
 
 	// TLS serves HTTPS, with the `tls.crt` and `tls.key` of the configuration Secret.
@@ -33,8 +33,8 @@ type APISpec struct {
 	PublicService PublicService `json:"publicService,omitzero"`
 }
 
-// EngineSpec describes a HeatEngine.
-type EngineSpec struct {
+// HeatEngineSpec describes a HeatEngine.
+type HeatEngineSpec struct {
 	ComponentSpec `json:",inline"`
 
 	// BrokerPorts are the broker's TCP ports. An engine is ready while it is connected to one.
@@ -73,7 +73,7 @@ type HeatAPI struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// Spec is written by the owning Heat.
-	Spec APISpec `json:"spec"`
+	Spec HeatAPISpec `json:"spec"`
 	// Status is what was last observed.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
@@ -110,7 +110,7 @@ type HeatCfnAPI struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// Spec is written by the owning Heat.
-	Spec APISpec `json:"spec"`
+	Spec HeatAPISpec `json:"spec"`
 	// Status is what was last observed.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional
@@ -147,7 +147,7 @@ type HeatEngine struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// Spec is written by the owning Heat.
-	Spec EngineSpec `json:"spec"`
+	Spec HeatEngineSpec `json:"spec"`
 	// Status is what was last observed.
 	// +kubebuilder:default={"observedGeneration":-1}
 	// +optional

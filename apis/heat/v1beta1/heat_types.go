@@ -222,17 +222,20 @@ type PasswordSelectors struct {
 	// Service is the key of the service user's password.
 	// +kubebuilder:default=HeatPassword
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9._-]+$`
 	// +optional
 	Service string `json:"service,omitempty"`
 	// StackDomainAdminPassword is the key of the domain administrator's password.
 	// A Secret that holds only the service password supplies that for both.
 	// +kubebuilder:default=HeatStackDomainAdminPassword
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9._-]+$`
 	// +optional
 	StackDomainAdminPassword string `json:"stackDomainAdminPassword,omitempty"`
 	// AuthEncryptionKey is the key of the encryption key: exactly 32 characters, which never change.
 	// +kubebuilder:default=HeatAuthEncryptionKey
 	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9._-]+$`
 	// +optional
 	AuthEncryptionKey string `json:"authEncryptionKey,omitempty"`
 }
@@ -242,10 +245,12 @@ type DBPurge struct {
 	// Age is how many days a deleted stack is kept.
 	// +kubebuilder:default=30
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=36500
 	// +optional
 	Age int32 `json:"age,omitempty"`
 	// Schedule is a cron expression.
 	// +kubebuilder:default="1 0 * * *"
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Schedule string `json:"schedule,omitempty"`
@@ -255,6 +260,7 @@ type DBPurge struct {
 type EnginePurge struct {
 	// Schedule is a cron expression.
 	// +kubebuilder:default="31 * * * *"
+	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	// +optional
 	Schedule string `json:"schedule,omitempty"`

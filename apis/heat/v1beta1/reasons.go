@@ -10,12 +10,8 @@ const (
 	ForceReleaseAnnotation = "heat.rackyard.io/force-release"
 )
 
-// Reasons for the conditions of a Heat and its components.
+// Reasons for the conditions of a Heat and its components, beside those of package meta.
 const (
-	// ReasonInvalidInput means that the spec or a Secret holds something unusable.
-	ReasonInvalidInput = "InvalidInput"
-	// ReasonNameTaken means that an object to be generated exists and has another owner.
-	ReasonNameTaken = "NameTaken"
 	// ReasonBackendInUse means that another Heat uses the same database or virtual host.
 	ReasonBackendInUse = "BackendInUse"
 

@@ -179,6 +179,10 @@ spec:
                     required:
                     - kernelURL
                     type: object
+                    x-kubernetes-validations:
+                    - message: iPXE can't download from a cifs or smb URL
+                      rule: '!self.kernelURL.matches(''^(cifs|smb):'') && !(has(self.initrdURL)
+                        && self.initrdURL.matches(''^(cifs|smb):''))'
                   revision:
                     description: |-
                       Revision asks for an install when it is above the one recorded for this
@@ -194,6 +198,7 @@ spec:
                       StartBefore is the time after which this revision is never started. Keep
                       it near: it stops an old manifest from wiping the server from another cluster.
                     format: date-time
+                    pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   timeout:
                     default: 1h0m0s
@@ -219,6 +224,9 @@ spec:
                     required:
                     - url
                     type: object
+                    x-kubernetes-validations:
+                    - message: UEFI HTTP boot needs an http or https URL
+                      rule: self.url.startsWith('http')
                   virtualMedia:
                     description: VirtualMedia boots an ISO image that the BMC mounts.
                       It needs Redfish.

@@ -16,7 +16,7 @@ spec:
     listKind: PowerActionList
     plural: poweractions
     shortNames:
-    - pa
+    - bmpa
     singular: poweraction
   scope: Namespaced
   versions:
@@ -131,6 +131,7 @@ spec:
                   the action has ten minutes from its creation, so a manifest that is applied
                   anew acts again.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               timeout:
                 default: 5m0s

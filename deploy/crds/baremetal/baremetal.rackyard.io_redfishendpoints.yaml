@@ -103,10 +103,10 @@ spec:
                   TLS says how to trust the BMC's certificate. When it is unset the
                   certificate must chain to one of the system's authorities.
                 properties:
-                  caRef:
+                  caBundleRef:
                     description: |-
-                      CARef names the key of a Secret that holds PEM certificates of the
-                      authorities to trust.
+                      CABundleRef names the key of a Secret that holds PEM certificates of the
+                      authorities to trust. The key defaults to `ca.crt`.
                     properties:
                       key:
                         description: key is the key within the Secret. The referring
@@ -135,8 +135,8 @@ spec:
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: set only one of caRef, pinnedSHA256 and insecureSkipVerify
-                  rule: '[has(self.caRef), has(self.pinnedSHA256), has(self.insecureSkipVerify)
+                - message: set only one of caBundleRef, pinnedSHA256 and insecureSkipVerify
+                  rule: '[has(self.caBundleRef), has(self.pinnedSHA256), has(self.insecureSkipVerify)
                     && self.insecureSkipVerify].filter(x, x).size() <= 1'
             required:
             - endpointURL

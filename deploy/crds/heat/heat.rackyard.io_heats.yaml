@@ -172,12 +172,14 @@ spec:
                     default: 30
                     description: Age is how many days a deleted stack is kept.
                     format: int32
+                    maximum: 36500
                     minimum: 1
                     type: integer
                   schedule:
                     default: 1 0 * * *
                     description: Schedule is a cron expression.
                     maxLength: 128
+                    minLength: 1
                     type: string
                 type: object
               defaultConfigOverwrite:
@@ -197,6 +199,7 @@ spec:
                     default: 31 * * * *
                     description: Schedule is a cron expression.
                     maxLength: 128
+                    minLength: 1
                     type: string
                 type: object
               extraMounts:
@@ -1764,11 +1767,13 @@ spec:
                     description: 'AuthEncryptionKey is the key of the encryption key:
                       exactly 32 characters, which never change.'
                     maxLength: 253
+                    pattern: ^[A-Za-z0-9._-]+$
                     type: string
                   service:
                     default: HeatPassword
                     description: Service is the key of the service user's password.
                     maxLength: 253
+                    pattern: ^[A-Za-z0-9._-]+$
                     type: string
                   stackDomainAdminPassword:
                     default: HeatStackDomainAdminPassword
@@ -1776,6 +1781,7 @@ spec:
                       StackDomainAdminPassword is the key of the domain administrator's password.
                       A Secret that holds only the service password supplies that for both.
                     maxLength: 253
+                    pattern: ^[A-Za-z0-9._-]+$
                     type: string
                 type: object
               priorityClassName:

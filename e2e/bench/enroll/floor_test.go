@@ -91,7 +91,7 @@ func read(ctx context.Context, origin string) error {
 
 func store(ctx context.Context, c client.Client, sim bmc.Redfish) error {
 	endpoint, node := sim.Endpoint(), sim.Node()
-	node.Spec.State, node.Spec.SystemPath = bmv1.StateNotManaged, system
+	node.Spec.State, node.Spec.SystemPath = bmv1.NodeNotManaged, system
 	if err := errors.Join(
 		c.Patch(ctx, endpoint, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": ["example.com/floor"]}}`))),
 		c.Create(ctx, node),
@@ -105,7 +105,7 @@ func store(ctx context.Context, c client.Client, sim bmc.Redfish) error {
 	}
 	node.Status = bmv1.BareMetalNodeStatus{
 		Status: conditions(meta.ReadyCondition, bmv1.ReachableCondition, bmv1.ControllableCondition),
-		State:  bmv1.StateNotManaged, PowerState: bmv1.PowerStateOn, Health: bmv1.HealthOK, SystemType: bmv1.SystemHost, HostName: sim.Name,
+		State:  bmv1.NodeNotManaged, PowerState: bmv1.PowerStateOn, Health: bmv1.HealthOK, SystemType: bmv1.SystemHost, HostName: sim.Name,
 		Hardware: bmv1.Hardware{
 			Manufacturer: "Rackyard", Model: "Sim 1000", SerialNumber: sim.Name, UUID: string(node.UID), CPUCount: 2, CPUModel: "Simulated", MemoryMiB: 256 << 10,
 			NICs:     []bmv1.NIC{{Name: "NIC1", MAC: "52:54:00:00:00:01"}},

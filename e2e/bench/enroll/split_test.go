@@ -30,7 +30,7 @@ func TestBareMetalTwoOperatorsSplitAFleet(t *testing.T) {
 	}
 	powerCycle := func(i int) *bmv1.PowerAction {
 		node := &bmv1.BareMetalNode{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: bmcs[i].Name}}
-		testenv.Update(t, c, node, func() { node.Spec.State = bmv1.StateInspected })
+		testenv.Update(t, c, node, func() { node.Spec.State = bmv1.NodeInspected })
 		action := &bmv1.PowerAction{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "cycle-"},
 			Spec:       bmv1.PowerActionSpec{NodeRef: meta.LocalObjectReference{Name: node.Name}, Action: bmv1.ActionPowerCycle},

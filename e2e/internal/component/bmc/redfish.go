@@ -110,7 +110,7 @@ func (b Redfish) Endpoint() *bmv1.RedfishEndpoint {
 func (b Redfish) Node() *bmv1.BareMetalNode {
 	return &bmv1.BareMetalNode{
 		ObjectMeta: metav1.ObjectMeta{Name: b.Name},
-		Spec:       bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Name: b.Name}, State: bmv1.StateInspected},
+		Spec:       bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Name: b.Name}, State: bmv1.NodeInspected},
 	}
 }
 

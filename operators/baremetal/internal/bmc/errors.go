@@ -6,6 +6,7 @@ import (
 	"net"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 )
 
 // Error is a failure with a condition reason of its own.
@@ -52,7 +53,7 @@ func WasRefused(err error) bool {
 // something else is pointless.
 func AffectsAll(err error) bool {
 	switch Reason(err) {
-	case bmv1.ReasonUnreachable, bmv1.ReasonCertificateUntrusted, bmv1.ReasonCredentialsRejected,
+	case meta.ReasonUnreachable, meta.ReasonCertificateUntrusted, meta.ReasonCredentialsRejected,
 		bmv1.ReasonAccountLocked, bmv1.ReasonSessionLimit:
 		return true
 	default:

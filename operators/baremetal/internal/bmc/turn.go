@@ -3,7 +3,7 @@ package bmc
 import (
 	"context"
 
-	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 )
 
 // Turn lets one caller at a time talk to a BMC. BMCs cope badly with more, and
@@ -19,7 +19,7 @@ func (t Turn) Take(ctx context.Context) error {
 	case t <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return Refused(bmv1.ReasonUnreachable, "the BMC has not answered an earlier request: %w", ctx.Err())
+		return Refused(meta.ReasonUnreachable, "the BMC has not answered an earlier request: %w", ctx.Err())
 	}
 }
 

@@ -149,7 +149,7 @@ func (s server) advance(ctx context.Context, id string, edit func(*bmv1.BareMeta
 			return err
 		}
 		record, err := install.Of(node)
-		if err != nil || node.Spec.State != bmv1.StateProvisioned {
+		if err != nil || node.Spec.State != bmv1.NodeProvisioned {
 			return errNotInstalling
 		}
 		before := node.DeepCopy()

@@ -31,7 +31,7 @@ func (f *fleet) find(ctx context.Context, reader client.Reader, node *bmv1.BareM
 	key := endpointOf(node)
 	endpoint := newEndpoint(key.Kind)
 	if err := reader.Get(ctx, objectKey(key), endpoint); apierrors.IsNotFound(err) {
-		return server{}, outcome.Wait(bmv1.ReasonEndpointNotFound, "%s %q does not exist, or belongs to another operator: create it", key.Kind, key.Name)
+		return server{}, outcome.Wait(bmv1.ReasonEndpointMissing, "%s %q does not exist, or belongs to another operator: create it", key.Kind, key.Name)
 	} else if err != nil {
 		return server{}, err
 	}
@@ -53,7 +53,7 @@ func (f *fleet) find(ctx context.Context, reader client.Reader, node *bmv1.BareM
 	i := slices.IndexFunc(snapshot.Systems, func(r monitor.Reading) bool { return refersTo(node, r.Path, len(snapshot.Systems) == 1) })
 	switch {
 	case i < 0:
-		return server{monitor: m}, outcome.Stall(bmv1.ReasonSystemNotFound,
+		return server{monitor: m}, outcome.Stall(bmv1.ReasonSystemMissing,
 			"%s %q has no single system that matches the systemPath %q: its status.discoveredSystems lists those it has", key.Kind, key.Name, node.Spec.SystemPath)
 	case snapshot.Systems[i].Err != nil:
 		return server{monitor: m}, report(snapshot.Systems[i].Err)
@@ -65,7 +65,7 @@ func (f *fleet) find(ctx context.Context, reader client.Reader, node *bmv1.BareM
 // checkTarget says why nothing, not even a fence, may be written to a system.
 func checkTarget(node *bmv1.BareMetalNode, system bmc.System) error {
 	switch {
-	case node.Spec.State == bmv1.StateNotManaged:
+	case node.Spec.State == bmv1.NodeNotManaged:
 		return notManaged(node)
 	case system.Type == bmv1.SystemBaseboard:
 		return outcome.Stall(bmv1.ReasonUnsupported, "Node %q is a baseboard, not a server: use the node of its host", node.Name)

@@ -81,7 +81,7 @@ func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.O
 	}
 	node := &bmv1.BareMetalNode{}
 	if err := r.live.Get(ctx, key, node); apierrors.IsNotFound(err) {
-		return r.await(action, nodeNotFound(key))
+		return r.await(action, nodeMissing(key))
 	} else if err != nil {
 		return err
 	}

@@ -130,10 +130,10 @@ func admit(action *bmv1.PowerAction, node *bmv1.BareMetalNode, claims []bmv1.Bar
 		return outcome.Stall(bmv1.ReasonFenced, "Node %q was fenced by %q after this action was created: create a new one", node.Name, fence.ActionName)
 	case spec.Action == bmv1.ActionUnfence:
 		return nil
-	case node.Spec.State == bmv1.StateNotManaged:
+	case node.Spec.State == bmv1.NodeNotManaged:
 		return notManaged(node)
 	case node.DeletionTimestamp != nil && fence == nil:
-		return outcome.Stall(bmv1.ReasonNodeNotFound, "Node %q is being deleted", node.Name)
+		return outcome.Stall(bmv1.ReasonNodeMissing, "Node %q is being deleted", node.Name)
 	case spec.Action == bmv1.ActionFence:
 		return nil
 	}
@@ -152,7 +152,7 @@ func admit(action *bmv1.PowerAction, node *bmv1.BareMetalNode, claims []bmv1.Bar
 		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for the install of node %q to end", node.Name)
 	case record.MayBeArmed() && endsOn:
 		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for the installer to be removed from the BMC of node %q", node.Name)
-	case node.Spec.Power != "" && endsOn != (node.Spec.Power == bmv1.PowerRunning):
+	case node.Spec.Power != "" && endsOn != (node.Spec.Power == bmv1.DesiredPowerRunning):
 		return outcome.Stall(bmv1.ReasonPowerConflict, "Node %q has spec.power %s, which would undo this action: change or unset that", node.Name, node.Spec.Power)
 	default:
 		return nil

@@ -84,7 +84,7 @@ func TestAFenceOnADeadBMCNeverStrikesLater(t *testing.T) {
 	f := managed(t)
 	f.sim.SetNetwork(redfishsim.Down)
 	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence, StartBefore: in(2 * time.Second)}), meta.ReasonExpired)
-	f.reason(f.node, bmv1.ReasonUnreachable)
+	f.reason(f.node, meta.ReasonUnreachable)
 
 	f.sim.SetNetwork(redfishsim.Up)
 	f.reason(f.node, meta.ReasonSucceeded)
@@ -94,7 +94,7 @@ func TestAFenceOnADeadBMCNeverStrikesLater(t *testing.T) {
 
 func TestAFenceEndsOnlyWithUnfence(t *testing.T) {
 	f := managed(t)
-	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerRunning })
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
 	f.delete(f.do(bmv1.ActionFence))
 	f.restart(func() {
 		faults.Restore(t, f, f.endpoint, f.node)
@@ -136,7 +136,7 @@ func TestAClaimGuardsItsNode(t *testing.T) {
 	f := managed(t)
 	claim := f.claim("hypervisor")
 	f.refuses(bmv1.ActionPowerOff, bmv1.ReasonClaimed)
-	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerStopped })
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerStopped })
 	assert.Contains(t, f.reason(f.node, bmv1.ReasonClaimed), "runs tenants")
 	f.update(f.node, func() { f.node.Spec.Power = "" })
 	f.provision()
@@ -161,12 +161,12 @@ func TestAClaimGuardsItsNode(t *testing.T) {
 
 func TestSpecPowerIsUpheld(t *testing.T) {
 	f := managed(t)
-	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerStopped })
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerStopped })
 	f.ready(f.node)
 	assert.Equal(t, "Off", f.sim.Host().Power)
 	f.refuses(bmv1.ActionPowerOn, bmv1.ReasonPowerConflict)
 
-	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerRunning })
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
 	f.ready(f.node)
 	f.do(bmv1.ActionReboot)
 	f.sim.SetPower(false)
@@ -206,7 +206,7 @@ func TestASwappedServerIsNotWrittenTo(t *testing.T) {
 	writes := f.sim.State().Writes
 	f.restart(func() {
 		f.sim.SwapHardware("another")
-		f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerStopped })
+		f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerStopped })
 		faults.Restore(t, f, f.endpoint, f.node)
 	})
 	assert.Contains(t, f.reason(f.node, bmv1.ReasonHardwareChanged), f.sim.Host().Serial)
@@ -216,7 +216,7 @@ func TestASwappedServerIsNotWrittenTo(t *testing.T) {
 		delete(f.node.Annotations, bmv1.FingerprintAnnotation)
 	})
 	assert.Contains(t, f.reason(f.node, bmv1.ReasonInstallRefused), "other hardware")
-	assert.Equal(t, bmv1.StateInspected, f.node.Status.State)
+	assert.Equal(t, bmv1.NodeInspected, f.node.Status.State)
 	assert.Equal(t, writes, f.sim.State().Writes)
 	f.do(bmv1.ActionPowerOff)
 }
@@ -226,7 +226,7 @@ func TestASecondNodeForAServerBlocksBothButLiftsNoFence(t *testing.T) {
 	f.do(bmv1.ActionFence)
 	alias := f.endpointFor("alias", f.sim)
 	twin := &bmv1.BareMetalNode{ObjectMeta: f.named("alias"), Spec: bmv1.BareMetalNodeSpec{
-		EndpointRef: bmv1.EndpointReference{Name: "alias"}, State: bmv1.StateInspected, Power: bmv1.PowerRunning,
+		EndpointRef: bmv1.EndpointReference{Name: "alias"}, State: bmv1.NodeInspected, Power: bmv1.DesiredPowerRunning,
 	}}
 	f.create(twin, alias)
 	f.reason(twin, bmv1.ReasonDuplicateNode)
@@ -247,7 +247,7 @@ func TestAFenceSurvivesAReplacedManifest(t *testing.T) {
 	f := managed(t)
 	f.do(bmv1.ActionFence)
 	f.reason(f.node, bmv1.ReasonFenced)
-	f.update(f.node, func() { f.node.Annotations, f.node.Finalizers, f.node.Spec.Power = nil, nil, bmv1.PowerRunning })
+	f.update(f.node, func() { f.node.Annotations, f.node.Finalizers, f.node.Spec.Power = nil, nil, bmv1.DesiredPowerRunning })
 	f.refuses(bmv1.ActionPowerOn, bmv1.ReasonFenced)
 	f.reason(f.node, bmv1.ReasonFenced)
 	assert.Contains(t, f.node.Annotations, bmv1.FenceAnnotation)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -101,5 +102,5 @@ func (a attempt) answered(err error, now time.Time, settle time.Duration) attemp
 
 func isPermanent(err error) bool {
 	reason := bmc.Reason(err)
-	return reason == bmv1.ReasonUnsupported || reason == bmv1.ReasonPermissionDenied
+	return reason == bmv1.ReasonUnsupported || reason == meta.ReasonPermissionDenied
 }

@@ -36,7 +36,7 @@ func (r claims) Ignores(claim *bmv1.BareMetalNodeClaim) bool {
 func (r claims) Reconcile(ctx context.Context, claim *bmv1.BareMetalNodeClaim) error {
 	key := sibling(claim, claim.Spec.NodeRef.Name)
 	if err := r.client.Get(ctx, key, &bmv1.BareMetalNode{}); apierrors.IsNotFound(err) {
-		return nodeNotFound(key)
+		return nodeMissing(key)
 	} else if err != nil {
 		return err
 	}
@@ -52,6 +52,6 @@ func (r claims) Reconcile(ctx context.Context, claim *bmv1.BareMetalNodeClaim) e
 	return outcome.Done(bmv1.ReasonClaimed, "This is the only claim on node %q", key.Name)
 }
 
-func nodeNotFound(key client.ObjectKey) *outcome.Outcome {
-	return outcome.Wait(bmv1.ReasonNodeNotFound, "BareMetalNode %q does not exist in namespace %q: create its endpoint, or correct spec.nodeRef", key.Name, key.Namespace)
+func nodeMissing(key client.ObjectKey) *outcome.Outcome {
+	return outcome.Wait(bmv1.ReasonNodeMissing, "BareMetalNode %q does not exist in namespace %q: create its endpoint, or correct spec.nodeRef", key.Name, key.Namespace)
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -123,6 +125,11 @@ func TestValidation(t *testing.T) {
 			Revision: 1, StartBefore: in(0), PXE: &bmv1.PXEBoot{KernelURL: "http://192.0.2.1/k", KernelArgs: args},
 		}}}
 	}
+	booting := func(edit func(*bmv1.Provisioning)) *bmv1.BareMetalNode {
+		node := pxe("")
+		edit(node.Spec.Provisioning)
+		return node
+	}
 	login, node := f.endpoint.Spec.CredentialsRef, meta.LocalObjectReference{Name: "a"}
 	for complaint, obj := range map[string]client.Object{
 		"credentialsRef is required": &bmv1.RedfishEndpoint{Spec: bmv1.RedfishEndpointSpec{EndpointURL: "localhost"}},
@@ -131,8 +138,10 @@ func TestValidation(t *testing.T) {
 			EndpointURL: "localhost", CredentialsRef: login, TLS: &bmv1.TLS{InsecureSkipVerify: true, PinnedSHA256: strings.Repeat("a", 64)},
 		}},
 		"cipherSuite":        &bmv1.IPMIEndpoint{Spec: bmv1.IPMIEndpointSpec{Host: "localhost", CredentialsRef: *login, CipherSuite: 1}},
-		"needs provisioning": &bmv1.BareMetalNode{Spec: bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Name: "a"}, State: bmv1.StateProvisioned}},
+		"needs provisioning": &bmv1.BareMetalNode{Spec: bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Name: "a"}, State: bmv1.NodeProvisioned}},
 		"must not hold ${":   pxe("quiet\n|| shell"),
+		"cifs or smb":        booting(func(p *bmv1.Provisioning) { p.PXE.InitrdURL = "smb://192.0.2.1/i" }),
+		"http or https":      booting(func(p *bmv1.Provisioning) { p.PXE, p.UEFIHTTP = nil, &bmv1.BootImage{URL: "nfs://192.0.2.1/i"} }),
 		"bootDevice is only": &bmv1.PowerAction{Spec: bmv1.PowerActionSpec{NodeRef: node, Action: bmv1.ActionFence, BootDevice: bmv1.BootPXE}},
 		"positive duration":  &bmv1.PowerAction{Spec: bmv1.PowerActionSpec{NodeRef: node, Action: bmv1.ActionFence, Timeout: after(0)}},
 	} {
@@ -144,6 +153,11 @@ func TestValidation(t *testing.T) {
 	valid, action := pxe("ds=nocloud;s=x\nquiet"), f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn})
 	valid.ObjectMeta = f.named("valid")
 	f.create(valid)
+	// The API server's own date-time format allows these, and one of them would fail every listing.
+	for _, undecodable := range []string{"2030-01-01t12:00:00z", "2030-01-01T12:00:00+99:00", "2030-01-01T12:00:00:5Z"} {
+		patch := fmt.Appendf(nil, `{"spec":{"provisioning":{"startBefore":%q}}}`, undecodable)
+		require.ErrorContains(t, f.Patch(t.Context(), valid.DeepCopy(), client.RawPatch(types.MergePatchType, patch)), "should match")
+	}
 	valid.Spec.SystemPath, action.Spec.Action = "/redfish/v1/Systems/2", bmv1.ActionPowerOff
 	require.ErrorContains(t, f.Update(t.Context(), valid), "immutable")
 	require.ErrorContains(t, f.Update(t.Context(), action), "immutable")

@@ -20,10 +20,7 @@ import (
 	"github.com/rackyard/rackyard/pkg/secrets"
 )
 
-const (
-	endpointFinalizer = "baremetal.rackyard.io/endpoint"
-	defaultCAKey      = "ca.crt"
-)
+const defaultCAKey = "ca.crt"
 
 // protocol is what sets one kind of endpoint apart from the other.
 type protocol[T driver.Object] interface {
@@ -51,7 +48,7 @@ func setupEndpoints(mgr manager.Manager, f *fleet) error {
 
 func endpointController[T driver.Object](mgr manager.Manager, f *fleet, p protocol[T], news *bell) *driver.Controller[T] {
 	r := &endpoints[T]{fleet: f, protocol: p, metadata: mgr.GetCache()}
-	c := driver.New(mgr, strings.ToLower(string(p.kind())), r, driver.WithFinalizer(endpointFinalizer))
+	c := driver.New(mgr, strings.ToLower(string(p.kind())), r, driver.WithFinalizer(bmv1.EndpointFinalizer))
 	c.WatchSecrets(func(endpoint T) (names []string) {
 		credentials, ca := p.secrets(endpoint)
 		if credentials != nil {
@@ -214,8 +211,8 @@ func (r *endpoints[T]) resume(endpoint T, from monitor.Source) monitor.Login {
 	login.Session = status.Login.SessionPath
 	if next := status.Login.NextAttemptTime; next != nil && status.Login.SecretVersion == from.Credentials {
 		login.NextAttempt, login.Cause = next.Time, bmc.Refused(ready.Reason, "%s", ready.Message)
-		if ready.Reason != bmv1.ReasonAccountLocked && ready.Reason != bmv1.ReasonCredentialsRejected {
-			login.Cause = bmc.Refused(bmv1.ReasonCredentialsRejected, "the BMC rejected the credentials: correct the Secret")
+		if ready.Reason != bmv1.ReasonAccountLocked && ready.Reason != meta.ReasonCredentialsRejected {
+			login.Cause = bmc.Refused(meta.ReasonCredentialsRejected, "the BMC rejected the credentials: correct the Secret")
 		}
 	}
 	return login
@@ -235,7 +232,7 @@ func report(err error) *outcome.Outcome {
 		return o
 	}
 	switch reason := bmc.Reason(err); reason {
-	case bmv1.ReasonUnreachable, bmv1.ReasonConnecting, bmv1.ReasonBMCBusy, bmv1.ReasonBMCError, bmv1.ReasonSessionLimit:
+	case meta.ReasonUnreachable, bmv1.ReasonConnecting, bmv1.ReasonBMCBusy, bmv1.ReasonBMCError, bmv1.ReasonSessionLimit:
 		return outcome.Wait(reason, "%w", err)
 	default:
 		return outcome.Stall(reason, "%w", err)

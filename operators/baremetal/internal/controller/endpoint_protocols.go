@@ -23,7 +23,7 @@ func (redfishProtocol) secrets(e *bmv1.RedfishEndpoint) (credentials *meta.Local
 		credentials = e.Spec.CredentialsRef
 	}
 	if e.Spec.TLS != nil {
-		ca = e.Spec.TLS.CARef
+		ca = e.Spec.TLS.CABundleRef
 	}
 	return credentials, ca
 }
@@ -31,7 +31,7 @@ func (redfishProtocol) secrets(e *bmv1.RedfishEndpoint) (credentials *meta.Local
 func (redfishProtocol) target(e *bmv1.RedfishEndpoint, credentials bmc.Credentials, ca string) (monitor.Target, error) {
 	address, err := bmc.ParseRedfishAddress(e.Spec.EndpointURL)
 	if err != nil {
-		return monitor.Target{}, outcome.Stall(bmv1.ReasonInvalidAddress, "spec.endpointURL: %w", err)
+		return monitor.Target{}, outcome.Stall(bmv1.ReasonAddressInvalid, "spec.endpointURL: %w", err)
 	}
 	trust := cmp.Or(e.Spec.TLS, &bmv1.TLS{})
 	return monitor.Target{System: address.System, Connection: monitor.Connection{Redfish: redfish.Config{
@@ -53,7 +53,7 @@ func (ipmiProtocol) secrets(e *bmv1.IPMIEndpoint) (*meta.LocalObjectReference, *
 func (ipmiProtocol) target(e *bmv1.IPMIEndpoint, credentials bmc.Credentials, _ string) (monitor.Target, error) {
 	address, err := bmc.ParseIPMIAddress(e.Spec.Host, int(e.Spec.Port))
 	if err != nil {
-		return monitor.Target{}, outcome.Stall(bmv1.ReasonInvalidAddress, "spec.host: %w", err)
+		return monitor.Target{}, outcome.Stall(bmv1.ReasonAddressInvalid, "spec.host: %w", err)
 	}
 	return monitor.Target{Connection: monitor.Connection{IPMI: ipmi.Config{
 		Address: address, Credentials: credentials, CipherSuite: e.Spec.CipherSuite,

@@ -36,7 +36,7 @@ func TestAnEndpointBecomesANodeThatIsOnlyRead(t *testing.T) {
 	assert.Equal(t, "compute-1", f.node.Status.HostName)
 	assert.True(t, metav1.IsControlledBy(f.node, f.endpoint))
 
-	f.update(f.node, func() { f.node.Spec.Power = bmv1.PowerRunning })
+	f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
 	f.sim.SetPower(false)
 	f.sim.Fail(time.Now(), "PSU 1 failed")
 	f.await("see the changes", func(s *bmv1.BareMetalNodeStatus) bool {
@@ -55,10 +55,10 @@ func TestSystemsOfOneBMCAreToldApart(t *testing.T) {
 	f := newFixture(t, redfishsim.Config{Systems: 2, Quirks: []redfishsim.Quirk{redfishsim.Baseboard, redfishsim.SharedIdentity}})
 	f.start()
 	pathless := &bmv1.BareMetalNode{ObjectMeta: f.named("which"), Spec: bmv1.BareMetalNodeSpec{
-		EndpointRef: bmv1.EndpointReference{Name: serverName}, State: bmv1.StateInspected, Power: bmv1.PowerStopped,
+		EndpointRef: bmv1.EndpointReference{Name: serverName}, State: bmv1.NodeInspected, Power: bmv1.DesiredPowerStopped,
 	}}
 	f.create(f.secret, pathless, f.endpoint)
-	f.reason(pathless, bmv1.ReasonSystemNotFound)
+	f.reason(pathless, bmv1.ReasonSystemMissing)
 
 	for name, want := range map[string]string{"server-2": meta.ReasonSucceeded, "server-hgx-baseboard-0": bmv1.ReasonUnsupported} {
 		f.node = &bmv1.BareMetalNode{ObjectMeta: f.named(name)}
@@ -90,7 +90,7 @@ func TestAWrittenNodeReplacesAnUnusedGeneratedOne(t *testing.T) {
 	f.start()
 	f.enroll()
 	written := &bmv1.BareMetalNode{ObjectMeta: f.named("compute-1"), Spec: bmv1.BareMetalNodeSpec{
-		EndpointRef: bmv1.EndpointReference{Name: serverName}, State: bmv1.StateInspected,
+		EndpointRef: bmv1.EndpointReference{Name: serverName}, State: bmv1.NodeInspected,
 	}}
 	f.create(written)
 	testenv.AwaitGone(t, f, f.node)
@@ -103,8 +103,8 @@ func TestANameThatIsTakenIsNotTakenOver(t *testing.T) {
 	f.node.Spec.EndpointRef = bmv1.EndpointReference{Kind: bmv1.EndpointIPMI, Name: serverName}
 	f.start()
 	f.create(f.secret, f.node, f.endpoint)
-	f.reason(f.endpoint, bmv1.ReasonNodeNameTaken)
-	f.reason(f.node, bmv1.ReasonEndpointNotFound)
+	f.reason(f.endpoint, meta.ReasonNameTaken)
+	f.reason(f.node, bmv1.ReasonEndpointMissing)
 }
 
 func TestAWrongPasswordNeverLocksTheAccount(t *testing.T) {
@@ -118,7 +118,7 @@ func TestAWrongPasswordNeverLocksTheAccount(t *testing.T) {
 	testenv.Await(t, f, f.endpoint, "spend its budget", func() bool { return f.endpoint.Status.Login.Rejections == 2 })
 	f.restart(func() {})
 	action := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOff})
-	f.reason(action, bmv1.ReasonCredentialsRejected)
+	f.reason(action, meta.ReasonCredentialsRejected)
 	time.Sleep(5 * quick.Poll)
 	assert.Equal(t, 2, f.sim.State().BadLogins)
 
@@ -143,12 +143,14 @@ func TestGoodToBadToGoodAndDeletionWhileBroken(t *testing.T) {
 	f := managed(t)
 	good, hardware := f.endpoint.Spec, f.node.Status.Hardware
 	for reason, spoil := range map[string]func(*bmv1.RedfishEndpointSpec){
-		bmv1.ReasonInvalidAddress: func(s *bmv1.RedfishEndpointSpec) { s.EndpointURL += "/redfish/v1/Managers/1" },
-		bmv1.ReasonSystemNotFound: func(s *bmv1.RedfishEndpointSpec) { s.EndpointURL += "/redfish/v1/Systems/9" },
+		bmv1.ReasonAddressInvalid: func(s *bmv1.RedfishEndpointSpec) { s.EndpointURL += "/redfish/v1/Managers/1" },
+		bmv1.ReasonSystemMissing:  func(s *bmv1.RedfishEndpointSpec) { s.EndpointURL += "/redfish/v1/Systems/9" },
 		meta.ReasonSecretMissing:  func(s *bmv1.RedfishEndpointSpec) { s.CredentialsRef.Name = "other" },
-		meta.ReasonSecretInvalid:  func(s *bmv1.RedfishEndpointSpec) { s.TLS = &bmv1.TLS{CARef: &meta.SecretKeyReference{Name: "login"}} },
-		bmv1.ReasonInvalidTLS: func(s *bmv1.RedfishEndpointSpec) {
-			s.TLS = &bmv1.TLS{CARef: &meta.SecretKeyReference{Name: "login", Key: "username"}}
+		meta.ReasonSecretInvalid: func(s *bmv1.RedfishEndpointSpec) {
+			s.TLS = &bmv1.TLS{CABundleRef: &meta.SecretKeyReference{Name: "login"}}
+		},
+		bmv1.ReasonTLSInvalid: func(s *bmv1.RedfishEndpointSpec) {
+			s.TLS = &bmv1.TLS{CABundleRef: &meta.SecretKeyReference{Name: "login", Key: "username"}}
 		},
 	} {
 		f.update(f.endpoint, func() { spoil(&f.endpoint.Spec) })
@@ -163,7 +165,7 @@ func TestGoodToBadToGoodAndDeletionWhileBroken(t *testing.T) {
 	}
 
 	f.sim.SetNetwork(redfishsim.Down)
-	f.reason(f.node, bmv1.ReasonUnreachable)
+	f.reason(f.node, meta.ReasonUnreachable)
 	for _, obj := range []client.Object{f.secret, f.endpoint, f.node} {
 		f.delete(obj)
 	}
@@ -197,7 +199,7 @@ func TestSilentBMCsDelayNoOtherAndAreCounted(t *testing.T) {
 	}
 	f.create(f.endpoint)
 	f.ready(f.node)
-	f.reason(down, bmv1.ReasonUnreachable)
+	f.reason(down, meta.ReasonUnreachable)
 
 	f.eventually("the gauge shows the silent ones still on their first call", func() bool {
 		counts := map[string]float64{}
@@ -209,7 +211,7 @@ func TestSilentBMCsDelayNoOtherAndAreCounted(t *testing.T) {
 				}
 			}
 		}
-		return maps.Equal(counts, map[string]float64{meta.ReasonSucceeded: 1, bmv1.ReasonUnreachable: 1, bmv1.ReasonConnecting: silentOnes})
+		return maps.Equal(counts, map[string]float64{meta.ReasonSucceeded: 1, meta.ReasonUnreachable: 1, bmv1.ReasonConnecting: silentOnes})
 	})
 	f.operator.Stop()
 }

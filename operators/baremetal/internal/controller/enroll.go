@@ -81,7 +81,7 @@ func isGenerated(node *bmv1.BareMetalNode) bool {
 // yield removes a generated node that nobody has used, in favour of one that a
 // user wrote: the two are often applied within the same second.
 func (f *fleet) yield(ctx context.Context, node *bmv1.BareMetalNode) error {
-	if node.Generation > 1 || node.Spec.State != bmv1.StateNotManaged || fenceOf(node) != nil || node.DeletionTimestamp != nil {
+	if node.Generation > 1 || node.Spec.State != bmv1.NodeNotManaged || fenceOf(node) != nil || node.DeletionTimestamp != nil {
 		return nil
 	}
 	if claims, err := claimsOn(ctx, f.live, client.ObjectKeyFromObject(node)); err != nil || len(claims) > 0 {
@@ -101,7 +101,7 @@ func (r *endpoints[T]) createNode(ctx context.Context, endpoint T, system monito
 	// It is born with all its metadata, which saves a write for each server.
 	node := &bmv1.BareMetalNode{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: endpoint.GetNamespace(), Name: nodeName(endpoint.GetName(), system.Path, alone), Finalizers: []string{nodeFinalizer},
+			Namespace: endpoint.GetNamespace(), Name: nodeName(endpoint.GetName(), system.Path, alone), Finalizers: []string{bmv1.NodeFinalizer},
 		},
 		Spec: bmv1.BareMetalNodeSpec{EndpointRef: bmv1.EndpointReference{Kind: r.kind(), Name: endpoint.GetName()}, SystemPath: system.Path},
 	}
@@ -121,7 +121,7 @@ func (r *endpoints[T]) createNode(ctx context.Context, endpoint T, system monito
 		return "", err
 	}
 	if endpointOf(existing) != r.key(endpoint) || !refersTo(existing, system.Path, alone) {
-		return "", outcome.Stall(bmv1.ReasonNodeNameTaken,
+		return "", outcome.Stall(meta.ReasonNameTaken,
 			"Node %q is another system's: write a BareMetalNode with another name for this endpoint and system %q", node.Name, system.Path).After(r.Poll)
 	}
 	return node.Name, r.follow(ctx, endpoint, existing)

@@ -52,7 +52,7 @@ func TestRebootFaults(t *testing.T) {
 func TestFenceFaults(t *testing.T) {
 	sweep(t, func(f *fixture) {
 		f.enroll()
-		f.update(f.node, func() { f.node.Spec.State, f.node.Spec.Power = bmv1.StateInspected, bmv1.PowerRunning })
+		f.update(f.node, func() { f.node.Spec.State, f.node.Spec.Power = bmv1.NodeInspected, bmv1.DesiredPowerRunning })
 		f.do(bmv1.ActionFence)
 		f.refuses(bmv1.ActionPowerOn, bmv1.ReasonFenced)
 		assert.Equal(f.t, "Off", f.sim.Host().Power)
@@ -83,7 +83,7 @@ func TestQuietAtRestAndAcrossARestart(t *testing.T) {
 	dead.SetNetwork(redfishsim.Down)
 	down := f.endpointFor("down", dead)
 	f.create(down)
-	f.reason(down, bmv1.ReasonUnreachable)
+	f.reason(down, meta.ReasonUnreachable)
 	run.Quiet(f, f.endpoint, down, f.node, action, claim)
 
 	run.Stop()

@@ -26,7 +26,7 @@ func fenceOf(node *bmv1.BareMetalNode) *bmv1.Fence {
 func setFence(node *bmv1.BareMetalNode, fence bmv1.Fence) {
 	annotate(node, bmv1.FenceAnnotation, fence)
 	delete(node.Annotations, unfencedAnnotation)
-	controllerutil.AddFinalizer(node, nodeFinalizer)
+	controllerutil.AddFinalizer(node, bmv1.NodeFinalizer)
 }
 
 func liftFence(node *bmv1.BareMetalNode, action string) {

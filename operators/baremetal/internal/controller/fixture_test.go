@@ -166,7 +166,7 @@ func (f *fixture) enroll() {
 
 func (f *fixture) manage() {
 	f.t.Helper()
-	f.update(f.node, func() { f.node.Spec.State = bmv1.StateInspected })
+	f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected })
 	f.ready(f.node)
 }
 
@@ -212,7 +212,7 @@ func (f *fixture) provision(edit ...func(*bmv1.Provisioning)) {
 	for _, apply := range edit {
 		apply(wanted)
 	}
-	f.update(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.StateProvisioned, wanted })
+	f.update(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.NodeProvisioned, wanted })
 }
 
 func (f *fixture) phase(want bmv1.ProvisioningPhase) {
@@ -243,7 +243,7 @@ func (f *fixture) finishInstall() {
 		return status == http.StatusNoContent
 	})
 	f.ready(f.node)
-	assert.Equal(f.t, bmv1.StateProvisioned, f.node.Status.State)
+	assert.Equal(f.t, bmv1.NodeProvisioned, f.node.Status.State)
 }
 
 func in(d time.Duration) *metav1.Time { return &metav1.Time{Time: time.Now().Add(d)} }

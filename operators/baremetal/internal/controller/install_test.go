@@ -117,7 +117,7 @@ func TestNoReplayOrRestoreInstallsAgain(t *testing.T) {
 		faults.Restore(t, f, f.endpoint, f.node)
 	})
 	f.ready(f.node)
-	assert.Equal(t, bmv1.StateProvisioned, f.node.Status.State)
+	assert.Equal(t, bmv1.NodeProvisioned, f.node.Status.State)
 	assert.Equal(t, before.Writes, f.sim.State().Writes)
 
 	f.provision(func(p *bmv1.Provisioning) { p.Revision = 2 })
@@ -129,7 +129,7 @@ func TestNoReplayOrRestoreInstallsAgain(t *testing.T) {
 	f.delete(f.node)
 	f.create(node, endpoint)
 	f.ready(node)
-	assert.Equal(t, bmv1.StateProvisioned, node.Status.State)
+	assert.Equal(t, bmv1.NodeProvisioned, node.Status.State)
 	assert.Equal(t, before.Writes, f.sim.State().Writes)
 }
 
@@ -185,11 +185,11 @@ func armed(t *testing.T) *fixture {
 
 func TestAnAbandonedInstallerIsReportedUntilItIsDisarmed(t *testing.T) {
 	f := armed(t)
-	f.update(f.node, func() { f.node.Spec.State = bmv1.StateNotManaged })
+	f.update(f.node, func() { f.node.Spec.State = bmv1.NodeNotManaged })
 	assert.Contains(t, f.reason(f.node, bmv1.ReasonInterrupted), "may still run the installer")
 
 	f.sim.SetQuirks(redfishsim.BusyDell)
-	f.restart(func() { f.update(f.node, func() { f.node.Spec.State = bmv1.StateInspected }) })
+	f.restart(func() { f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected }) })
 	f.do(bmv1.ActionPowerCycle)
 	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
 }

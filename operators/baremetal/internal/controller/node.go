@@ -20,8 +20,6 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-const nodeFinalizer = "baremetal.rackyard.io/node"
-
 // nodes shows each server, and upholds its fence, its install and its spec.power.
 type nodes struct {
 	*fleet
@@ -38,7 +36,7 @@ func setupNodes(mgr manager.Manager, f *fleet, servesBoots bool) error {
 			return f.nodeKeys(ctx, monitor.Key{Kind: kind, Namespace: endpoint.GetNamespace(), Name: endpoint.GetName()})
 		})
 	}
-	c := driver.New(mgr, "baremetalnode", r, driver.WithFinalizer(nodeFinalizer))
+	c := driver.New(mgr, "baremetalnode", r, driver.WithFinalizer(bmv1.NodeFinalizer))
 	c.Builder().
 		WatchesRawSource(&f.nodeBell).
 		Watches(&bmv1.RedfishEndpoint{}, ofEndpoint(bmv1.EndpointRedfish), notStatus).
@@ -69,10 +67,10 @@ func (r *nodes) Reconcile(ctx context.Context, node *bmv1.BareMetalNode) error {
 	installed := r.reviewInstall(ctx, node)
 	defer showState(node, s)
 
-	switch managed := node.Spec.State != bmv1.StateNotManaged; {
+	switch managed := node.Spec.State != bmv1.NodeNotManaged; {
 	case outcome.Of(installed).Kind == outcome.KindRetry:
 		return installed
-	case err != nil && node.Status.State == bmv1.StateProvisioning:
+	case err != nil && node.Status.State == bmv1.NodeProvisioning:
 		return soon(err, r.Poll)
 	case err != nil:
 		return err
@@ -80,7 +78,7 @@ func (r *nodes) Reconcile(ctx context.Context, node *bmv1.BareMetalNode) error {
 		return r.upholdFence(ctx, node, s)
 	case !managed:
 		return cmp.Or(checkHardware(node, s.Fingerprint), checkDisarmed(node), error(outcome.Done(bmv1.ReasonNotManaged, "The BMC is read, and never written to")))
-	case s.Type == bmv1.SystemBaseboard && node.Spec.State == bmv1.StateInspected && node.Spec.Power == "":
+	case s.Type == bmv1.SystemBaseboard && node.Spec.State == bmv1.NodeInspected && node.Spec.Power == "":
 		return nil
 	}
 	if err := r.checkControllable(ctx, node, s.System); err != nil {

@@ -34,7 +34,7 @@ func (r *nodes) install(ctx context.Context, node *bmv1.BareMetalNode, s server)
 	case record.Running():
 		return r.exclusively(ctx, node, func(s server) error { return r.boot(ctx, node, s, record) })
 	}
-	if err := r.cleanUp(ctx, node); err != nil || node.Spec.State != bmv1.StateProvisioned {
+	if err := r.cleanUp(ctx, node); err != nil || node.Spec.State != bmv1.NodeProvisioned {
 		return err
 	}
 	switch next := record.Revision + 1; {
@@ -176,7 +176,7 @@ func interruption(node *bmv1.BareMetalNode, record install.Record, now time.Time
 		return bmv1.ReasonInterrupted, "the node was fenced"
 	case node.DeletionTimestamp != nil:
 		return bmv1.ReasonInterrupted, "the node was deleted"
-	case node.Spec.State != bmv1.StateProvisioned || wanted.Revision > record.Revision:
+	case node.Spec.State != bmv1.NodeProvisioned || wanted.Revision > record.Revision:
 		return bmv1.ReasonInterrupted, "the spec no longer asked for it"
 	case !isSameHardware(node, record):
 		return bmv1.ReasonInterrupted, "the server was replaced"

@@ -41,7 +41,7 @@ func (r *nodes) upholdFence(ctx context.Context, node *bmv1.BareMetalNode, s ser
 }
 
 func (r *nodes) upholdPower(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
-	command, wanted := map[bmv1.DesiredPower]bmc.PowerCommand{bmv1.PowerRunning: bmc.PowerOn, bmv1.PowerStopped: bmc.Shutdown}[node.Spec.Power]
+	command, wanted := map[bmv1.DesiredPower]bmc.PowerCommand{bmv1.DesiredPowerRunning: bmc.PowerOn, bmv1.DesiredPowerStopped: bmc.Shutdown}[node.Spec.Power]
 	if !wanted || s.Power == command.Goal() {
 		return r.dropAttempt(ctx, node)
 	}

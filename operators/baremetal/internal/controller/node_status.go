@@ -95,16 +95,16 @@ func showState(node *bmv1.BareMetalNode, s server) {
 		}
 	}
 	switch {
-	case node.Spec.State == bmv1.StateNotManaged:
-		status.State = bmv1.StateNotManaged
+	case node.Spec.State == bmv1.NodeNotManaged:
+		status.State = bmv1.NodeNotManaged
 	case record.Running() || record.Phase == bmv1.ProvisioningSucceeded && !record.Cleaned:
-		status.State = bmv1.StateProvisioning
-	case node.Spec.State == bmv1.StateProvisioned && record.Phase == bmv1.ProvisioningSucceeded && isSameHardware(node, record):
-		status.State = bmv1.StateProvisioned
+		status.State = bmv1.NodeProvisioning
+	case node.Spec.State == bmv1.NodeProvisioned && record.Phase == bmv1.ProvisioningSucceeded && isSameHardware(node, record):
+		status.State = bmv1.NodeProvisioned
 	case isInspected(node, s):
-		status.State = bmv1.StateInspected
+		status.State = bmv1.NodeInspected
 	default:
-		status.State = bmv1.StateInspecting
+		status.State = bmv1.NodeInspecting
 	}
 }
 

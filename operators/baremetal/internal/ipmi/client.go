@@ -11,6 +11,7 @@ import (
 	"github.com/bougou/go-ipmi/pkg/types"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/pkg/outbound"
 )
@@ -120,10 +121,10 @@ func (c *Client) connect(ctx context.Context) error {
 			return nil
 		}
 		switch bmc.Reason(err) {
-		case bmv1.ReasonCredentialsRejected:
+		case meta.ReasonCredentialsRejected:
 			c.budget.Rejected(time.Now(), err)
 			return err
-		case bmv1.ReasonUnreachable, bmv1.ReasonPermissionDenied, bmv1.ReasonBMCBusy:
+		case meta.ReasonUnreachable, meta.ReasonPermissionDenied, bmv1.ReasonBMCBusy:
 			return err
 		}
 	}
@@ -133,7 +134,7 @@ func (c *Client) connect(ctx context.Context) error {
 func (c *Client) open(ctx context.Context, suite types.CipherSuiteID) (err error) {
 	address, account := c.config.Address, c.config.Credentials
 	if c.session, err = client.NewClient(address.Host, address.Port, account.Username, account.Password); err != nil {
-		return bmc.Refused(bmv1.ReasonCredentialsRejected, "the user name is longer than IPMI's 16 bytes: correct the Secret")
+		return bmc.Refused(meta.ReasonCredentialsRejected, "the user name is longer than IPMI's 16 bytes: correct the Secret")
 	}
 	c.session.WithCipherSuiteID(suite).WithMaxPrivilegeLevel(privileges[address.Privilege])
 	if err := c.session.Connect(ctx); err != nil {

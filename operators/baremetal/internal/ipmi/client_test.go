@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
@@ -104,7 +105,7 @@ func TestAWrongPasswordIsTriedOnce(t *testing.T) {
 	c := startBMC(t, types.CipherSuiteID17, types.CipherSuiteID3).client(t, "typo", 0)
 	for range 3 {
 		_, err := c.Read(t.Context(), "")
-		assert.Equal(t, bmv1.ReasonCredentialsRejected, bmc.Reason(err), err)
+		assert.Equal(t, meta.ReasonCredentialsRejected, bmc.Reason(err), err)
 	}
 	assert.EqualValues(t, 1, c.budget.Spent().Rejections)
 }
@@ -147,5 +148,5 @@ func TestNothingListening(t *testing.T) {
 	require.NoError(t, errors.Join(err, conn.Close()))
 
 	_, err = (&testBMC{address: address}).client(t, "secret", 0).Read(t.Context(), "")
-	assert.Equal(t, bmv1.ReasonUnreachable, bmc.Reason(err), err)
+	assert.Equal(t, meta.ReasonUnreachable, bmc.Reason(err), err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bougou/go-ipmi/pkg/types"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
@@ -41,13 +42,13 @@ func (c *Client) explainConnect(err error) error {
 	case greeting && answered:
 		return c.explain(err)
 	case greeting && isSilence(err):
-		return bmc.Refused(bmv1.ReasonUnreachable, "%s does not answer: check the address, the network, and that IPMI over LAN is enabled", address)
+		return bmc.Refused(meta.ReasonUnreachable, "%s does not answer: check the address, the network, and that IPMI over LAN is enabled", address)
 	case greeting:
 		return bmc.Refused(bmv1.ReasonNotABMC, "%s answers, but not in IPMI: check the address", address)
 	case badAccount.MatchString(said):
-		return bmc.Refused(bmv1.ReasonCredentialsRejected, "%s rejected the credentials: correct the Secret, or unlock the account", address)
+		return bmc.Refused(meta.ReasonCredentialsRejected, "%s rejected the credentials: correct the Secret, or unlock the account", address)
 	case badPrivilege.MatchString(said):
-		return bmc.Refused(bmv1.ReasonPermissionDenied,
+		return bmc.Refused(meta.ReasonPermissionDenied,
 			"%s refuses the account the privilege %s: raise its limit, or add ?privilegelevel=OPERATOR to spec.host", address, address.Privilege)
 	case strings.Contains(said, "Insufficient resources"), c.connected && strings.Contains(said, "too short"):
 		return bmc.Refused(bmv1.ReasonSessionLimit, "%s has no room for another session: find what else holds them", address)
@@ -69,13 +70,13 @@ func (c *Client) explain(err error) error {
 	address := c.config.Address
 	reply, answered := types.IsResponseError(err)
 	if !answered {
-		return bmc.Failed(bmv1.ReasonUnreachable, "%s %w: check the network and the BMC", address, errSessionLost)
+		return bmc.Failed(meta.ReasonUnreachable, "%s %w: check the network and the BMC", address, errSessionLost)
 	}
 	switch code := uint8(reply.CompletionCode()); code {
 	case codeBusy, codeTimeout, codeOutOfSpace, codeUpdatingFirmware, codeInitializing, codeNotInPresentState:
 		return bmc.Refused(bmv1.ReasonBMCBusy, "%s is not ready (completion code %#x)", address, code)
 	case codeNoPrivilege:
-		return bmc.Refused(bmv1.ReasonPermissionDenied, "%s refuses this to the privilege %s: use a higher one", address, address.Privilege)
+		return bmc.Refused(meta.ReasonPermissionDenied, "%s refuses this to the privilege %s: use a higher one", address, address.Privilege)
 	case codeInvalidCommand:
 		return bmc.Refused(bmv1.ReasonUnsupported, "%s does not know the command", address)
 	default:

@@ -126,7 +126,7 @@ func (m *Monitor) readSystems() error {
 		if bmc.AffectsAll(err) || isBusy(err) {
 			return err
 		}
-		if bmc.Reason(err) == bmv1.ReasonSystemNotFound {
+		if bmc.Reason(err) == bmv1.ReasonSystemMissing {
 			m.mu.Lock()
 			m.schedule.discoveryDue = time.Time{}
 			m.mu.Unlock()
@@ -162,7 +162,7 @@ func (m *Monitor) discover() error {
 func (s *Snapshot) list(paths []string) bool {
 	before := len(s.Systems)
 	s.Systems = slices.DeleteFunc(s.Systems, func(r Reading) bool {
-		return bmc.Reason(r.Err) == bmv1.ReasonSystemNotFound && !slices.Contains(paths, r.Path)
+		return bmc.Reason(r.Err) == bmv1.ReasonSystemMissing && !slices.Contains(paths, r.Path)
 	})
 	removed := len(s.Systems) != before
 	for _, path := range paths {

@@ -68,7 +68,7 @@ type Client struct {
 func New(config Config, budget *bmc.Budget, leftSession string) (*Client, error) {
 	origin, err := url.Parse(config.Origin)
 	if err != nil {
-		return nil, bmc.Refused(bmv1.ReasonInvalidAddress, "%w", err)
+		return nil, bmc.Refused(bmv1.ReasonAddressInvalid, "%w", err)
 	}
 	tlsConfig, err := config.Trust.tlsConfig()
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/pkg/outbound"
 )
@@ -55,7 +56,7 @@ func (c *Client) explainReply(req request, r reply) error {
 	case isBusy(r.status, cause.said):
 		return bmc.Refused(bmv1.ReasonBMCBusy, "the BMC is too busy for %s (%w)", what, cause)
 	case r.status == http.StatusForbidden:
-		return bmc.Refused(bmv1.ReasonPermissionDenied, "the BMC forbids %s (%w): check the account's role and the BMC's licence", what, cause)
+		return bmc.Refused(meta.ReasonPermissionDenied, "the BMC forbids %s (%w): check the account's role and the BMC's licence", what, cause)
 	case r.status < http.StatusInternalServerError:
 		return bmc.Refused(bmv1.ReasonBMCError, "the BMC refused %s (%w)", what, cause)
 	default:
@@ -102,12 +103,12 @@ func (c *Client) explainTransport(err error) error {
 	case errors.Is(err, outbound.ErrRedirected), errors.Is(err, outbound.ErrBodyTooLarge):
 		return bmc.Failed(bmv1.ReasonBMCError, "%s: %s", origin, bmc.Clean(c.redact(err.Error())))
 	case errors.Is(err, context.DeadlineExceeded), os.IsTimeout(err):
-		return bmc.Failed(bmv1.ReasonUnreachable, "%s did not answer in time: check the address, the network and the BMC", origin)
+		return bmc.Failed(meta.ReasonUnreachable, "%s did not answer in time: check the address, the network and the BMC", origin)
 	case isNet && netErr.Op == "dial":
-		return bmc.Refused(bmv1.ReasonUnreachable, "cannot connect to %s (%s): check the address, the network and the BMC", origin, bmc.RootCause(err))
+		return bmc.Refused(meta.ReasonUnreachable, "cannot connect to %s (%s): check the address, the network and the BMC", origin, bmc.RootCause(err))
 	case isNet && netErr.Op == "remote error":
-		return bmc.Refused(bmv1.ReasonUnreachable, "%s refused the handshake (%s): it must offer TLS 1.2 or later", origin, bmc.RootCause(err))
+		return bmc.Refused(meta.ReasonUnreachable, "%s refused the handshake (%s): it must offer TLS 1.2 or later", origin, bmc.RootCause(err))
 	default:
-		return bmc.Failed(bmv1.ReasonUnreachable, "%s dropped the connection: check the network and the BMC", origin)
+		return bmc.Failed(meta.ReasonUnreachable, "%s dropped the connection: check the network and the BMC", origin)
 	}
 }

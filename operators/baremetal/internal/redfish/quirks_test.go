@@ -91,7 +91,7 @@ func TestClearBootLeavesAnotherImageInserted(t *testing.T) {
 
 func TestAPathThatNamesNoSystemWritesNothing(t *testing.T) {
 	sim, c := simulate(t, redfishsim.Baseboard)
-	assert.Equal(t, bmv1.ReasonSystemNotFound, bmc.Reason(c.SetPower(t.Context(), "/redfish/v1/Systems/2", bmc.ForceOff)))
+	assert.Equal(t, bmv1.ReasonSystemMissing, bmc.Reason(c.SetPower(t.Context(), "/redfish/v1/Systems/2", bmc.ForceOff)))
 	assert.Equal(t, bmv1.ReasonUnsupported, bmc.Reason(c.SetPower(t.Context(), "/redfish/v1/Systems/HGX_Baseboard_0", bmc.ForceOff)))
 	assert.Zero(t, sim.State().Writes)
 }

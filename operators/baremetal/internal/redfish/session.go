@@ -9,6 +9,7 @@ import (
 	"time"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
@@ -172,7 +173,7 @@ func (c *Client) rejected(r reply) error {
 		c.basic = !c.basic
 	}
 	said := c.describe(r)
-	err := bmc.Refused(bmv1.ReasonCredentialsRejected, "%s rejected the credentials (%s): correct the Secret", c.config.Origin, said)
+	err := bmc.Refused(meta.ReasonCredentialsRejected, "%s rejected the credentials (%s): correct the Secret", c.config.Origin, said)
 	if lockedOut.MatchString(said) {
 		err = bmc.Refused(bmv1.ReasonAccountLocked, "%s has locked the account (%s): unlock it, and find what else logs in with an old password", c.config.Origin, said)
 	}

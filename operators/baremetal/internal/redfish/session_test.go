@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
@@ -44,14 +45,14 @@ func TestEachFailureHasItsOwnReason(t *testing.T) {
 		config Config
 		want   string
 	}{
-		"wrong password":     {Config{Origin: serve(t, sim()), Credentials: bmc.Credentials{Username: "admin", Password: "typo"}}, bmv1.ReasonCredentialsRejected},
-		"echoed password":    {Config{Origin: serve(t, echo)}, bmv1.ReasonCredentialsRejected},
-		"no credentials":     {Config{Origin: serve(t, sim()), Mode: bmv1.AuthenticationNone}, bmv1.ReasonCredentialsRejected},
+		"wrong password":     {Config{Origin: serve(t, sim()), Credentials: bmc.Credentials{Username: "admin", Password: "typo"}}, meta.ReasonCredentialsRejected},
+		"echoed password":    {Config{Origin: serve(t, echo)}, meta.ReasonCredentialsRejected},
+		"no credentials":     {Config{Origin: serve(t, sim()), Mode: bmv1.AuthenticationNone}, meta.ReasonCredentialsRejected},
 		"lockout":            {Config{Origin: serve(t, locked)}, bmv1.ReasonAccountLocked},
 		"full session table": {Config{Origin: serve(t, sim(redfishsim.SessionsFull))}, bmv1.ReasonSessionLimit},
 		"no sessions":        {Config{Origin: serve(t, sim(redfishsim.NoSessions)), Mode: bmv1.AuthenticationSession}, bmv1.ReasonUnsupported},
-		"down":               {Config{Origin: serve(t, network(redfishsim.Down))}, bmv1.ReasonUnreachable},
-		"silent":             {Config{Origin: serve(t, network(redfishsim.Silent)), Timeout: 50 * time.Millisecond}, bmv1.ReasonUnreachable},
+		"down":               {Config{Origin: serve(t, network(redfishsim.Down))}, meta.ReasonUnreachable},
+		"silent":             {Config{Origin: serve(t, network(redfishsim.Silent)), Timeout: 50 * time.Millisecond}, meta.ReasonUnreachable},
 		"a web page":         {Config{Origin: serve(t, answer("<html>"))}, bmv1.ReasonNotABMC},
 		"another API":        {Config{Origin: serve(t, answer(`{"version": 3}`))}, bmv1.ReasonNotABMC},
 		"nothing there":      {Config{Origin: serve(t, http.NotFoundHandler())}, bmv1.ReasonNotABMC},
@@ -74,7 +75,7 @@ func TestCallersShareOneBudget(t *testing.T) {
 		var callers sync.WaitGroup
 		for range 20 {
 			callers.Go(func() {
-				assert.Equal(t, bmv1.ReasonCredentialsRejected, bmc.Reason(c.SetPower(t.Context(), host, bmc.ForceOff)))
+				assert.Equal(t, meta.ReasonCredentialsRejected, bmc.Reason(c.SetPower(t.Context(), host, bmc.ForceOff)))
 			})
 		}
 		callers.Wait()
@@ -116,7 +117,7 @@ func TestTrust(t *testing.T) {
 
 	for _, trust := range []Trust{{}, {Pin: strings.Repeat("ab", 32)}} {
 		err := read(trust)
-		assert.Equal(t, bmv1.ReasonCertificateUntrusted, bmc.Reason(err))
+		assert.Equal(t, meta.ReasonCertificateUntrusted, bmc.Reason(err))
 		require.ErrorContains(t, err, fmt.Sprintf("pinnedSHA256 to %x", digest))
 	}
 	assert.Zero(t, sim.State().Requests)
@@ -127,7 +128,7 @@ func TestTrust(t *testing.T) {
 		require.NoError(t, read(trust))
 	}
 	_, err := New(Config{Origin: server.URL, Trust: Trust{CA: "junk"}}, nil, "")
-	assert.Equal(t, bmv1.ReasonInvalidTLS, bmc.Reason(err))
+	assert.Equal(t, bmv1.ReasonTLSInvalid, bmc.Reason(err))
 }
 
 func TestAMisbehavingListingNeitherBlocksNorLeaks(t *testing.T) {
@@ -142,7 +143,7 @@ func TestAMisbehavingListingNeitherBlocksNorLeaks(t *testing.T) {
 	}{
 		"null members":     {answer(`{"Members": [null, 7, {}, ` + member + `]}`), ""},
 		"a lone member":    {answer("\ufeff" + `{"Members": ` + member + `}`), ""},
-		"null body":        {answer(`null`), bmv1.ReasonSystemNotFound},
+		"null body":        {answer(`null`), bmv1.ReasonSystemMissing},
 		"foreign link":     {answer(`{"Members": [{"@odata.id": "` + other + host + `"}, {"@odata.id": "@` + other[7:] + `/x"}]}`), ""},
 		"foreign page":     {answer(`{"Members": [` + member + `], "Members@odata.nextLink": "` + other + `/redfish/v1/Systems"}`), ""},
 		"a page in a loop": {answer(`{"Members": [` + member + `], "Members@odata.nextLink": "/redfish/v1/Systems"}`), ""},
@@ -156,10 +157,10 @@ func TestAMisbehavingListingNeitherBlocksNorLeaks(t *testing.T) {
 			fmt.Fprint(w, "{")
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
-		}, bmv1.ReasonUnreachable},
+		}, meta.ReasonUnreachable},
 	} {
 		config := Config{Origin: serve(t, except(redfishsim.New(redfishsim.Config{}), "/redfish/v1/Systems", tc.handle))}
-		if tc.reason == bmv1.ReasonUnreachable {
+		if tc.reason == meta.ReasonUnreachable {
 			config.Timeout = 300 * time.Millisecond
 		}
 		paths, err := newClient(t, config).Discover(t.Context())

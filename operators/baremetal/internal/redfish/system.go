@@ -37,7 +37,7 @@ func (c *Client) Discover(ctx context.Context) ([]string, error) {
 	}
 	switch {
 	case len(paths) == 0:
-		return nil, bmc.Refused(bmv1.ReasonSystemNotFound, "%s lists no systems: check that it is a server's BMC", c.config.Origin)
+		return nil, bmc.Refused(bmv1.ReasonSystemMissing, "%s lists no systems: check that it is a server's BMC", c.config.Origin)
 	case len(paths) > bmc.MaxSystems:
 		return nil, bmc.Refused(bmv1.ReasonUnsupported, "%s lists more than %d systems: give each its own endpoint, by its path", c.config.Origin, bmc.MaxSystems)
 	}
@@ -95,7 +95,7 @@ func (c *Client) links(ctx context.Context, collection link) ([]link, error) {
 func (c *Client) system(ctx context.Context, path string) (system, error) {
 	s, _, err := get[system](ctx, c, link(path))
 	if isAbsent(err) {
-		return s, bmc.Refused(bmv1.ReasonSystemNotFound, "%s has no system at %s: check the path", c.config.Origin, path)
+		return s, bmc.Refused(bmv1.ReasonSystemMissing, "%s has no system at %s: check the path", c.config.Origin, path)
 	}
 	return s, err
 }

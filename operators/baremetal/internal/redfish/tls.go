@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
@@ -28,7 +29,7 @@ func (t Trust) tlsConfig() (*tls.Config, error) {
 	if t.CA != "" {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
-			return nil, bmc.Refused(bmv1.ReasonInvalidTLS, "the Secret that spec.tls.caRef names holds no PEM certificate: correct it")
+			return nil, bmc.Refused(bmv1.ReasonTLSInvalid, "the Secret that spec.tls.caBundleRef names holds no PEM certificate: correct it")
 		}
 	}
 	if t.Pin != "" {
@@ -68,7 +69,7 @@ func explainCertificate(origin string, err *tls.CertificateVerificationError) er
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err.Err); ok && invalid.Reason == x509.Expired {
 		why = "it has expired or is not yet valid" // Go's wording has the time of day.
 	}
-	return bmc.Refused(bmv1.ReasonCertificateUntrusted,
-		"the certificate of %s is not trusted (%s): set spec.tls.caRef or, having checked it on the BMC, set spec.tls.pinnedSHA256 to %s",
+	return bmc.Refused(meta.ReasonCertificateUntrusted,
+		"the certificate of %s is not trusted (%s): set spec.tls.caBundleRef or, having checked it on the BMC, set spec.tls.pinnedSHA256 to %s",
 		origin, bmc.Clean(why), fingerprint(err.UnverifiedCertificates))
 }

@@ -37,7 +37,7 @@ type component struct {
 	status *heatv1.ComponentStatus
 }
 
-func apiComponent(role profile.Role, spec heatv1.APISpec, status *heatv1.ComponentStatus) component {
+func apiComponent(role profile.Role, spec heatv1.HeatAPISpec, status *heatv1.ComponentStatus) component {
 	daemon := workload.Daemon{Pods: workload.Pods{Spec: spec.ComponentSpec}, Role: role, TLS: spec.TLS}
 	return component{daemon: daemon, public: spec.PublicService, status: status}
 }
@@ -59,7 +59,7 @@ func (r *componentReconciler[T]) Reconcile(ctx context.Context, obj T) error {
 	c.daemon.Owner = obj.GetName()
 	var err error
 	if c.daemon.Profile, err = profile.For(c.daemon.Spec.Distribution); err != nil {
-		return outcome.Stall(heatv1.ReasonInvalidInput, "%w", err)
+		return outcome.Stall(meta.ReasonSpecInvalid, "%w", err)
 	}
 
 	if c.daemon.Role.IsAPI() {

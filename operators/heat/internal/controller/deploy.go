@@ -54,7 +54,7 @@ func (in *installation) pods(spec heatv1.ComponentSpec) workload.Pods {
 func (in *installation) deploy(ctx context.Context) error {
 	engine, api, cfnAPI := &heatv1.HeatEngine{}, &heatv1.HeatAPI{}, &heatv1.HeatCfnAPI{}
 	if err := in.deployPart(ctx, in.engine, engine, func(spec heatv1.ComponentSpec) {
-		engine.Spec = heatv1.EngineSpec{ComponentSpec: spec, BrokerPorts: in.config.Messaging.Ports()}
+		engine.Spec = heatv1.HeatEngineSpec{ComponentSpec: spec, BrokerPorts: in.config.Messaging.Ports()}
 	}); err != nil {
 		return err
 	}
@@ -64,8 +64,8 @@ func (in *installation) deploy(ctx context.Context) error {
 	return in.deployPart(ctx, in.cfnAPI, cfnAPI, func(spec heatv1.ComponentSpec) { cfnAPI.Spec = apiSpec(spec, in.heat.Spec.HeatCfnAPI) })
 }
 
-func apiSpec(spec heatv1.ComponentSpec, template heatv1.APITemplate) heatv1.APISpec {
-	return heatv1.APISpec{ComponentSpec: spec, TLS: template.CertificateRef != nil, PublicService: template.PublicService}
+func apiSpec(spec heatv1.ComponentSpec, template heatv1.APITemplate) heatv1.HeatAPISpec {
+	return heatv1.HeatAPISpec{ComponentSpec: spec, TLS: template.CertificateRef != nil, PublicService: template.PublicService}
 }
 
 func (in *installation) deployPart(ctx context.Context, p part, child driver.Object, assign func(heatv1.ComponentSpec)) error {

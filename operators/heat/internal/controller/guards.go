@@ -51,7 +51,7 @@ func (in *installation) guardPasswordChange(ctx context.Context) error {
 		return nil
 	}
 	if in.state.get(stateSchema) != in.schemaRevision() {
-		return outcome.Stall(heatv1.ReasonInvalidInput,
+		return outcome.Stall(meta.ReasonSpecInvalid,
 			"The password in Secret %q and the images both changed, and a failed sync would leave the old pods locked out: change one at a time",
 			in.heat.Spec.Database.CredentialsRef.Name)
 	}

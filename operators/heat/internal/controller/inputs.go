@@ -65,7 +65,7 @@ func (in *installation) secret(ctx context.Context, name string) (*corev1.Secret
 }
 
 func invalid(field string, err error) error {
-	return outcome.Stall(heatv1.ReasonInvalidInput, "%s: %w", field, err)
+	return outcome.Stall(meta.ReasonSpecInvalid, "%s: %w", field, err)
 }
 
 func (in *installation) readSpec(ctx context.Context) (err error) {
@@ -73,7 +73,7 @@ func (in *installation) readSpec(ctx context.Context) (err error) {
 	in.network = reach.Network{Namespace: in.heat.Namespace, Dialer: in.Dial}
 	in.config = config.Installation{Galera: spec.Database.Galera, Memcached: spec.MemcachedServers, APITimeout: spec.APITimeout}
 	if in.config.Profile, err = profile.For(spec.Distribution); err != nil {
-		return outcome.Stall(heatv1.ReasonInvalidInput, "%w", err)
+		return outcome.Stall(meta.ReasonSpecInvalid, "%w", err)
 	}
 	if _, err := cron.ParseStandard(strings.TrimSpace(spec.DBPurge.Schedule)); err != nil {
 		return invalid("spec.dbPurge.schedule", err)
@@ -162,7 +162,7 @@ func (in *installation) readBus(ctx context.Context, bus heatv1.Bus) (broker.Set
 	}
 	settings, err := broker.Parse(secret, bus.TLS)
 	if err == nil && settings.TLS && in.config.CABundle == nil {
-		err = outcome.Stall(heatv1.ReasonInvalidInput,
+		err = outcome.Stall(meta.ReasonSpecInvalid,
 			"The broker of Secret %q uses TLS, and without a CA Heat would accept any certificate: set spec.caBundleRef", secret.Name)
 	}
 	return settings, err

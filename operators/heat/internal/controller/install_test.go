@@ -157,7 +157,7 @@ func TestLeavesAStrangersObjectAlone(t *testing.T) {
 	w := newWorld(t)
 	w.setSecret("heat-api-config", "theirs", "precious")
 	w.start()
-	assert.Contains(t, w.reason(heatv1.ReasonNameTaken), `Secret "heat-api-config"`)
+	assert.Contains(t, w.reason(meta.ReasonNameTaken), `Secret "heat-api-config"`)
 	assert.Equal(t, "precious", w.value("heat-api-config", "theirs"))
 }
 

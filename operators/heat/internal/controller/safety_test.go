@@ -173,7 +173,7 @@ func TestADatabasePasswordWaitsUntilItCanBeRolledOut(t *testing.T) {
 	w.setSecret("keystone", "OS_AUTH_URL", "http://unknown.test")
 	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:2" })
 	w.startOperator()
-	assert.Contains(t, w.reason(heatv1.ReasonInvalidInput), "one at a time")
+	assert.Contains(t, w.reason(meta.ReasonSpecInvalid), "one at a time")
 
 	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:1" })
 	w.reason(heatv1.ReasonKeystoneUnavailable)

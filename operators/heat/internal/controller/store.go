@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/heat/internal/workload"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -63,7 +63,7 @@ func (s store) claim(owner, obj client.Object) error {
 	ours := workload.Labels(owner.GetName())
 	foreign := obj.GetResourceVersion() != "" && !metav1.IsControlledBy(obj, owner) && !ours.AsSelector().Matches(labels.Set(obj.GetLabels()))
 	if foreign || driver.Own(owner, obj, s.Scheme()) != nil {
-		return outcome.Stall(heatv1.ReasonNameTaken, "it exists and belongs to something else: remove it, or give the Heat another name").
+		return outcome.Stall(meta.ReasonNameTaken, "it exists and belongs to something else: remove it, or give the Heat another name").
 			After(nameRecheck)
 	}
 	obj.SetLabels(labels.Merge(obj.GetLabels(), ours))
@@ -75,7 +75,7 @@ func explainWrite(obj client.Object, err error) error {
 		return nil
 	}
 	if apierrors.IsInvalid(err) {
-		return outcome.Stall(heatv1.ReasonInvalidInput, "The Heat's spec needs correcting: %w", err)
+		return outcome.Stall(meta.ReasonSpecInvalid, "The Heat's spec needs correcting: %w", err)
 	}
 	return fmt.Errorf("%s %q: %w", kindOf(obj), obj.GetName(), err)
 }

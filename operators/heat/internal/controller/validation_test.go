@@ -29,6 +29,8 @@ func TestTheAPIServerRefuses(t *testing.T) {
 		"spec.keystone.region":      func(s *heatv1.HeatSpec) { s.Keystone.Region = "a\n[database]" },
 		"spec.heatEngine.replicas":  func(s *heatv1.HeatSpec) { s.HeatEngine.Replicas = new(int32(33)) },
 		"spec.heatAPI.publicURL":    func(s *heatv1.HeatSpec) { s.HeatAPI.PublicURL = "heat.example.test" },
+		"spec.dbPurge.age":          func(s *heatv1.HeatSpec) { s.DBPurge.Age = 1e9 },
+		"spec.passwordSelectors":    func(s *heatv1.HeatSpec) { s.PasswordSelectors.Service = "HeatPassword " },
 		"exactly one of":            func(s *heatv1.HeatSpec) { s.ExtraMounts = []heatv1.Mount{{MountPath: "/x"}} },
 		"would hide": func(s *heatv1.HeatSpec) {
 			s.ExtraMounts = []heatv1.Mount{{MountPath: "/etc/heat/", SecretRef: ref("x")}}
@@ -59,12 +61,12 @@ func TestBadInputIsNamedAndRecoveredFrom(t *testing.T) {
 		{meta.ReasonSecretInvalid, "matching tls.crt", func(s *heatv1.HeatSpec) { s.HeatAPI.CertificateRef = ref("db") }},
 		{meta.ReasonSecretInvalid, "not valid for heat-cfnapi-internal.", func(s *heatv1.HeatSpec) { s.HeatCfnAPI.CertificateRef = ref("other-cert") }},
 		{meta.ReasonSecretInvalid, "line 2 sets connection", func(s *heatv1.HeatSpec) { s.CustomServiceConfigSecrets = []string{"sneaky"} }},
-		{heatv1.ReasonInvalidInput, "spec.heatEngine.customServiceConfig: line 1", func(s *heatv1.HeatSpec) { s.HeatEngine.CustomServiceConfig = "debug = true" }},
-		{heatv1.ReasonInvalidInput, "use customServiceConfig", func(s *heatv1.HeatSpec) { s.DefaultConfigOverwrite = map[string]string{"heat.conf": "x"} }},
-		{heatv1.ReasonInvalidInput, "spec.release", func(s *heatv1.HeatSpec) { s.Release = "Austin" }},
-		{heatv1.ReasonInvalidInput, "spec.dbPurge.schedule", func(s *heatv1.HeatSpec) { s.DBPurge.Schedule = "nightly" }},
-		{heatv1.ReasonInvalidInput, "set spec.caBundleRef", func(s *heatv1.HeatSpec) { s.MessagingBus.TLS = true }},
-		{heatv1.ReasonInvalidInput, "may not have a login", func(s *heatv1.HeatSpec) { s.HeatAPI.PublicURL = "http://a:b@heat.test" }},
+		{meta.ReasonSpecInvalid, "spec.heatEngine.customServiceConfig: line 1", func(s *heatv1.HeatSpec) { s.HeatEngine.CustomServiceConfig = "debug = true" }},
+		{meta.ReasonSpecInvalid, "use customServiceConfig", func(s *heatv1.HeatSpec) { s.DefaultConfigOverwrite = map[string]string{"heat.conf": "x"} }},
+		{meta.ReasonSpecInvalid, "spec.release", func(s *heatv1.HeatSpec) { s.Release = "Austin" }},
+		{meta.ReasonSpecInvalid, "spec.dbPurge.schedule", func(s *heatv1.HeatSpec) { s.DBPurge.Schedule = "nightly" }},
+		{meta.ReasonSpecInvalid, "set spec.caBundleRef", func(s *heatv1.HeatSpec) { s.MessagingBus.TLS = true }},
+		{meta.ReasonSpecInvalid, "may not have a login", func(s *heatv1.HeatSpec) { s.HeatAPI.PublicURL = "http://a:b@heat.test" }},
 	} {
 		w.edit(func(s *heatv1.HeatSpec) { good.DeepCopyInto(s); c.change(s) })
 		assert.Contains(t, w.reason(c.reason), c.message)
@@ -76,7 +78,7 @@ func TestBadInputIsNamedAndRecoveredFrom(t *testing.T) {
 		good.DeepCopyInto(s)
 		s.HeatAPI.NodeSelector = map[string]string{"not a label": "x"}
 	})
-	assert.Contains(t, w.reason(heatv1.ReasonInvalidInput), "nodeSelector")
+	assert.Contains(t, w.reason(meta.ReasonSpecInvalid), "nodeSelector")
 
 	w.edit(good.DeepCopyInto)
 	w.ready()

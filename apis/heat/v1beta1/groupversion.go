@@ -25,4 +25,4 @@ var schemeBuilder = runtime.NewSchemeBuilder(func(scheme *runtime.Scheme) error 
 })
 
 // AddToScheme registers this API's kinds with a scheme.
-var AddToScheme = schemeBuilder.AddToScheme
+func AddToScheme(scheme *runtime.Scheme) error { return schemeBuilder.AddToScheme(scheme) }
