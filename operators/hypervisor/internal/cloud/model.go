@@ -61,6 +61,9 @@ func ModelServer(server *nova.Server, hostZone string) plan.Server {
 	if flavor.ExtraSpecs["hw:cpu_policy"] == "dedicated" {
 		model.Needs = model.Needs.With("PCPU", model.Needs.VCPU).With(nova.ClassVCPU, 0)
 	}
+	if flavor.ExtraSpecs["resources:PCPU"] != "" {
+		model.Needs.VCPU = 0 // Unless resources:VCPU asks for both.
+	}
 	for key, value := range flavor.ExtraSpecs {
 		applyExtraSpec(&model, key, value)
 	}

@@ -59,3 +59,14 @@ func TestCapacityIncludesAHostsDevices(t *testing.T) {
 	})
 	assert.Equal(t, map[string]capacity{"host": {plan.Resources{VCPU: 5, Other: map[string]int64{"VGPU": 3}}, []string{"A", "B"}}}, trees)
 }
+
+func TestPinnedCPUsReplaceSharedOnesUnlessBothAreAskedFor(t *testing.T) {
+	for shared, specs := range map[int64]map[string]string{
+		0: {"resources:PCPU": "4"},
+		2: {"resources:PCPU": "4", "resources:VCPU": "2"},
+	} {
+		needs := ModelServer(&nova.Server{Flavor: nova.Flavor{VCPUs: 4, ExtraSpecs: specs}}, "").Needs
+		assert.Equal(t, shared, needs.VCPU)
+		assert.EqualValues(t, 4, needs.Amount("PCPU"))
+	}
+}
