@@ -136,7 +136,7 @@ func (c *Client) open(ctx context.Context, suite types.CipherSuiteID) (err error
 	if c.session, err = client.NewClient(address.Host, address.Port, account.Username, account.Password); err != nil {
 		return bmc.Refused(meta.ReasonCredentialsRejected, "the user name is longer than IPMI's 16 bytes: correct the Secret")
 	}
-	c.session.WithCipherSuiteID(suite).WithMaxPrivilegeLevel(privileges[address.Privilege])
+	c.session.WithCipherSuiteID(suite).WithMaxPrivilegeLevel(privileges[address.Privilege]).WithUDPProxy(dialer{address, c.session})
 	if err := c.session.Connect(ctx); err != nil {
 		c.disconnect(ctx)
 		return c.explainConnect(err)

@@ -67,13 +67,25 @@ func (c *Client) identify(ctx context.Context, session *client.Client) (hardware
 	} else if err := c.optional(err); err != nil {
 		return hardware, err
 	}
-	if fru, err := readFRU(ctx, session); err == nil {
+	fru, err := readFRU(ctx, session)
+	if err == nil {
 		describe(&hardware, fru)
 	} else if err := c.optional(err); err != nil {
 		return hardware, err
 	}
-	c.identity = &hardware
+	if !mayAnswerLater(fru, err) {
+		c.identity = &hardware
+	}
 	return hardware, nil
+}
+
+// mayAnswerLater tells a FRU device that was too slow or busy from one that is absent.
+func mayAnswerLater(fru *types.FRU, err error) bool {
+	const codeDeviceBusy = 0x81
+	if reply, answered := types.IsResponseError(err); answered {
+		return reply.CompletionCode() == codeDeviceBusy
+	}
+	return err == nil && fru.DeviceNotPresentReason == "Timeout"
 }
 
 // readFRU keeps a malformed EEPROM from costing more than its own fields.
@@ -125,8 +137,10 @@ func (c *Client) criticalEvents(ctx context.Context) (events []bmv1.LogEntry, er
 		err = c.read(ctx, func(ctx context.Context, session *client.Client) error {
 			reply, err := session.GetSELEntry(ctx, 0, next)
 			if err != nil {
-				next = lastRecord
-				return c.optional(err)
+				if err = c.optional(err); err == nil {
+					next = lastRecord
+				}
+				return err
 			}
 			next = reply.NextRecordID
 			if record, err := types.ParseSEL(reply.Data); err == nil && isCritical(record.Standard) {

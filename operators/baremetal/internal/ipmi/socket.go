@@ -1,0 +1,59 @@
+package ipmi
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+
+	"github.com/bougou/go-ipmi/pkg/client"
+	"github.com/bougou/go-ipmi/pkg/command/app"
+	"github.com/bougou/go-ipmi/pkg/types"
+
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+)
+
+// dialer gives go-ipmi its socket. The library reads in goroutines of its own,
+// where a panic ends the process, so the socket keeps it from two ways to one.
+type dialer struct {
+	address bmc.IPMIAddress
+	session *client.Client
+}
+
+// Dial ignores the library's address, which lacks the brackets of IPv6.
+func (d dialer) Dial(network, _ string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(d.address.Host, strconv.Itoa(d.address.Port)))
+	if err != nil {
+		return nil, err
+	}
+	return socket{Conn: conn, session: d.session}, nil
+}
+
+type socket struct {
+	net.Conn
+
+	session *client.Client
+}
+
+// Read drops the datagrams that would make the library panic.
+func (s socket) Read(p []byte) (int, error) {
+	for {
+		if n, err := s.Conn.Read(p); err != nil || s.survivable(p[:n]) {
+			return n, err
+		}
+	}
+}
+
+func (s socket) survivable(datagram []byte) (ok bool) {
+	defer func() { ok = recover() == nil }()
+	_ = s.session.ParseRmcpResponse(context.Background(), datagram, types.CommandCloseSession, &app.CloseSessionResponse{})
+	return true
+}
+
+var errKeepSocket = errors.New("closed")
+
+// Close always fails. After a success the library sets its socket to nil, which
+// a keep-alive that is under way would then write to.
+func (s socket) Close() error { return errors.Join(s.Conn.Close(), errKeepSocket) }
