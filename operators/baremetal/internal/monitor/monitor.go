@@ -128,7 +128,12 @@ func (s *Snapshot) record(path string, system bmc.System, err error, asked time.
 	if r == nil || asked.Before(r.readAt) {
 		return false
 	}
-	if bmc.AffectsAll(err) {
+	switch unanswered := isUnanswered(err); {
+	case unanswered && len(s.Systems) > 1:
+		news := !sameError(r.Err, err)
+		r.Err, r.readAt = err, asked
+		return news
+	case unanswered || bmc.AffectsAll(err):
 		return s.fail(err)
 	}
 	news := s.Err != nil || !sameError(r.Err, err)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
@@ -30,6 +31,8 @@ type schedule struct {
 }
 
 func isBusy(err error) bool { return bmc.Reason(err) == bmv1.ReasonBMCBusy }
+
+func isUnanswered(err error) bool { return isBusy(err) || bmc.Reason(err) == meta.ReasonUnreachable }
 
 func (m *Monitor) start(predecessorClosed <-chan struct{}) {
 	time.AfterFunc(patience, func() {
@@ -94,9 +97,8 @@ func jitter(d time.Duration) time.Duration { return d - rand.N(d/5+1) }
 
 func (m *Monitor) poll() {
 	before, _ := m.Login()
-	err := m.readSystems()
-	for try := 0; isBusy(err) && try < busyRetries && m.ctx.Err() == nil; try++ {
-		time.Sleep(m.pool.opts.Poll / 4)
+	err := m.patiently(m.discover)
+	if err == nil {
 		err = m.readSystems()
 	}
 	after, _ := m.Login()
@@ -116,21 +118,52 @@ func (m *Monitor) poll() {
 	})
 }
 
-// readSystems returns only the errors that concern the whole BMC.
-func (m *Monitor) readSystems() error {
-	if err := m.discover(); err != nil {
-		return err
+func (m *Monitor) patiently(read func() error) error {
+	err := read()
+	for try := 0; isBusy(err) && try < busyRetries && m.ctx.Err() == nil; try++ {
+		time.Sleep(m.pool.opts.Poll / 4)
+		err = read()
 	}
+	return err
+}
+
+// readSystems returns only the errors that concern the whole BMC. One blade that does not answer
+// must not keep its siblings from being fenced, so it goes last, and it takes two to give up.
+func (m *Monitor) readSystems() error {
+	var systems, suspects []Reading
 	for _, r := range m.Snapshot().Systems {
-		_, err := m.Read(m.ctx, r.Path)
-		if bmc.AffectsAll(err) || isBusy(err) {
-			return err
+		if isUnanswered(r.Err) {
+			suspects = append(suspects, r)
+		} else {
+			systems = append(systems, r)
 		}
-		if bmc.Reason(err) == bmv1.ReasonSystemMissing {
+	}
+	slices.SortFunc(suspects, func(a, b Reading) int { return a.readAt.Compare(b.readAt) })
+	systems = append(systems, suspects...)
+
+	answered, misses := false, 0
+	for _, r := range systems {
+		asked := time.Now()
+		err := m.patiently(func() error {
+			_, err := m.Read(m.ctx, r.Path)
+			return err
+		})
+		switch {
+		case isUnanswered(err):
+			m.update(func(s *Snapshot) bool { return s.record(r.Path, bmc.System{}, err, asked) })
+			expected := answered && isUnanswered(r.Err)
+			if misses++; misses >= min(2, len(systems)) && !expected {
+				return err
+			}
+			continue
+		case bmc.AffectsAll(err):
+			return err
+		case bmc.Reason(err) == bmv1.ReasonSystemMissing:
 			m.mu.Lock()
 			m.schedule.discoveryDue = time.Time{}
 			m.mu.Unlock()
 		}
+		answered, misses = true, 0
 	}
 	return nil
 }

@@ -40,13 +40,14 @@ func (c *Client) Inventory(ctx context.Context, path string) (bmc.Inventory, err
 	}
 	hardware.CPUCount, hardware.CPUModel = w.cpus(ctx, s)
 	events := w.criticalEvents(ctx, s.LogServices, m.LogServices)
-	return bmc.Inventory{Hardware: hardware, Events: events, Incomplete: w.incomplete}, w.fatal
+	return bmc.Inventory{Hardware: hardware, Events: events, Incomplete: w.missed != nil}, w.fatal
 }
 
 // walk reads many resources, and goes on past those that fail.
 type walk struct {
-	client     *Client
-	incomplete bool
+	client *Client
+	// missed is the first failure.
+	missed     error
 	unanswered int
 	fatal      error
 }
@@ -55,7 +56,7 @@ func (w *walk) note(err error) {
 	if err == nil || isAbsent(err) {
 		return
 	}
-	w.incomplete = true
+	w.missed = cmp.Or(w.missed, err)
 	// One resource that is too slow costs only itself, but a second means that the BMC is gone.
 	if bmc.AffectsAll(err) {
 		if w.unanswered++; w.unanswered > 1 {

@@ -164,3 +164,17 @@ func TestGofishAgreesWithTheSimulator(t *testing.T) {
 	api.Logout()
 	assert.Zero(t, sim.State().Sessions)
 }
+
+func TestHalfAListOfNICsIsNoFingerprint(t *testing.T) {
+	sim := redfishsim.New(redfishsim.Config{})
+	nameless := except(sim, host, answer(`{"PowerState": "On", "EthernetInterfaces": {"@odata.id": "`+host+`/EthernetInterfaces"}}`))
+	system, err := newClient(t, Config{Origin: serve(t, nameless)}).Read(t.Context(), host)
+	require.NoError(t, err)
+	require.NotEmpty(t, system.Fingerprint.MAC)
+
+	failing := except(nameless, host+"/EthernetInterfaces/NIC1", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	_, err = newClient(t, Config{Origin: serve(t, failing)}).Read(t.Context(), host)
+	assert.ErrorContains(t, err, "reading the NICs")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -118,7 +119,9 @@ func (c *Client) Read(ctx context.Context, path string) (bmc.System, error) {
 	if read.Fingerprint == (bmc.Fingerprint{}) {
 		w := walk{client: c}
 		read.Fingerprint.MAC = lowestMAC(w.nics(ctx, s))
-		return read, w.fatal
+		if w.missed != nil {
+			return read, fmt.Errorf("reading the NICs, by which alone this system is known: %w", w.missed)
+		}
 	}
 	return read, nil
 }
