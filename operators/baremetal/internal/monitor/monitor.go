@@ -64,9 +64,16 @@ func newMonitor(pool *Pool, key Key, target Target, l *link, cause error) *Monit
 func (m *Monitor) Snapshot() Snapshot {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.schedule.heard = m.snapshot.Known
 	snapshot := m.snapshot
 	snapshot.Systems = slices.Clone(snapshot.Systems)
 	return snapshot
+}
+
+func (m *Monitor) systems() []Reading {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.snapshot.Systems)
 }
 
 // Source returns what SetSource stored.

@@ -28,6 +28,8 @@ type schedule struct {
 	again        bool
 	discoveryDue time.Time
 	inspecting   bool
+	// heard is set once the first news has been picked up.
+	heard bool
 }
 
 func isBusy(err error) bool { return bmc.Reason(err) == bmv1.ReasonBMCBusy }
@@ -69,6 +71,8 @@ func (m *Monitor) Refresh() {
 
 func (m *Monitor) cycle() {
 	m.mu.Lock()
+	// While a large fleet is enrolled, polls that nobody has time to hear would only slow the rest down.
+	backlog := m.snapshot.Known && !m.schedule.heard && m.schedule.timer != nil
 	m.schedule.timer, m.schedule.again = nil, false
 	m.mu.Unlock()
 	if m.ctx.Err() != nil {
@@ -80,7 +84,7 @@ func (m *Monitor) cycle() {
 	}
 	// Jitter spreads out the polls of BMCs that were enrolled together.
 	next := time.Now().Add(jitter(m.pool.opts.Poll))
-	if m.link != nil {
+	if m.link != nil && !backlog {
 		m.poll()
 	}
 
@@ -131,7 +135,7 @@ func (m *Monitor) patiently(read func() error) error {
 // must not keep its siblings from being fenced, so it goes last, and it takes two to give up.
 func (m *Monitor) readSystems() error {
 	var systems, suspects []Reading
-	for _, r := range m.Snapshot().Systems {
+	for _, r := range m.systems() {
 		if isUnanswered(r.Err) {
 			suspects = append(suspects, r)
 		} else {
@@ -178,7 +182,7 @@ func (m *Monitor) discover() error {
 	paths := []string{m.target.System}
 	if m.target.System == "" {
 		var err error
-		if paths, err = m.link.client.Discover(m.ctx); err != nil && (bmc.AffectsAll(err) || len(m.Snapshot().Systems) == 0) {
+		if paths, err = m.link.client.Discover(m.ctx); err != nil && (bmc.AffectsAll(err) || len(m.systems()) == 0) {
 			return err
 		} else if err != nil {
 			return nil //nolint:nilerr // A failed listing is no evidence against the systems that we know.
@@ -213,7 +217,7 @@ func (r Reading) needsInventory() bool { return r.Err == nil && !time.Now().Befo
 
 // inspect runs beside the polls, which it would otherwise hold up for minutes on a slow BMC.
 func (m *Monitor) inspect() {
-	for _, before := range m.Snapshot().Systems {
+	for _, before := range m.systems() {
 		if !before.needsInventory() {
 			continue
 		}

@@ -27,7 +27,7 @@ func TestABladeThatDoesNotAnswerCostsOnlyItself(t *testing.T) {
 			var failing atomic.Pointer[regexp.Regexp]
 			failing.Store(regexp.MustCompile(`/Systems/1$`))
 			sim := redfishsim.New(redfishsim.Config{Systems: 4})
-			m := watch(t, func(w http.ResponseWriter, r *http.Request) {
+			m := watch(t, func() {}, func(w http.ResponseWriter, r *http.Request) {
 				if failing.Load().MatchString(r.URL.Path) {
 					fail(w, r)
 				} else {
@@ -53,10 +53,30 @@ func TestABladeThatDoesNotAnswerCostsOnlyItself(t *testing.T) {
 	}
 }
 
-func watch(t *testing.T, handler http.HandlerFunc) *Monitor {
+func TestPollsWaitUntilTheFirstNewsIsHeard(t *testing.T) {
+	var reads, cycles atomic.Int32
+	sim := redfishsim.New(redfishsim.Config{})
+	m := watch(t, func() { cycles.Add(1) }, func(w http.ResponseWriter, r *http.Request) {
+		reads.Add(1)
+		sim.ServeHTTP(w, r)
+	})
+	readsOverCycles := func() int32 {
+		before, until := reads.Load(), cycles.Load()+5
+		for cycles.Load() < until {
+			time.Sleep(time.Millisecond)
+		}
+		return reads.Load() - before
+	}
+
+	require.Eventually(t, func() bool { return readsOverCycles() == 0 }, testenv.Timeout, time.Millisecond)
+	require.Equal(t, "1", usable(m.Snapshot()))
+	assert.Positive(t, readsOverCycles())
+}
+
+func watch(t *testing.T, onCycle func(), handler http.HandlerFunc) *Monitor {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	pool := NewPool(Options{Poll: 20 * time.Millisecond, Wanted: func(context.Context, Key) bool { return true }, Changed: func(Key) {}})
+	pool := NewPool(Options{Poll: 20 * time.Millisecond, Wanted: func(context.Context, Key) bool { onCycle(); return true }, Changed: func(Key) {}})
 	t.Cleanup(func() { assert.NoError(t, pool.Start(t.Context())) }) // The context has ended by then.
 	account := bmc.Credentials{Username: redfishsim.DefaultUsername, Password: redfishsim.DefaultPassword}
 	return pool.Watch(Key{}, Target{Connection: Connection{Redfish: redfish.Config{Origin: server.URL, Credentials: account}}}, Login{})
