@@ -15,6 +15,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"k8s.io/client-go/tools/events"
@@ -44,8 +45,9 @@ type Reconciler[T Object] interface {
 	Reconcile(ctx context.Context, obj T) error
 }
 
-// Finalizer is a Reconciler with work to do on deletion. The driver stores a
-// finalizer before the first Reconcile, and removes it once Finalize is done.
+// Finalizer is a Reconciler with work to do on deletion. The driver stores its
+// finalizer ([WithFinalizer]) before the first Reconcile, and removes it
+// once Finalize is done.
 type Finalizer[T Object] interface {
 	Finalize(ctx context.Context, obj T) error
 }
@@ -71,7 +73,7 @@ type options struct {
 	workers   int
 }
 
-// WithFinalizer replaces the default finalizer, rackyard.io/<controller name>.
+// WithFinalizer names the finalizer of a Finalizer. Stored objects carry it, so it can never change.
 func WithFinalizer(name string) Option {
 	return func(o *options) { o.finalizer = name }
 }
@@ -105,7 +107,6 @@ type Controller[T Object] struct {
 // New prepares a controller. Add watches, then call Complete.
 func New[T Object](mgr manager.Manager, name string, r Reconciler[T], opts ...Option) *Controller[T] {
 	c := &Controller[T]{
-		options:    options{finalizer: "rackyard.io/" + name},
 		name:       name,
 		mgr:        mgr,
 		reconciler: r,
@@ -113,6 +114,9 @@ func New[T Object](mgr manager.Manager, name string, r Reconciler[T], opts ...Op
 	}
 	for _, apply := range opts {
 		apply(&c.options)
+	}
+	if _, finalizes := r.(Finalizer[T]); finalizes && c.finalizer == "" {
+		c.setupErr = fmt.Errorf("controller %s has a Finalize method, but no WithFinalizer", name)
 	}
 	c.builder = builder.ControllerManagedBy(mgr).
 		Named(name).

@@ -174,3 +174,11 @@ func TestPeerCRDMayArriveLater(t *testing.T) {
 	env.InstallCRDs(t, testdata("late"))
 	testenv.AwaitReady(t, c, w)
 }
+
+func TestAFinalizerNeedsAName(t *testing.T) {
+	t.Parallel()
+	env.StartManager(t, env.Namespace(t), func(_ context.Context, mgr manager.Manager) error {
+		assert.ErrorContains(t, driver.New(mgr, "widget", finalizing{succeed, succeed}).Complete(), "no WithFinalizer")
+		return nil
+	})
+}

@@ -100,7 +100,7 @@ func newWidget(t *testing.T) *Widget {
 
 func setup(r driver.Reconciler[*Widget], opts ...driver.Option) func(context.Context, manager.Manager) error {
 	return func(_ context.Context, mgr manager.Manager) error {
-		c := driver.New(mgr, "widget", r, opts...)
+		c := driver.New(mgr, "widget", r, append(opts, driver.WithFinalizer("rackyard.io/widget"))...)
 		c.WatchSecrets(func(w *Widget) []string { return []string{w.Spec.Secret} })
 		return c.Complete()
 	}
