@@ -99,6 +99,9 @@ type OpenStackDataPlaneDeploymentSpec struct {
 
 	// startBefore is the time after which the run never starts.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	StartBefore *metav1.Time `json:"startBefore,omitempty"`
 
 	// paused lets the current batch finish and starts no other.

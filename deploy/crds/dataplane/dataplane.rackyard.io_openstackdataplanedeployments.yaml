@@ -185,6 +185,7 @@ spec:
               startBefore:
                 description: startBefore is the time after which the run never starts.
                 format: date-time
+                pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               timeout:
                 default: 1h0m0s

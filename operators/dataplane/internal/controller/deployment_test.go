@@ -234,5 +234,6 @@ func TestOnlyPausedCanChange(t *testing.T) {
 	} {
 		require.ErrorContains(t, patch(fields), "is immutable", fields)
 	}
+	require.ErrorContains(t, patch(`"startBefore": "2030-01-01t12:00:00z"`), "should match", "Go could not decode it")
 	assert.NoError(t, patch(`"paused": true`))
 }

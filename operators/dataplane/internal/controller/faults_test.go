@@ -44,13 +44,80 @@ func TestRolloutFaults(t *testing.T) {
 				end.Phases = append(end.Phases, host.Phase)
 			}
 		}
+		f.editPlane(func() { delete(f.plane.Spec.Nodes, "n3") })
+		testenv.AwaitGone(t, f.client, f.node("n3"))
+		testenv.Await(t, f.client, f.plane, "count the rest", func() bool { return f.plane.Status.Nodes == v1.NodeCounts{Total: 3, Deployed: 1, Stale: 1, Failed: 1} })
+		role, app := f.role(), f.service("app")
+		testenv.Await(t, f.client, role, "agree", func() bool { return role.Status.Nodes == f.plane.Status.Nodes })
+		testenv.AwaitReady(t, f.client, app)
+		run.Quiet(f.client, f.plane, role, app, f.node("n0"), f.node("n2"), &f.deployments()[0])
+
 		end.Runs, end.Secrets = f.takeRuns(), f.secretNames()
 		assert.Equal(t, []string{"probe:n0", "app:n0", "probe:n1,n2", "app:n2"}, end.Runs)
 		return end
 	})
 }
 
-func TestRestoreRunsNothing(t *testing.T) {
+// A Node without a Role deploys itself, and is then deleted in the middle of a run, as is the run.
+func TestDeletionFaults(t *testing.T) {
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) []string {
+		f := newFaultyFixture(t, run, 0)
+		node := f.node("alone")
+		node.Spec = nodeSpec{Services: []string{"app"}, Node: v1.NodeSettings{AnsibleSSHPrivateKeySecret: "key"}}
+		f.create(node)
+		testenv.AwaitReady(t, f.client, node)
+		f.idle()
+		run.Quiet(f.client, node)
+
+		f.holdPods(true)
+		d := f.start(spec{Nodes: []string{node.Name}, ServicesOverride: []string{"base", "app"}})
+		f.awaitPod(d)
+		f.delete(d)
+		f.delete(node)
+		testenv.Await(t, f.client, d, "see its deletion", func() bool { return d.Status.ObservedGeneration == d.Generation })
+		f.holdPods(false)
+		testenv.AwaitGone(t, f.client, d)
+		testenv.AwaitGone(t, f.client, node)
+
+		runs := f.takeRuns()
+		assert.Equal(t, []string{"probe:alone", "app:alone", "base:alone"}, runs)
+		return runs
+	})
+}
+
+func TestNamesakeFaults(t *testing.T) {
+	f := newFixture(t, 2)
+	f.deployed()
+	f.holdPods(true)
+	first := &v1.OpenStackDataPlaneDeployment{ObjectMeta: f.named("run"), Spec: spec{Nodes: []string{"n0"}}}
+	f.create(first)
+	_, pod := f.awaitPod(first)
+
+	f.Stop()
+	f.update(first, func() { first.Finalizers = nil })
+	for _, obj := range []testenv.Object{first, f.plane, f.role(), f.service("app")} {
+		f.delete(obj)
+	}
+	second := &v1.OpenStackDataPlaneDeployment{ObjectMeta: f.named("run"), Spec: spec{Nodes: []string{"n0"}, Scope: v1.ScopeOutdated}}
+	f.plane = &v1.OpenStackDataPlane{ObjectMeta: f.named("plane"), Spec: f.plane.Spec}
+	delete(f.plane.Spec.Nodes, "n1")
+	f.create(second, f.plane, f.service("app"))
+	f.takeRuns()
+	f.startOperator()
+
+	testenv.AwaitGone(t, f.client, f.node("n1"))
+	f.awaitReason(f.role(), v1.ReasonDeploying)
+	assert.Contains(t, f.awaitReason(second, v1.ReasonRunning), pod.Name)
+	assert.Empty(t, f.takeRuns())
+
+	f.delete(pod)
+	f.holdPods(false)
+	f.finish(second, meta.ReasonSucceeded)
+	f.awaitRest()
+	assert.Equal(t, []string{"base:n0", "app:n0"}, f.takeRuns(), "what the first run did to the host is unknown")
+}
+
+func TestRestoreFaults(t *testing.T) {
 	f := newFixture(t, 2)
 	f.plane.Spec.DeployStrategy.OnChange = v1.OnChangeApply
 	f.deployed()
@@ -80,7 +147,7 @@ func TestRestoreRunsNothing(t *testing.T) {
 	assert.Equal(t, []string{"base:n1", "app:n1"}, f.takeRuns(), "the interrupted host alone is run again")
 }
 
-func TestChangesWhileStopped(t *testing.T) {
+func TestMissedChangeFaults(t *testing.T) {
 	f := newFixture(t, 3)
 	f.undeployed()
 	f.holdPods(true)
@@ -99,7 +166,10 @@ func TestChangesWhileStopped(t *testing.T) {
 	f.delete(f.secret("key", "", ""))
 	waiting := f.start(spec{})
 	f.awaitReason(waiting, meta.ReasonSecretMissing)
-	for _, obj := range []testenv.Object{f.plane, f.role(), waiting, f.node("n0")} {
+	app := f.service("app")
+	f.update(app, func() { app.Spec.Play = "" })
+	f.awaitReason(app, v1.ReasonServiceInvalid)
+	for _, obj := range []testenv.Object{f.plane, f.role(), app, waiting, f.node("n0")} {
 		f.delete(obj)
 		testenv.AwaitGone(t, f.client, obj)
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"encoding/pem"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -69,7 +70,8 @@ func newFaultyFixture(t *testing.T, run *faults.Run, nodes int) *fixture {
 	for i := range nodes {
 		f.plane.Spec.Nodes[fmt.Sprint("n", i)] = v1.OpenStackDataPlaneNodeSpec{Role: "compute"}
 	}
-	f.create(f.secret("key", corev1.SSHAuthPrivateKey, privateKey(t)), f.service("base"), f.service("app"))
+	f.create(f.secret("key", corev1.SSHAuthPrivateKey, fleetKey), f.service("base"), f.service("app"))
+	run.Secret(strings.Split(fleetKey, "\n")[3]) // The lines before it are much alike in all keys.
 	f.runCluster()
 	f.startOperator()
 	return f
@@ -85,11 +87,12 @@ func (f *fixture) startOperator() {
 	})
 }
 
-func privateKey(t *testing.T) string {
-	_, key, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	block, err := ssh.MarshalPrivateKey(key, "")
-	require.NoError(t, err)
+// fleetKey is the same in every fixture, and so are the revisions.
+var fleetKey = privateKey()
+
+func privateKey() string {
+	_, key, _ := ed25519.GenerateKey(nil) // Neither call can fail.
+	block, _ := ssh.MarshalPrivateKey(key, "")
 	return string(pem.EncodeToMemory(block))
 }
 

@@ -28,10 +28,10 @@ func configMapSource(name string) v1.DataSource {
 }
 
 // Each edit is made to a deployed Node and then undone, which must restore it without a run.
-func TestEditsOfADeployedNode(t *testing.T) {
+func TestDeployedNodeEditFaults(t *testing.T) {
 	f := newFixture(t, 2)
 	f.editRole(func(r *roleSpec) { r.NetworkAttachments = []string{"ctlplane"} })
-	f.create(f.secret("empty", "other", "x"), f.secret("garbage", corev1.SSHAuthPrivateKey, "ssh-rsa AAAA"), f.secret("second", corev1.SSHAuthPrivateKey, privateKey(t)))
+	f.create(f.secret("empty", "other", "x"), f.secret("garbage", corev1.SSHAuthPrivateKey, "ssh-rsa AAAA"), f.secret("second", corev1.SSHAuthPrivateKey, privateKey()))
 	f.deployed()
 	key := func(name string) func(*nodeSpec) {
 		return func(n *nodeSpec) { n.Node.AnsibleSSHPrivateKeySecret = name }

@@ -167,6 +167,13 @@ func (r *run) start(ctx context.Context) error {
 }
 
 func (r *run) prepare(ctx context.Context) error {
+	// Pods and holds that bear our name are those of a deleted namesake.
+	if err := r.awaitIdle(ctx); err != nil {
+		return err
+	}
+	if err := r.releaseAll(ctx, r.lostResult()); err != nil {
+		return err
+	}
 	d := r.deployment
 	if d.Spec.Paused {
 		return r.paused()
@@ -177,10 +184,6 @@ func (r *run) prepare(ctx context.Context) error {
 	}
 	secret, err := r.planSecret(fresh)
 	if err != nil {
-		return err
-	}
-	// Pods with our label are those of a deleted namesake.
-	if err := r.awaitIdle(ctx); err != nil {
 		return err
 	}
 	if err := request.Start(ctx, d, d.Spec.StartBefore, time.Now()); err != nil {
