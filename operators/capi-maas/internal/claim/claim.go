@@ -50,7 +50,7 @@ type Claim struct {
 // copied manifest has no hold on its original's server.
 func Of(m *maasv1.MaasMachine) Claim {
 	c := Claim{spec: m.Spec, prefix: names.Unique(m.Namespace, m.Name) + "."}
-	c.Published = m.Spec.ProviderID[strings.LastIndex(m.Spec.ProviderID, "/")+1:]
+	c.Published = systemID(m.Spec.ProviderID)
 	if token := m.Annotations[maasv1.TokenAnnotation]; strings.HasPrefix(token, c.prefix) {
 		c.Token = token
 		if json.Unmarshal([]byte(m.Annotations[maasv1.FailuresAnnotation]), &c.Failures) != nil {
@@ -66,6 +66,8 @@ func (c Claim) NewToken() string { return c.prefix + strings.ToLower(rand.Text()
 
 // ProviderID is the Node's and the Machine's name for a server.
 func ProviderID(s maas.Server) string { return "maas:///" + s.Zone.Name + "/" + s.SystemID }
+
+func systemID(providerID string) string { return providerID[strings.LastIndex(providerID, "/")+1:] }
 
 // Marks returns the workload annotations for the server of the present attempt.
 func (c Claim) Marks() map[string]string {
@@ -117,6 +119,7 @@ func (c Claim) Prefer(available []maas.Server) maas.Server {
 
 // Adoption decides whether a MaasMachine with a providerID and no token may take the server. It
 // returns the token that the server already bears for it, if any, or else says why it may not.
+// A server without one must also leave no Doubt.
 func (c Claim) Adoption(s maas.Server) (token string, refusal error) {
 	mark := s.Annotations[TokenKey]
 	switch {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
@@ -88,6 +89,37 @@ func TestATokenServesOnlyTheObjectItWasIssuedTo(t *testing.T) {
 		other.Annotations = original.Annotations
 		assert.Equal(t, original.Namespace == other.Namespace && original.Name == other.Name, Of(other).Token != "")
 	})
+}
+
+func TestDoubt(t *testing.T) {
+	node := func(providerID string, ready corev1.ConditionStatus) *corev1.Node {
+		return &corev1.Node{
+			Spec:   corev1.NodeSpec{ProviderID: providerID},
+			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
+		}
+	}
+	m := machine("ns", "m")
+	m.Spec.ProviderID = "maas:///az1/a"
+	for name, test := range map[string]struct {
+		node           *corev1.Node
+		sibling, doubt string
+	}{
+		"running":            {node: node("maas:///az1/a", corev1.ConditionTrue), sibling: "maas:///az1/b"},
+		"in another zone":    {node: node("maas:///az2/a", corev1.ConditionTrue)},
+		"not linked yet":     {node: node("", corev1.ConditionTrue)},
+		"no Node":            {doubt: "no Node"},
+		"a silent Node":      {node: node("maas:///az1/a", corev1.ConditionUnknown), doubt: "not Ready"},
+		"another's Node":     {node: node("maas:///az1/b", corev1.ConditionTrue), doubt: "has the providerID"},
+		"reused in the same": {node: node("maas:///az1/a", corev1.ConditionTrue), sibling: "maas:///az2/a", doubt: "names it too"},
+	} {
+		sibling := machine("ns", "sibling")
+		sibling.Spec.ProviderID = test.sibling
+		if doubt := Doubt(m, test.node, []maasv1.MaasMachine{*m, *sibling}); test.doubt == "" {
+			assert.NoError(t, doubt, name)
+		} else {
+			assert.ErrorContains(t, doubt, test.doubt, name)
+		}
+	}
 }
 
 func TestImageNames(t *testing.T) {

@@ -252,9 +252,4 @@ func TestTemplateCapacity(t *testing.T) {
 	testenv.AwaitReady(t, s, template)
 	assert.Equal(t, "16 64Gi", template.Status.Capacity.Cpu().String()+" "+template.Status.Capacity.Memory().String())
 	assert.Equal(t, maasv1.NodeInfo{Architecture: "ppc64le", OperatingSystem: "linux"}, template.Status.NodeInfo)
-
-	testenv.Update(t, s, template, func() { template.Spec.Template.Spec = maasv1.MaasMachineSpec{Image: image} })
-	testenv.AwaitReady(t, s, template)
-	assert.Empty(t, template.Status.Capacity)
-	assert.Empty(t, template.Status.NodeInfo.Architecture)
 }

@@ -11,13 +11,9 @@ import (
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
-	"github.com/rackyard/rackyard/operators/capi-maas/internal/claim"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
 	"github.com/rackyard/rackyard/pkg/driver"
 )
-
-// errUnproven holds a deletion. A left-over object must not release a server that only looks like its own.
-var errUnproven = errors.New("it was never adopted, and a like image is too little proof to release it")
 
 // observe returns the server on which MAAS shows this machine's token, or nil. Whatever may
 // release that server follows at once, since MAAS has no conditional release.
@@ -127,38 +123,6 @@ func (p *machinePass) requireSameUser(ctx context.Context, id string) error {
 			id, owner, p.secret, user)
 	}
 	return err
-}
-
-// adopt takes over a server that another provider deployed. It marks the server before it stores
-// the token: in the other order, a crash would make the server look lost.
-func (p *machinePass) adopt(ctx context.Context) (*maas.Server, error) {
-	server, err := p.read(ctx, p.claim.Published)
-	if err != nil || server.Owner == "" || server.Status.Leaving() {
-		return nil, err
-	}
-	token, refusal := p.claim.Adoption(server)
-	if refusal != nil {
-		return nil, p.adoptionRefused(server, refusal)
-	}
-	if token == "" && !p.machine.DeletionTimestamp.IsZero() {
-		return nil, p.adoptionRefused(server, fmt.Errorf("%w; %s, and if not, remove the finalizer", errUnproven, p.claim.HandOver()))
-	}
-	if token == "" {
-		token = p.claim.NewToken()
-		marked, err := p.api.Annotate(ctx, server.SystemID, map[string]string{claim.TokenKey: token})
-		if errors.Is(err, maas.ErrConflict) {
-			return nil, p.adoptionRefused(server, fmt.Errorf("it belongs to the MAAS user %s; if that is right, put that user's key into Secret %s", server.Owner, p.secret))
-		} else if err != nil {
-			return nil, fmt.Errorf("marking %s, which must not be locked: %w", server.Hostname, err)
-		}
-		server = marked
-	}
-	p.claim.Token = token
-	return &server, p.storeToken(ctx)
-}
-
-func (p *machinePass) adoptionRefused(server maas.Server, why error) error {
-	return p.refused(maasv1.ReasonAdoptionRefused, "Server %s (%s) is left alone: %w", server.Hostname, server.SystemID, why)
 }
 
 func (p *machinePass) storeToken(ctx context.Context) error {

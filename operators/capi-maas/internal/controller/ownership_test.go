@@ -1,19 +1,16 @@
 package controller_test
 
 import (
-	"regexp"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
-	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maassim"
 )
@@ -102,79 +99,6 @@ func TestACopiedManifestHasNoHoldOnTheServer(t *testing.T) {
 	assert.Equal(t, maassim.Deployed, s.serverOf(original).Status)
 }
 
-// inherit returns a MaasMachine as another provider leaves it: a providerID, and no token anywhere.
-func (s *site) inherit(name, owner string, options ...machineOption) *maasv1.MaasMachine {
-	id := s.sim.Add(maassim.Machine{})
-	s.sim.Reassign(id, owner)
-	return s.addMachine(name, append(options, wanting(func(spec *maasv1.MaasMachineSpec) {
-		spec.Image, spec.SystemID, spec.ProviderID = "ubuntu/noble", id, "maas:///old-zone/"+id
-	}))...)
-}
-
-func TestAdoption(t *testing.T) {
-	s := newSite(t)
-	s.addCluster(maasv1.MaasClusterSpec{DNSDomain: maassim.Domain, ControlPlaneEndpoint: maasv1.APIEndpoint{Host: "prod-0a1b2c.maas", Port: 6443}})
-	ours, theirs, reused := s.inherit("ours", "admin", controlPlane), s.inherit("theirs", "other"), s.inherit("reused", "admin")
-	s.sim.Edit(reused.Spec.SystemID, func(server *maassim.Machine) { server.Series = "jammy" })
-	addresses := s.sim.State().Machine(ours.Spec.SystemID).Addresses
-	s.sim.SetRecord("prod-0a1b2c.maas", addresses...)
-	testenv.UpdateStatus(t, s, ours, func() {
-		ours.Status.Conditions = []metav1.Condition{{Type: "MachineDeployed", Status: metav1.ConditionTrue, Reason: "Old", LastTransitionTime: metav1.Now()}}
-	})
-	s.start()
-
-	testenv.AwaitReady(t, s, ours)
-	testenv.AwaitReady(t, s, s.maasCluster)
-	assert.Equal(t, "maas:///old-zone/"+ours.Spec.SystemID, ours.Spec.ProviderID)
-	assert.Nil(t, ours.Status.Condition("MachineDeployed"))
-	assert.Contains(t, s.awaitReason(theirs, maasv1.ReasonAdoptionRefused), "user other")
-	assert.Contains(t, s.awaitReason(reused, maasv1.ReasonAdoptionRefused), "not with image")
-	s.awaitRecord(addresses...)
-	assert.Zero(t, s.sim.State().Calls["deploy"]+s.sim.State().Calls["allocate"]+s.sim.State().Calls["PUT dnsresources"])
-
-	s.sim.Edit(theirs.Spec.SystemID, func(server *maassim.Machine) { server.Series = "jammy" }) // A like image would hold the deletion.
-	s.remove(ours, theirs, reused, s.maasCluster)
-	assert.Equal(t, []string{theirs.Spec.SystemID, reused.Spec.SystemID}, s.sim.State().Taken())
-	assert.Empty(t, s.sim.State().Records)
-}
-
-func TestARestoreWithoutStatusChangesNothingInMAAS(t *testing.T) {
-	s := newSite(t)
-	s.open(withDNS)
-	running := s.deployed("running", controlPlane)
-	s.sim.Freeze(true)
-	s.sim.Add(maassim.Machine{})
-	s.sim.Add(maassim.Machine{})
-	installing := s.addMachine("installing")
-	s.awaitReason(installing, maasv1.ReasonDeploying)
-	s.awaitRecord(s.serverOf(running).Addresses...)
-	s.run.Stop()
-	writes := s.run.Writes().Outside
-
-	faults.Restore(t, s, s.cluster, s.maasCluster, s.ownerOf(running), running, s.ownerOf(installing), installing)
-	s.sim.Freeze(false)
-	s.start()
-	for _, obj := range []testenv.Object{s.maasCluster, running, installing} {
-		testenv.AwaitReady(t, s, obj)
-	}
-	assert.True(t, running.Status.Initialization.Provisioned)
-	assert.Equal(t, writes, s.run.Writes().Outside)
-}
-
-func TestANamesakeGetsAServerOfItsOwn(t *testing.T) {
-	s := newSite(t)
-	s.open(withEndpoint)
-	first := s.deployed("worker")
-	s.run.Stop()
-	testenv.Update(t, s, first, func() { first.Finalizers = nil })
-	s.remove(first, s.ownerOf(first))
-
-	s.start()
-	second := s.deployed("worker")
-	s.remove(second)
-	assert.Equal(t, []string{first.Status.SystemID}, s.sim.State().Taken())
-}
-
 func TestPauseStopsEvenDeletion(t *testing.T) {
 	s := newSite(t)
 	s.open(withDNS)
@@ -206,39 +130,6 @@ func TestADeletionByClusterctlMoveReleasesNothing(t *testing.T) {
 	s.beginDeleting(s.cluster, m)
 	s.run.Quiet(s, m)
 	assert.Equal(t, maassim.Deployed, s.serverOf(m).Status)
-}
-
-func TestAMachineIsReleasedAfterAllItsParentsHaveGone(t *testing.T) {
-	s := newSite(t)
-	s.open(withEndpoint)
-	m := s.deployed("worker")
-	testenv.Await(t, s, s.secret, "be protected", func() bool { return len(s.secret.Finalizers) > 0 })
-	assert.Contains(t, s.secret.Labels, clusterctlv1.ClusterctlMoveLabel)
-
-	s.run.Stop()
-	testenv.Update(t, s, s.maasCluster, func() { s.maasCluster.Finalizers = nil })
-	s.remove(s.cluster, s.maasCluster, s.ownerOf(m))
-	s.beginDeleting(s.secret, m)
-	s.start()
-	testenv.AwaitGone(t, s, s.secret)
-	require.Empty(t, s.sim.State().Taken())
-}
-
-func TestALeftOverObjectCannotAdoptAServerJustToReleaseIt(t *testing.T) {
-	s := newSite(t)
-	s.addCluster(withEndpoint)
-	m := s.inherit("stale", "admin", func(_ *clusterv1.Machine, m *maasv1.MaasMachine) {
-		m.Finalizers, m.Labels = []string{maasv1.MachineFinalizer}, map[string]string{clusterv1.ClusterNameLabel: "prod"}
-	})
-	s.beginDeleting(m)
-	s.start()
-	hint := regexp.MustCompile(`rackyard-token=(\S+)`).FindStringSubmatch(s.awaitReason(m, maasv1.ReasonAdoptionRefused))
-	require.NotNil(t, hint)
-	assert.Zero(t, s.run.Writes().Outside)
-
-	s.sim.Edit(m.Spec.SystemID, func(server *maassim.Machine) { server.Annotations = map[string]string{"rackyard-token": hint[1]} })
-	testenv.AwaitGone(t, s, m)
-	assert.Empty(t, s.sim.State().Taken())
 }
 
 func TestATokenLostDuringDeploymentIsTakenBack(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/keymutex"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -60,6 +62,8 @@ type provider struct {
 	recorder events.EventRecorder
 	poller   *poll.Poller
 	records  keymutex.KeyMutex
+	// connections is nil until Cluster API is installed.
+	connections atomic.Pointer[clustercache.ClusterCache]
 	// activeSince is when this process began to lead.
 	activeSince func() time.Time
 }

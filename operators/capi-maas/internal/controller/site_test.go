@@ -100,7 +100,7 @@ func (s *site) addCluster(spec maasv1.MaasClusterSpec) {
 		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: maasv1.GroupVersion.Group, Kind: "MaasCluster", Name: "prod-infra"},
 	}}
 	s.create(s.cluster)
-	if s.opts.DefaultCredentials.Name == "" {
+	if s.opts.DefaultCredentials.Name == "" && spec.CredentialsRef == nil {
 		spec.CredentialsRef = &meta.LocalObjectReference{Name: s.secret.Name}
 	}
 	s.maasCluster = &maasv1.MaasCluster{ObjectMeta: s.named("prod-infra"), Spec: spec}
@@ -131,6 +131,8 @@ type machineOption func(*clusterv1.Machine, *maasv1.MaasMachine)
 func controlPlane(owner *clusterv1.Machine, _ *maasv1.MaasMachine) {
 	owner.Labels[clusterv1.MachineControlPlaneLabel] = ""
 }
+
+func labeledAsOwner(owner *clusterv1.Machine, m *maasv1.MaasMachine) { m.Labels = owner.Labels }
 
 func wanting(edit func(*maasv1.MaasMachineSpec)) machineOption {
 	return func(_ *clusterv1.Machine, m *maasv1.MaasMachine) { edit(&m.Spec) }

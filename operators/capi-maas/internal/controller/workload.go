@@ -41,6 +41,7 @@ func runWorkloads(ctx context.Context, mgr manager.Manager, p *provider) error {
 		Client:        clustercache.ClientOptions{UserAgent: "rackyard-capi-maas"},
 	}, controller.Options{})
 	if err == nil {
+		p.connections.Store(&workloads)
 		err = errors.Join(setupAvailability(ctx, mgr, p, workloads), setupNodes(ctx, mgr, p, workloads))
 	}
 	if err != nil && ctx.Err() == nil {
