@@ -71,6 +71,9 @@ generate-%:
 
 ##@ Check
 
+# The tests' API servers trade memory for time.
+test race faults: export GOGC ?= 300
+
 test: ## Run the tests that need only Go [MODULE=pkg] [RUN=pattern]
 	@go run ./internal/cmd/tool etcd kube-apiserver > /dev/null
 	go test -timeout 30m -run '$(RUN)' $(PACKAGES)
