@@ -2,20 +2,16 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"regexp"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
 	"github.com/rackyard/rackyard/operators/heat/internal/broker"
-	"github.com/rackyard/rackyard/operators/heat/internal/keystone"
 	"github.com/rackyard/rackyard/operators/heat/internal/reach"
-	"github.com/rackyard/rackyard/operators/heat/internal/workload"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
@@ -88,38 +84,6 @@ func (in *installation) prepareDatabase(ctx context.Context) (err error) {
 		return new(outcome.Of(err)).After(in.CheckInterval)
 	}
 	return nil
-}
-
-// visit is the last successful comparison of Keystone with a Heat.
-type visit struct {
-	revision string
-	time     time.Time
-}
-
-// register comes after the schema sync, which may fail, and right before the
-// rollout, because a new password locks out the pods that have the old one.
-func (in *installation) register(ctx context.Context) error {
-	now := visit{time: time.Now(), revision: fmt.Sprint(
-		in.heat.UID, in.heat.Generation, in.config.AuthURL, workload.Hash(in.keystone.Admin), workload.Hash(in.config.Identity), workload.Hash(in.config.CABundle),
-	)}
-	stored, _ := in.registered.Load(in.key)
-	if last, _ := stored.(visit); last.revision != now.revision || time.Since(last.time) >= in.DriftInterval {
-		in.registered.Delete(in.key)
-		if err := keystone.Register(ctx, in.network, in.keystone, in.config.Identity); err != nil {
-			return in.keystoneFailed(err)
-		}
-		in.registered.Store(in.key, now)
-	}
-	in.heat.Status.PublicURL = in.api.publicURL.String()
-	return nil
-}
-
-func (in *installation) keystoneFailed(err error) error {
-	if errors.Is(err, keystone.ErrConflict) {
-		return outcome.Stall(heatv1.ReasonKeystoneConflict, "In Keystone, %w. Give this Heat its own region and user names, "+
-			"or set spec.keystone.adoptExisting to replace the other installation", err).After(in.DriftInterval)
-	}
-	return in.unavailable(heatv1.ReasonKeystoneUnavailable, "Keystone at "+in.config.AuthURL, in.heat.Spec.Keystone.CredentialsRef.Name, err)
 }
 
 func (in *installation) unavailable(reason, backend, secret string, err error) error {

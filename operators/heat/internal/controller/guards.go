@@ -55,7 +55,10 @@ func (in *installation) guardPasswordChange(ctx context.Context) error {
 			"The password in Secret %q and the images both changed, and a failed sync would leave the old pods locked out: change one at a time",
 			in.heat.Spec.Database.CredentialsRef.Name)
 	}
-	if err := keystone.Check(ctx, in.network, in.keystone); err != nil {
+	if in.isRegistered() {
+		return nil
+	}
+	if err := keystone.Check(ctx, in.network, in.keystone, in.config.Identity); err != nil {
 		return in.keystoneFailed(err)
 	}
 	return nil

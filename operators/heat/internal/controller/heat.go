@@ -44,6 +44,8 @@ type installation struct {
 	// sync is the schema Job, unless there is none or it is complete.
 	sync     *batchv1.Job
 	children []driver.Object
+	// keystoneTrouble is a failure that the rollout did not have to wait for.
+	keystoneTrouble error
 }
 
 // Reconcile takes the steps in order, and each needs all before it. So
@@ -69,6 +71,7 @@ func (r *heatReconciler) Reconcile(ctx context.Context, heat *heatv1.Heat) error
 		in.register,
 		in.deploy,
 		in.schedulePurges,
+		in.reportKeystone,
 		in.awaitRollouts,
 	} {
 		if err := step(ctx); err != nil {

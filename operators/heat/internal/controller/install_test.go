@@ -53,7 +53,7 @@ func TestInstallsFromThreeSecretsAndRests(t *testing.T) {
 	}
 
 	w.annotate(meta.ReconcileAtAnnotation, "now")
-	w.run.Quiet(w, w.heat, get(w, "heat-api", &heatv1.HeatAPI{}), get(w, "heat-cfnapi", &heatv1.HeatCfnAPI{}), get(w, "heat-engine", &heatv1.HeatEngine{}))
+	w.run.Quiet(w, append(w.components(), w.heat)...)
 
 	before := w.run.Writes()
 	w.run.Stop()

@@ -12,6 +12,7 @@ import (
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/heat/internal/cloudsim"
 	"github.com/rackyard/rackyard/operators/heat/internal/database"
 )
 
@@ -81,7 +82,7 @@ func TestRefusesAnotherDatabaseWithoutConsent(t *testing.T) {
 	w.ready()
 }
 
-func TestGuardsOutliveTheHeat(t *testing.T) {
+func TestFaultsGuardsOutliveTheHeatAndBindItsNamesake(t *testing.T) {
 	w := newWorld(t).start().ready()
 	before := w.running()
 	require.NoError(t, w.Delete(t.Context(), w.heat))
@@ -162,11 +163,11 @@ func TestARunningSyncIsLeftToFinishAndCounts(t *testing.T) {
 }
 
 func TestADatabasePasswordWaitsUntilItCanBeRolledOut(t *testing.T) {
-	w := newWorld(t)
-	w.setSecret("root", "username", "root", "password", "root password")
-	w.heat.Spec.Database.AdminCredentialsRef = ref("root")
-	w.start().ready()
-	login := w.value("heat-state", "loginFingerprint")
+	w := newWorld(t).withDatabaseAdmin().start().ready()
+	w.cloud.Edit(func(d *cloudsim.Data) {
+		d.Entities["users"] = append(d.Entities["users"],
+			&cloudsim.Entity{ID: "theirs", Name: "taken", Password: "theirs", DomainID: d.Find("domains", "heat_stack").ID, Enabled: true})
+	})
 
 	w.run.Stop()
 	w.setSecret("db", "password", "rotated")
@@ -175,13 +176,35 @@ func TestADatabasePasswordWaitsUntilItCanBeRolledOut(t *testing.T) {
 	w.startOperator()
 	assert.Contains(t, w.reason(meta.ReasonSpecInvalid), "one at a time")
 
-	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:1" })
+	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage, s.StackDomain.AdminUser = "heat:1", "taken" })
 	w.reason(heatv1.ReasonKeystoneUnavailable)
-	assert.Equal(t, login, w.value("heat-state", "loginFingerprint"), "the database was not reached")
-
 	w.setSecret("keystone", "OS_AUTH_URL", "http://keystone:5000")
+	w.reason(heatv1.ReasonKeystoneConflict)
+	assert.Equal(t, databasePassword, w.acceptedPassword(), "the old pods can still log in")
+
+	w.edit(func(s *heatv1.HeatSpec) { s.StackDomain.AdminUser = "free" })
 	w.ready()
+	assert.Equal(t, "rotated", w.acceptedPassword())
 	assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "heat:rotated@")
+}
+
+func TestAKeystoneConflictKeepsNoPodOnADeadPassword(t *testing.T) {
+	w := newWorld(t).start().ready()
+	w.cloud.Edit(func(d *cloudsim.Data) {
+		endpoint := d.Entities["endpoints"][0]
+		endpoint.URL, endpoint.Description = "http://elsewhere.test", "taken over"
+	})
+	w.reason(heatv1.ReasonKeystoneConflict)
+	before := w.running()
+
+	w.with(func() { w.accepted = "rotated" })
+	w.setSecret("db", "password", "rotated")
+	w.eventually("every Deployment rolls", func() bool {
+		now := w.running()
+		return now[0] != before[0] && now[2] != before[2] && now[4] != before[4]
+	})
+	assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "heat:rotated@")
+	w.reason(heatv1.ReasonKeystoneConflict)
 }
 
 func TestPasswordsRotateInKeystoneFirst(t *testing.T) {

@@ -30,6 +30,8 @@ const (
 	stateSyncedDatabase = "syncedDatabase"
 	// stateLogin is a fingerprint of the database login that last worked.
 	stateLogin = "loginFingerprint"
+	// stateRegistration is a fingerprint of what Keystone was last set up with.
+	stateRegistration = "registrationFingerprint"
 )
 
 // state is a Secret that has no owner, and so outlives its Heat and the

@@ -42,7 +42,7 @@ func TestTheAPIServerRefuses(t *testing.T) {
 	}
 }
 
-func TestBadInputIsNamedAndRecoveredFrom(t *testing.T) {
+func TestFaultsBadInputIsNamedAndRecoveredFrom(t *testing.T) {
 	w := newWorld(t).start().ready()
 	good, before := w.heat.Spec.DeepCopy(), w.running()
 	certificate, key, err := cert.GenerateSelfSignedCertKey("other.test", nil, nil)

@@ -57,7 +57,9 @@ type world struct {
 // outside is the state of the database, the broker and the nodes.
 type outside struct {
 	databaseErr, brokerErr error
-	databases              map[string]database.Contents
+	// accepted is the password that the database takes.
+	accepted  string
+	databases map[string]database.Contents
 	// syncs lists the image of each schema sync that has succeeded.
 	syncs []string
 	// held images start, but neither finish nor become ready.
@@ -72,6 +74,7 @@ func newWorld(t *testing.T) *world {
 func newWorldIn(t *testing.T, run *faults.Run) *world {
 	w := &world{t: t, run: run, WithWatch: env.Client(t), namespace: env.Namespace(t), cloud: cloudsim.New()}
 	w.databases, w.held = map[string]database.Contents{}, map[string]bool{}
+	w.accepted = databasePassword
 	faulty := run.Outside(w.cloud)
 	w.server = httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/v3/auth/tokens" { // A login changes nothing, so it does not count as a write.
@@ -122,10 +125,7 @@ func (w *world) startOperator() {
 			}
 			return new(net.Dialer).DialContext(ctx, network, w.server.Listener.Addr().String())
 		},
-		PrepareDatabase: func(_ context.Context, _ reach.Network, s database.Settings) (contents database.Contents, err error) {
-			w.with(func() { contents, err = w.databases[s.String()], w.databaseErr })
-			return contents, err
-		},
+		PrepareDatabase: w.prepareDatabase,
 		CheckBroker: func(context.Context, reach.Network, broker.Settings) (err error) {
 			w.with(func() { err = w.brokerErr })
 			return err
@@ -133,6 +133,31 @@ func (w *world) startOperator() {
 		CheckInterval: 2 * time.Second,
 		DriftInterval: 4 * time.Second,
 	}.Setup)
+}
+
+func (w *world) prepareDatabase(_ context.Context, _ reach.Network, s database.Settings) (contents database.Contents, err error) {
+	if s.Password != w.acceptedPassword() {
+		if s.Admin == nil {
+			return contents, errors.New("access denied")
+		}
+		if err := w.run.OutsideWrite(func() { w.with(func() { w.accepted = s.Password }) }); err != nil {
+			return contents, err
+		}
+	}
+	w.with(func() { contents, err = w.databases[s.String()], w.databaseErr })
+	return contents, err
+}
+
+func (w *world) acceptedPassword() (password string) {
+	w.with(func() { password = w.accepted })
+	return password
+}
+
+func (w *world) withDatabaseAdmin() *world {
+	w.setSecret("root", "username", "root", "password", "root password")
+	w.run.Secret("root password")
+	w.heat.Spec.Database.AdminCredentialsRef = ref("root")
+	return w
 }
 
 func (w *world) with(do func()) {

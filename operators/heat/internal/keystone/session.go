@@ -44,12 +44,6 @@ func Login(ctx context.Context, network reach.Network, s Settings, account Accou
 	return Token{ID: id, ProjectID: scope.ID}, err
 }
 
-// Check returns an error unless the administrator can log in.
-func Check(ctx context.Context, network reach.Network, s Settings) error {
-	_, err := connect(ctx, network, s)
-	return err
-}
-
 // session is an administrator's login.
 type session struct {
 	admin     *gophercloud.ServiceClient
