@@ -92,7 +92,7 @@ func TestAFenceOnADeadBMCNeverStrikesLater(t *testing.T) {
 	assert.Zero(t, f.sim.State().Writes)
 }
 
-func TestAFenceEndsOnlyWithUnfence(t *testing.T) {
+func TestFaultsAFenceEndsOnlyWithUnfence(t *testing.T) {
 	f := managed(t)
 	f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
 	f.delete(f.do(bmv1.ActionFence))
@@ -179,7 +179,7 @@ func TestSpecPowerIsUpheld(t *testing.T) {
 	assert.Equal(t, []string{"GracefulShutdown", "On", "GracefulShutdown", "On", "On"}, f.sim.Host().Resets)
 }
 
-func TestNoCopyOfAnActionActsAgain(t *testing.T) {
+func TestFaultsNoCopyOfAnActionActsAgain(t *testing.T) {
 	f := managed(t)
 	done := f.do(bmv1.ActionPowerCycle)
 	proof := done.Status.OnTime
@@ -259,7 +259,7 @@ func TestAFenceSurvivesAReplacedManifest(t *testing.T) {
 	testenv.Await(t, f, f.node, "be deleted and made anew", func() bool { return f.node.UID != deleted })
 }
 
-func TestARunningActionSparesANamesakeOfItsNode(t *testing.T) {
+func TestFaultsARunningActionSparesANamesakeOfItsNode(t *testing.T) {
 	f := managed(t, redfishsim.IgnoreShutdown)
 	reboot := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionReboot})
 	f.eventually("it starts", func() bool { return len(f.sim.Host().Resets) > 0 })
@@ -271,7 +271,7 @@ func TestARunningActionSparesANamesakeOfItsNode(t *testing.T) {
 	assert.Equal(t, "Off", f.sim.Host().Power)
 }
 
-func TestANewLeaderFinishesAnAction(t *testing.T) {
+func TestFaultsANewLeaderFinishesAnAction(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, redfishsim.Config{Quirks: []redfishsim.Quirk{redfishsim.IgnoreShutdown}})
 	elect := func(_ *rest.Config, opts *manager.Options) {

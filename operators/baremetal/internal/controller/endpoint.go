@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,27 +97,37 @@ func (r *endpoints[T]) Reconcile(ctx context.Context, endpoint T) error {
 	return r.enroll(ctx, endpoint, snapshot.Systems)
 }
 
-// Finalize keeps the BMC within reach for as long as a fence needs it.
+// Finalize keeps the BMC within reach for as long as a fence or an installer needs it.
 func (r *endpoints[T]) Finalize(ctx context.Context, endpoint T) error {
 	nodes, err := r.nodesOf(ctx, r.key(endpoint))
 	if err != nil {
 		return err
 	}
 	for i := range nodes {
-		// The cache may not have seen a fence that was just set.
+		// The cache may not have seen a fence or an install that has just begun.
 		node := &bmv1.BareMetalNode{}
 		if err := r.live.Get(ctx, client.ObjectKeyFromObject(&nodes[i]), node); client.IgnoreNotFound(err) != nil {
 			return err
 		}
-		if fenceOf(node) != nil {
-			if _, err := r.monitor(ctx, endpoint); err != nil {
-				return err
-			}
-			return outcome.Stall(bmv1.ReasonFenced, "Deletion waits because node %q is fenced: create a PowerAction with action Unfence", node.Name)
+		if err := r.awaitNode(ctx, endpoint, node); err != nil {
+			return err
 		}
 	}
 	r.pool.Forget(r.key(endpoint))
 	return nil
+}
+
+func (r *endpoints[T]) awaitNode(ctx context.Context, endpoint T, node *bmv1.BareMetalNode) error {
+	if fenceOf(node) == nil && !mayBeArmed(*node) {
+		return nil
+	}
+	if _, err := r.monitor(ctx, endpoint); err != nil {
+		return err
+	}
+	if fenceOf(node) != nil {
+		return awaitUnfence(node)
+	}
+	return r.awaitDisarming(endpoint, node.Name, "the node's status says what stands in the way")
 }
 
 // monitor reads the Secrets only when they or the endpoint have changed.
@@ -132,11 +143,18 @@ func (r *endpoints[T]) monitor(ctx context.Context, endpoint T) (*monitor.Monito
 		m = r.pool.Watch(key, target, r.resume(endpoint, from))
 	case outcome.Of(err).Kind == outcome.KindRetry:
 		return nil, err
+	case m != nil && outcome.Of(err).Reason == meta.ReasonSecretMissing && r.installs(ctx, key):
+		// The Secret is often deleted just before its endpoint, whose login must still disarm the BMC.
 	default:
 		m = r.pool.Fail(key, err)
 	}
 	m.SetSource(from)
 	return m, nil
+}
+
+func (f *fleet) installs(ctx context.Context, key monitor.Key) bool {
+	nodes, _ := f.nodesOf(ctx, key) // The cache fails only at shutdown.
+	return slices.ContainsFunc(nodes, mayBeArmed)
 }
 
 func versionOf(endpoint client.Object) string {

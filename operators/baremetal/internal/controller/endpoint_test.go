@@ -139,7 +139,7 @@ func TestReconcileAtAllowsAnotherLogin(t *testing.T) {
 	f.ready(f.endpoint)
 }
 
-func TestGoodToBadToGoodAndDeletionWhileBroken(t *testing.T) {
+func TestFaultsGoodToBadToGoodAndDeletionWhileBroken(t *testing.T) {
 	f := managed(t)
 	good, hardware := f.endpoint.Spec, f.node.Status.Hardware
 	for reason, spoil := range map[string]func(*bmv1.RedfishEndpointSpec){

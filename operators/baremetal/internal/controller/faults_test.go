@@ -1,15 +1,18 @@
 package controller
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/ipmisim"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
 
@@ -22,54 +25,141 @@ type endState struct {
 	Claims   []string
 }
 
-func sweep(t *testing.T, scenario func(*fixture)) {
+// sweep runs a scenario that returns the objects it has left, beside the node.
+func sweep(t *testing.T, scenario func(*fixture) []client.Object) {
 	t.Parallel()
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
 		f := newFixture(t, redfishsim.Config{}, run.Outside)
 		run.Secret(redfishsim.DefaultPassword)
 		run.Start(env, f.namespace, f.setup)
-		scenario(f)
+		left := scenario(f)
 		f.await("settle", func(s *bmv1.BareMetalNodeStatus) bool {
 			return s.IsReady(f.node.Generation) && string(s.PowerState) == f.sim.Host().Power && len(s.Hardware.Disks) > 0 && s.Hardware.Firmware.BMC != "" && len(s.Hardware.NICs) > 0
 		})
+		run.Quiet(f, append(left, f.endpoint, f.node)...)
 		status := f.node.Status
 		return endState{f.sim.Host(), status.State, status.Hardware, fenceOf(f.node) != nil, status.Claims}
 	})
 }
 
 func TestRebootFaults(t *testing.T) {
-	sweep(t, func(f *fixture) {
+	sweep(t, func(f *fixture) []client.Object {
 		f.enroll()
 		f.manage()
 		claim := f.claim("hypervisor")
 		f.ready(claim)
-		reboot := bmv1.PowerActionSpec{Action: bmv1.ActionReboot, BootDevice: bmv1.BootPXE, ClaimRef: &meta.LocalObjectReference{Name: claim.Name}}
-		f.ends(f.request(reboot), meta.ReasonSucceeded)
+		reboot := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionReboot, BootDevice: bmv1.BootPXE, ClaimRef: &meta.LocalObjectReference{Name: claim.Name}})
+		f.ends(reboot, meta.ReasonSucceeded)
 		f.await("show its claim", func(s *bmv1.BareMetalNodeStatus) bool { return len(s.Claims) == 1 })
+		return []client.Object{claim, reboot}
 	})
 }
 
 func TestFenceFaults(t *testing.T) {
-	sweep(t, func(f *fixture) {
+	sweep(t, func(f *fixture) []client.Object {
 		f.enroll()
 		f.update(f.node, func() { f.node.Spec.State, f.node.Spec.Power = bmv1.NodeInspected, bmv1.DesiredPowerRunning })
-		f.do(bmv1.ActionFence)
+		fence := f.do(bmv1.ActionFence)
 		f.refuses(bmv1.ActionPowerOn, bmv1.ReasonFenced)
 		assert.Equal(f.t, "Off", f.sim.Host().Power)
-		f.do(bmv1.ActionUnfence)
+		unfence := f.do(bmv1.ActionUnfence)
 		f.eventually("spec.power applies again", func() bool { return f.sim.Host().Power == "On" })
+		return []client.Object{fence, unfence}
 	})
 }
 
+// The first install finishes. The second is deleted halfway, and its manifests applied again.
 func TestInstallFaults(t *testing.T) {
-	sweep(t, func(f *fixture) {
+	sweep(t, func(f *fixture) []client.Object {
 		f.enroll()
 		f.provision()
 		f.finishInstall()
+
+		f.provision(func(p *bmv1.Provisioning) { p.Revision = 2 })
+		f.phase(bmv1.ProvisioningInstalling)
+		require.NoError(f.t, errors.Join(f.Delete(f.t.Context(), f.endpoint), f.Delete(f.t.Context(), f.node)))
+		testenv.AwaitGone(f.t, f, f.endpoint)
+		testenv.AwaitGone(f.t, f, f.node)
+		assert.Empty(f.t, f.sim.Host().Image)
+
+		f.reapply()
+		f.reason(f.node, bmv1.ReasonInterrupted)
+		f.manage()
+		assert.Len(f.t, f.sim.Host().Boots, 2)
+		return nil
 	})
 }
 
-func TestQuietAtRestAndAcrossARestart(t *testing.T) {
+// IPMI has no status codes, so each refusal of the sweep is a lost request here.
+func TestIPMIFaults(t *testing.T) {
+	t.Parallel()
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) ipmisim.Host {
+		f := newFixture(t, redfishsim.Config{})
+		sim, endpoint := f.ipmi(run.OutsideWrite)
+		run.Secret(ipmisim.Password)
+		run.Start(env, f.namespace, f.setup)
+		f.create(endpoint)
+		f.ready(f.node)
+		f.manage()
+		f.do(bmv1.ActionPowerOn)
+		reboot := f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionReboot, BootDevice: bmv1.BootPXE}), meta.ReasonSucceeded)
+		f.await("be on", func(s *bmv1.BareMetalNodeStatus) bool { return s.PowerState == bmv1.PowerStateOn })
+		run.Quiet(f, endpoint, f.node, reboot)
+		assert.Equal(t, []string{"Disk", "PXE under UEFI"}, sim.Host().Boots)
+		return sim.Host()
+	})
+}
+
+func TestFaultsNamesakesMadeWhileStopped(t *testing.T) {
+	f := managed(t)
+	action, claim := f.do(bmv1.ActionPowerOff), f.claim("hypervisor")
+	f.ready(claim)
+	other := redfishsim.New(redfishsim.Config{Hardware: "other"})
+	f.restart(func() {
+		f.update(f.endpoint, func() { f.endpoint.Finalizers = nil })
+		for _, obj := range []client.Object{f.endpoint, action, claim} {
+			f.delete(obj)
+		}
+		f.endpoint = f.endpointFor(serverName, other)
+		action = &bmv1.PowerAction{ObjectMeta: f.named(action.Name), Spec: action.Spec}
+		claim = &bmv1.BareMetalNodeClaim{ObjectMeta: f.named(claim.Name), Spec: bmv1.BareMetalNodeClaimSpec{NodeRef: meta.LocalObjectReference{Name: "absent"}}}
+		f.create(f.endpoint, action, claim)
+		f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerStopped })
+	})
+	f.ends(action, bmv1.ReasonHardwareChanged)
+	f.reason(claim, bmv1.ReasonNodeMissing)
+	f.reason(f.node, bmv1.ReasonHardwareChanged)
+	assert.Empty(t, f.node.Status.Claims)
+	assert.Zero(t, other.State().Writes)
+	assert.Equal(t, []string{"ForceOff"}, f.sim.Host().Resets)
+	f.delete(claim)
+}
+
+func TestFaultsAnIPMIServerIsRestoredThenDeletedWhileSilent(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{})
+	sim, endpoint := f.ipmi(nil)
+	f.start()
+	f.create(endpoint)
+	f.ready(f.node)
+	f.manage()
+	action, claim := f.do(bmv1.ActionPowerCycle), f.claim("hypervisor")
+
+	f.restart(func() { faults.Restore(t, f, endpoint, f.node, action, claim) })
+	for _, obj := range []testenv.Object{endpoint, f.node, action, claim} {
+		f.ready(obj)
+	}
+	assert.Equal(t, []string{claim.Name}, f.node.Status.Claims)
+	assert.Len(t, sim.Host().Boots, 1)
+
+	sim.FallSilentAfter(0)
+	f.reason(f.node, meta.ReasonUnreachable)
+	assert.Equal(t, bmv1.PowerStateUnknown, f.node.Status.PowerState)
+	f.delete(endpoint)
+	f.delete(f.node)
+}
+
+func TestFaultsQuietAtRestAndAcrossARestart(t *testing.T) {
 	t.Parallel()
 	run := faults.Undisturbed(t)
 	f := newFixture(t, redfishsim.Config{}, run.Outside)

@@ -5,6 +5,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 // unfencedAnnotation names the action that lifted the last fence.
@@ -32,4 +33,9 @@ func setFence(node *bmv1.BareMetalNode, fence bmv1.Fence) {
 func liftFence(node *bmv1.BareMetalNode, action string) {
 	delete(node.Annotations, bmv1.FenceAnnotation)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, unfencedAnnotation, action)
+}
+
+func awaitUnfence(node *bmv1.BareMetalNode) *outcome.Outcome {
+	return outcome.Stall(bmv1.ReasonFenced, "Deletion waits because node %q is fenced: create a PowerAction with action Unfence. "+
+		"If the namespace is being deleted, remove the node's annotation %s instead", node.Name, bmv1.FenceAnnotation)
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bougou/go-ipmi/pkg/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,7 @@ import (
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/ipmisim"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
 
@@ -35,7 +37,9 @@ const (
 var (
 	env = testenv.New(testenv.Options{CRDs: []string{"baremetal"}, Schemes: runtime.NewSchemeBuilder(bmv1.AddToScheme)})
 
-	quick = Timing{Poll: 200 * time.Millisecond, Step: 50 * time.Millisecond, Settle: 500 * time.Millisecond, LoginRetry: 200 * time.Millisecond}
+	quick = Timing{
+		Poll: 200 * time.Millisecond, Step: 50 * time.Millisecond, Settle: 500 * time.Millisecond, LoginRetry: 200 * time.Millisecond, Disarm: time.Hour,
+	}
 )
 
 func TestMain(m *testing.M) { env.Main(m) }
@@ -46,6 +50,7 @@ type fixture struct {
 
 	t         *testing.T
 	namespace string
+	timing    Timing
 	sim       *redfishsim.BMC
 	secret    *corev1.Secret
 	endpoint  *bmv1.RedfishEndpoint
@@ -55,7 +60,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, config redfishsim.Config, wrap ...func(http.Handler) http.Handler) *fixture {
-	f := &fixture{Client: env.Client(t), t: t, namespace: env.Namespace(t), sim: redfishsim.New(config)}
+	f := &fixture{Client: env.Client(t), t: t, namespace: env.Namespace(t), timing: quick, sim: redfishsim.New(config)}
 	var served http.Handler = f.sim
 	for _, around := range wrap {
 		served = around(served)
@@ -95,13 +100,22 @@ func (f *fixture) endpointFor(name string, served http.Handler) *bmv1.RedfishEnd
 	}
 }
 
+// ipmi starts an IPMI BMC, creates its Secret, and returns an endpoint for it.
+func (f *fixture) ipmi(aroundWrite func(func()) error) (*ipmisim.BMC, *bmv1.IPMIEndpoint) {
+	sim := ipmisim.Start(f.t, ipmisim.Config{Suites: []types.CipherSuiteID{types.CipherSuiteID17}, Around: aroundWrite})
+	f.create(&corev1.Secret{ObjectMeta: f.named("ipmi"), StringData: map[string]string{"username": ipmisim.Username, "password": ipmisim.Password}})
+	return sim, &bmv1.IPMIEndpoint{
+		ObjectMeta: f.named(serverName), Spec: bmv1.IPMIEndpointSpec{Host: sim.Address, CredentialsRef: meta.LocalObjectReference{Name: "ipmi"}},
+	}
+}
+
 func (f *fixture) setup(ctx context.Context, mgr manager.Manager) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	f.bootURL.Store("http://" + listener.Addr().String())
-	return Setup(ctx, mgr, Options{Timing: quick, BootListener: listener})
+	return Setup(ctx, mgr, Options{Timing: f.timing, BootListener: listener})
 }
 
 func (f *fixture) start() { f.operator = env.StartManager(f.t, f.namespace, f.setup) }
@@ -162,6 +176,14 @@ func (f *fixture) enroll() {
 	f.t.Helper()
 	f.create(f.secret, f.endpoint)
 	f.ready(f.node)
+}
+
+// reapply creates the deleted node and endpoint again, from their specs alone.
+func (f *fixture) reapply() {
+	f.t.Helper()
+	f.endpoint = &bmv1.RedfishEndpoint{ObjectMeta: f.named(serverName), Spec: f.endpoint.Spec}
+	f.node = &bmv1.BareMetalNode{ObjectMeta: f.named(serverName), Spec: f.node.Spec}
+	f.create(f.node, f.endpoint)
 }
 
 func (f *fixture) manage() {

@@ -21,7 +21,6 @@ import (
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
-	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
 
 func byPXE(p *bmv1.Provisioning) {
@@ -106,7 +105,7 @@ func TestAnInstallStallsAtItsDeadlineForGood(t *testing.T) {
 	assert.Len(t, f.sim.Host().Boots, 1)
 }
 
-func TestNoReplayOrRestoreInstallsAgain(t *testing.T) {
+func TestFaultsNoReplayOrRestoreInstallsAgain(t *testing.T) {
 	f := managed(t)
 	f.provision()
 	f.finishInstall()
@@ -123,17 +122,15 @@ func TestNoReplayOrRestoreInstallsAgain(t *testing.T) {
 	f.provision(func(p *bmv1.Provisioning) { p.Revision = 2 })
 	f.finishInstall()
 	before = f.sim.State()
-	endpoint := &bmv1.RedfishEndpoint{ObjectMeta: f.named(serverName), Spec: f.endpoint.Spec}
-	node := &bmv1.BareMetalNode{ObjectMeta: f.named(serverName), Spec: f.node.Spec}
 	f.delete(f.endpoint)
 	f.delete(f.node)
-	f.create(node, endpoint)
-	f.ready(node)
-	assert.Equal(t, bmv1.NodeProvisioned, node.Status.State)
+	f.reapply()
+	f.ready(f.node)
+	assert.Equal(t, bmv1.NodeProvisioned, f.node.Status.State)
 	assert.Equal(t, before.Writes, f.sim.State().Writes)
 }
 
-func TestACopyOfARunningInstallOnlyObserves(t *testing.T) {
+func TestFaultsACopyOfARunningInstallOnlyObserves(t *testing.T) {
 	f := managed(t)
 	f.provision(byPXE)
 	f.phase(bmv1.ProvisioningInstalling)
@@ -172,36 +169,4 @@ func TestAReplacedManifestServesNoSecondInstaller(t *testing.T) {
 	assert.Contains(t, f.script(), "local disk")
 	f.finishInstall()
 	assert.Len(t, f.sim.Host().Boots, 1)
-}
-
-// armed returns a fixture whose install is stuck before the power is cut, with its installer armed.
-func armed(t *testing.T) *fixture {
-	f := managed(t, redfishsim.IgnoreResets)
-	f.provision()
-	f.reason(f.node, bmv1.ReasonPoweringOff)
-	require.NotEmpty(t, f.sim.Host().Override)
-	return f
-}
-
-func TestAnAbandonedInstallerIsReportedUntilItIsDisarmed(t *testing.T) {
-	f := armed(t)
-	f.update(f.node, func() { f.node.Spec.State = bmv1.NodeNotManaged })
-	assert.Contains(t, f.reason(f.node, bmv1.ReasonInterrupted), "may still run the installer")
-
-	f.sim.SetQuirks(redfishsim.BusyDell)
-	f.restart(func() { f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected }) })
-	f.do(bmv1.ActionPowerCycle)
-	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
-}
-
-func TestAReappliedNodeDisarmsWhatItsDeletionCouldNot(t *testing.T) {
-	f := armed(t)
-	endpoint := &bmv1.RedfishEndpoint{ObjectMeta: f.named(serverName), Spec: f.endpoint.Spec}
-	node := &bmv1.BareMetalNode{ObjectMeta: f.named(serverName), Spec: f.node.Spec}
-	f.delete(f.endpoint)
-	f.delete(f.node)
-	f.create(node, endpoint)
-	f.reason(node, bmv1.ReasonInterrupted)
-	assert.Empty(t, f.sim.Host().Override)
-	assert.Empty(t, f.sim.Host().Boots)
 }

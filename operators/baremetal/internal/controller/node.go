@@ -6,9 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -25,12 +23,11 @@ type nodes struct {
 	*fleet
 
 	ledger      install.Ledger
-	events      events.EventRecorder
 	servesBoots bool
 }
 
 func setupNodes(mgr manager.Manager, f *fleet, servesBoots bool) error {
-	r := &nodes{fleet: f, ledger: install.Ledger{Client: f.client}, events: mgr.GetEventRecorder("rackyard-baremetalnode"), servesBoots: servesBoots}
+	r := &nodes{fleet: f, ledger: install.Ledger{Client: f.client}, servesBoots: servesBoots}
 	ofEndpoint := func(kind bmv1.EndpointKind) handler.EventHandler {
 		return wake(func(ctx context.Context, endpoint client.Object) []client.ObjectKey {
 			return f.nodeKeys(ctx, monitor.Key{Kind: kind, Namespace: endpoint.GetNamespace(), Name: endpoint.GetName()})
@@ -112,7 +109,7 @@ func (r *nodes) converge(ctx context.Context, node *bmv1.BareMetalNode, s server
 // Finalize upholds a fence for as long as it lasts, and disarms an install.
 func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
 	if fenceOf(node) != nil {
-		waits := outcome.Stall(bmv1.ReasonFenced, "Deletion waits because node %q is fenced: create a PowerAction with action Unfence", node.Name)
+		waits := awaitUnfence(node)
 		if err := r.Reconcile(ctx, node); outcome.Of(err).Kind == outcome.KindRetry && !errors.Is(err, driver.ErrNoNews) {
 			return err
 		} else if node.Status.PowerState != bmv1.PowerStateOff {
@@ -123,14 +120,15 @@ func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
 	if err := r.reviewInstall(ctx, node); outcome.Of(err).Kind == outcome.KindRetry {
 		return err
 	}
-	// One try: a BMC that is gone must not hold up the deletion.
-	if err := r.cleanUp(ctx, node); apierrors.IsConflict(err) {
+	switch err := r.disarm(ctx, node); {
+	case err == nil || apierrors.IsConflict(err):
 		return err
-	} else if err != nil {
-		r.events.Eventf(node, nil, corev1.EventTypeWarning, bmv1.ReasonInterrupted, "Delete",
-			"The next boot may still run the installer: clear the boot override and the virtual CD on the BMC (%s)", outcome.Of(err).Reason)
+	case outcome.Of(err).Reason == bmv1.ReasonEndpointMissing:
+		r.warnArmed(node, node.Name) // The endpoint's own deletion has done the waiting.
+		return nil
+	default:
+		return r.awaitDisarming(node, node.Name, err.Error())
 	}
-	return nil
 }
 
 // exclusively runs write with the node's lock, on a server that was just read

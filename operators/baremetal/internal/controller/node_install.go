@@ -34,7 +34,7 @@ func (r *nodes) install(ctx context.Context, node *bmv1.BareMetalNode, s server)
 	case record.Running():
 		return r.exclusively(ctx, node, func(s server) error { return r.boot(ctx, node, s, record) })
 	}
-	if err := r.cleanUp(ctx, node); err != nil || node.Spec.State != bmv1.NodeProvisioned {
+	if err := r.disarm(ctx, node); err != nil || node.Spec.State != bmv1.NodeProvisioned {
 		return err
 	}
 	switch next := record.Revision + 1; {
@@ -155,7 +155,11 @@ func (r *nodes) reviewInstall(ctx context.Context, node *bmv1.BareMetalNode) err
 		return nil
 	}
 	if record.Running() {
-		if reason, message := interruption(node, record, time.Now()); record.CalledBack || reason == "" && portIsOpen(ctx, node, record) {
+		endpointLeaves, err := r.endpointIsLeaving(ctx, node)
+		if err != nil {
+			return err
+		}
+		if reason, message := interruption(node, record, endpointLeaves, time.Now()); record.CalledBack || reason == "" && portIsOpen(ctx, node, record) {
 			record = record.Succeeded(time.Now())
 		} else if reason != "" {
 			record = record.Failed(time.Now(), reason, message)
@@ -170,12 +174,14 @@ func (r *nodes) reviewInstall(ctx context.Context, node *bmv1.BareMetalNode) err
 }
 
 // interruption says why a running install must end, if it must.
-func interruption(node *bmv1.BareMetalNode, record install.Record, now time.Time) (reason, message string) {
+func interruption(node *bmv1.BareMetalNode, record install.Record, endpointLeaves bool, now time.Time) (reason, message string) {
 	switch wanted := node.Spec.Provisioning; {
 	case fenceOf(node) != nil:
 		return bmv1.ReasonInterrupted, "the node was fenced"
 	case node.DeletionTimestamp != nil:
 		return bmv1.ReasonInterrupted, "the node was deleted"
+	case endpointLeaves:
+		return bmv1.ReasonInterrupted, "its endpoint was deleted"
 	case node.Spec.State != bmv1.NodeProvisioned || wanted.Revision > record.Revision:
 		return bmv1.ReasonInterrupted, "the spec no longer asked for it"
 	case !isSameHardware(node, record):
@@ -206,26 +212,6 @@ func portIsOpen(ctx context.Context, node *bmv1.BareMetalNode, record install.Re
 	dialer := net.Dialer{Timeout: portTimeout}
 	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(check.Host, strconv.Itoa(int(check.Port))))
 	return err == nil && conn.Close() == nil
-}
-
-// cleanUp takes an ended install's boot override and image off the BMC.
-func (r *nodes) cleanUp(ctx context.Context, node *bmv1.BareMetalNode) error {
-	record, _ := install.Of(node) // A damaged one names nothing to clean.
-	if !record.MayBeArmed() {
-		return nil
-	}
-	return r.exclusively(ctx, node, func(s server) error {
-		if isSameHardware(node, record) {
-			if err := s.monitor.Client().ClearBoot(ctx, s.Path, record.Boot); err != nil && !isPermanent(err) {
-				return report(fmt.Errorf("removing the installer from the BMC: %w", err))
-			}
-		}
-		record.Cleaned = true
-		if err := r.ledger.Write(ctx, node, record); err != nil {
-			return err
-		}
-		return r.store(ctx, node, record)
-	})
 }
 
 func (*nodes) store(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) error {

@@ -26,7 +26,7 @@ func (r *nodes) upholdFence(ctx context.Context, node *bmv1.BareMetalNode, s ser
 	}
 	off := outcome.Done(bmv1.ReasonFenced, "The server is off, and stays off until a PowerAction with action Unfence")
 	if s.Power == bmv1.PowerStateOff {
-		return cmp.Or(r.dropAttempt(ctx, node), r.cleanUp(ctx, node), error(off))
+		return cmp.Or(r.dropAttempt(ctx, node), r.disarm(ctx, node), error(off))
 	}
 	return r.exclusively(ctx, node, func(s server) error {
 		actions, err := r.unfinishedActions(ctx, node)

@@ -61,6 +61,9 @@ func (r *nodes) observe(ctx context.Context, node *bmv1.BareMetalNode) (server, 
 
 	status.PowerState, status.Health, status.SystemType, status.HostName = s.Power, s.Health, s.Type, s.HostName
 	if s.Inventory != nil {
+		if node.Spec.EndpointRef.Kind == bmv1.EndpointIPMI {
+			status.Hardware.NICs = nil // They come from the endpoint's spec, so no read can have missed one.
+		}
 		status.Hardware, status.CriticalEvents = merge(status.Hardware, status.CriticalEvents, *s.Inventory)
 	}
 	if err := driver.Patch(ctx, func() { pin(node, s.Fingerprint); label(node, status.Hardware) }); err != nil {

@@ -9,10 +9,12 @@ import (
 	"context"
 	"errors"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -58,10 +60,14 @@ type Timing struct {
 	Settle time.Duration
 	// LoginRetry is the time before rejected credentials get their second try.
 	LoginRetry time.Duration
+	// Disarm is how long a deletion waits for an installer to be removed from a BMC.
+	Disarm time.Duration
 }
 
 // DefaultTiming sees a change of power within 30 s on a BMC that answers within 10.
-var DefaultTiming = Timing{Poll: 20 * time.Second, Step: 2 * time.Second, Settle: 10 * time.Second, LoginRetry: 30 * time.Second}
+var DefaultTiming = Timing{
+	Poll: 20 * time.Second, Step: 2 * time.Second, Settle: 10 * time.Second, LoginRetry: 30 * time.Second, Disarm: 5 * time.Minute,
+}
 
 // fleet is what the reconcilers share.
 type fleet struct {
@@ -70,14 +76,20 @@ type fleet struct {
 	client client.Client
 	live   client.Reader
 	pool   *monitor.Pool
+	events events.EventRecorder
 	locks  locks
+	// firstWait is when this process first held up a deletion.
+	firstWait func() time.Time
 
 	redfishBell, ipmiBell, nodeBell bell
 }
 
 // Setup adds the reconcilers, the monitors and the boot server to a manager.
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
-	f := &fleet{Timing: opts.Timing, client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	f := &fleet{
+		Timing: opts.Timing, client: mgr.GetClient(), live: mgr.GetAPIReader(),
+		events: mgr.GetEventRecorder("rackyard-baremetal"), firstWait: sync.OnceValue(time.Now),
+	}
 	f.pool = monitor.NewPool(monitor.Options{
 		Poll: opts.Poll, LoginRetry: opts.LoginRetry,
 		Wanted:  f.wanted,

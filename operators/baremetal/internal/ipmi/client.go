@@ -2,6 +2,7 @@
 package ipmi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -111,7 +112,7 @@ func (c *Client) connect(ctx context.Context) error {
 	if err := c.budget.Allow(time.Now()); err != nil {
 		return err
 	}
-	var err error
+	var err, silence error
 	// One suite at a time: go-ipmi would try a wrong password on each.
 	for i, suite := range c.suites {
 		if err = c.open(ctx, suite); err == nil {
@@ -120,15 +121,17 @@ func (c *Client) connect(ctx context.Context) error {
 			c.budget.Accepted()
 			return nil
 		}
-		switch bmc.Reason(err) {
-		case meta.ReasonCredentialsRejected:
+		switch reason := bmc.Reason(err); {
+		case errors.Is(err, errLoginUnanswered):
+			silence = err // It may be a hang, or the BMC's way to refuse this suite.
+		case reason == meta.ReasonCredentialsRejected:
 			c.budget.Rejected(time.Now(), err)
 			return err
-		case meta.ReasonUnreachable, meta.ReasonPermissionDenied, bmv1.ReasonBMCBusy:
+		case reason == meta.ReasonUnreachable, reason == meta.ReasonPermissionDenied, reason == bmv1.ReasonBMCBusy:
 			return err
 		}
 	}
-	return err
+	return cmp.Or(silence, err)
 }
 
 func (c *Client) open(ctx context.Context, suite types.CipherSuiteID) (err error) {

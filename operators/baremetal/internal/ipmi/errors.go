@@ -26,7 +26,10 @@ const (
 	codeNotInPresentState = 0xd5
 )
 
-var errSessionLost = errors.New("stopped answering")
+var (
+	errSessionLost     = errors.New("stopped answering")
+	errLoginUnanswered = errors.New("stopped answering during the login")
+)
 
 // go-ipmi flattens the errors of a handshake into text.
 var (
@@ -47,6 +50,9 @@ func (c *Client) explainConnect(err error) error {
 		return bmc.Refused(bmv1.ReasonNotABMC, "%s answers, but not in IPMI: check the address", address)
 	case badAccount.MatchString(said):
 		return bmc.Refused(meta.ReasonCredentialsRejected, "%s rejected the credentials: correct the Secret, or unlock the account", address)
+	case isSilence(err):
+		return bmc.Refused(meta.ReasonUnreachable,
+			"%s %w: check the network and the BMC, and that it has the cipher suite 17 or 3", address, errLoginUnanswered)
 	case badPrivilege.MatchString(said):
 		return bmc.Refused(meta.ReasonPermissionDenied,
 			"%s refuses the account the privilege %s: raise its limit, or add ?privilegelevel=OPERATOR to spec.host", address, address.Privilege)

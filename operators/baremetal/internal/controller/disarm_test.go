@@ -1,0 +1,104 @@
+package controller
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	eventsv1 "k8s.io/api/events/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+// armed returns a fixture whose install is stuck before the power is cut, with its installer armed.
+func armed(t *testing.T, wrap ...func(http.Handler) http.Handler) *fixture {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{Quirks: []redfishsim.Quirk{redfishsim.IgnoreResets}}, wrap...)
+	f.start()
+	f.enroll()
+	f.provision()
+	f.reason(f.node, bmv1.ReasonPoweringOff)
+	require.NotEmpty(t, f.sim.Host().Override)
+	return f
+}
+
+func (f *fixture) assertDisarmed() {
+	f.t.Helper()
+	host := f.sim.Host()
+	assert.Empty(f.t, host.Override)
+	assert.Empty(f.t, host.Image)
+	assert.Empty(f.t, host.Boots)
+}
+
+func TestAnAbandonedInstallerIsReportedUntilItIsDisarmed(t *testing.T) {
+	f := armed(t)
+	f.update(f.node, func() { f.node.Spec.State = bmv1.NodeNotManaged })
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonInterrupted), "may still run the installer")
+
+	f.sim.SetQuirks(redfishsim.BusyDell)
+	f.restart(func() { f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected }) })
+	f.do(bmv1.ActionPowerCycle)
+	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
+}
+
+func TestDeletingAnEndpointAfterItsSecretDisarms(t *testing.T) {
+	f := armed(t)
+	f.delete(f.secret)
+	f.polls()
+	f.delete(f.endpoint)
+	f.assertDisarmed()
+	f.reason(f.node, bmv1.ReasonEndpointMissing)
+	assert.Equal(t, bmv1.ProvisioningFailed, f.node.Status.Provisioning.Phase)
+}
+
+func TestDeletionWaitsForABMCThatRefusesToDisarm(t *testing.T) {
+	var readOnly atomic.Bool
+	f := armed(t, func(sim http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if readOnly.Load() && r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "Sessions") {
+				w.WriteHeader(http.StatusForbidden)
+				return
+			}
+			sim.ServeHTTP(w, r)
+		})
+	})
+	f.restart(func() {
+		readOnly.Store(true)
+		require.NoError(t, f.Delete(t.Context(), f.node))
+	})
+	testenv.Await(t, f, f.node, "say what it waits for", func() bool {
+		return strings.Contains(f.node.Status.Condition(meta.ReadyCondition).Message, "removing the installer")
+	})
+	readOnly.Store(false)
+	f.eventually("the override is cleared", func() bool { return f.sim.Host().Override == "" })
+	f.assertDisarmed()
+}
+
+func TestFaultsDeletionGivesUpOnADeadBMCAndAReappliedNodeDisarms(t *testing.T) {
+	f := armed(t)
+	f.restart(func() {
+		f.timing.Disarm = time.Second
+		f.sim.SetNetwork(redfishsim.Down)
+	})
+	f.delete(f.endpoint)
+	f.delete(f.node)
+	f.eventually("an event warns", func() bool {
+		var events eventsv1.EventList
+		return f.List(t.Context(), &events, client.InNamespace(f.namespace)) == nil &&
+			slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool { return strings.Contains(e.Note, "may still run the installer") })
+	})
+
+	f.sim.SetNetwork(redfishsim.Up)
+	f.reapply()
+	f.reason(f.node, bmv1.ReasonInterrupted)
+	f.assertDisarmed()
+}

@@ -1,0 +1,58 @@
+package ipmi
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+
+	"github.com/bougou/go-ipmi/pkg/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/ipmisim"
+)
+
+// Any other reason would end an action for good, or spend a login.
+func TestFaultsAHangAtAnyPointOfALoginIsUnreachable(t *testing.T) {
+	t.Parallel()
+	const repliesToARead = 6 // Greeting, session, two of RAKP, privilege, status.
+	var hangs sync.WaitGroup
+	defer hangs.Wait()
+	for replies := range repliesToARead {
+		hangs.Go(func() {
+			t.Run(fmt.Sprint("after reply ", replies), func(t *testing.T) {
+				b := startBMC(t, types.CipherSuiteID17)
+				c := b.client(t, ipmisim.Password, 17)
+				b.FallSilentAfter(replies)
+				_, err := c.Read(t.Context(), "")
+				assert.Equal(t, meta.ReasonUnreachable, bmc.Reason(err), err)
+				assert.Zero(t, c.budget.Spent().Rejections)
+
+				b.FallSilentAfter(ipmisim.Unlimited)
+				_, err = c.Read(t.Context(), "")
+				assert.NoError(t, err)
+			})
+		})
+	}
+}
+
+func TestFaultsAnUnansweredWriteMayHaveHappened(t *testing.T) {
+	t.Parallel()
+	b := startBMC(t, types.CipherSuiteID17)
+	c := b.client(t, ipmisim.Password, 0)
+	require.NoError(t, c.SetBoot(t.Context(), "", bmc.Boot{Device: bmv1.BootPXE}))
+
+	b.FallSilentAfter(0)
+	err := c.SetPower(t.Context(), "", bmc.PowerOn)
+	assert.Equal(t, meta.ReasonUnreachable, bmc.Reason(err), err)
+	assert.False(t, bmc.WasRefused(err))
+
+	b.FallSilentAfter(ipmisim.Unlimited)
+	system, err := c.Read(t.Context(), "")
+	require.NoError(t, err)
+	assert.Equal(t, bmv1.PowerStateOn, system.Power)
+	assert.Equal(t, []string{"PXE under UEFI"}, b.Host().Boots)
+}
