@@ -39,7 +39,8 @@ func (a attempt) due(power bmv1.PowerState, now time.Time) bool {
 	case a.Command == bmc.PowerOn:
 		return power == bmv1.PowerStateOff
 	case a.Command == bmc.Shutdown:
-		// To some systems a second press of the button means "hurry".
+		// To some systems a second press of the button means "hurry". Yet one whose
+		// outcome is unknown is repeated, or forceAfterTimeout could cut the power unannounced.
 		return power == bmv1.PowerStateOn && !a.Accepted
 	default:
 		// PoweringOff may be a shutdown that hangs, so it gets one ForceOff too.
