@@ -53,6 +53,7 @@ func TestInstallsFromThreeSecretsAndRests(t *testing.T) {
 	}
 
 	w.annotate(meta.ReconcileAtAnnotation, "now")
+	testenv.Await(t, w, w.heat, "be retried", func() bool { return w.heat.Status.LastHandledReconcileAt == "now" })
 	w.run.Quiet(w, append(w.components(), w.heat)...)
 
 	before := w.run.Writes()
