@@ -46,7 +46,9 @@ func (r *Run) Start(env *testenv.Env, namespace string, setup func(context.Conte
 		for {
 			select {
 			case <-r.blows:
+				r.recovering.Store(true)
 				blow()
+				r.recovering.Store(false)
 			case <-stopping:
 				r.retire(operator)
 				if r.fault.effect == handover {

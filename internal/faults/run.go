@@ -2,6 +2,7 @@ package faults
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,6 +24,8 @@ type Run struct {
 	fault fault
 	blows chan struct{} // Tells the operator's keeper that the fault has struck.
 	stop  func()
+	// recovering is set while the keeper deals the blow.
+	recovering atomic.Bool
 
 	mu          sync.Mutex
 	sent        traffic
@@ -56,12 +59,12 @@ func (r *Run) Writes() Writes {
 // Quiet has each object reconciled again, and requires that nothing is written.
 func (r *Run) Quiet(c client.Client, objects ...client.Object) {
 	r.t.Helper()
-	// Work that follows Ready, such as a sibling's status, settles first.
-	settled := Writes{Kubernetes: -1}
+	// Work that follows Ready, such as a sibling's status or a restart, settles first.
+	last := activity{watches: -1}
 	require.Eventually(r.t, func() bool {
-		previous := settled
-		settled = r.Writes()
-		return previous == settled
+		previous := last
+		last = r.activity()
+		return previous == last && !last.recovering
 	}, testenv.Timeout, quietPeriod, "the operator never stops writing")
 
 	for _, obj := range objects {
@@ -70,7 +73,20 @@ func (r *Run) Quiet(c client.Client, objects ...client.Object) {
 		})
 	}
 	time.Sleep(quietPeriod)
-	assert.Equal(r.t, settled, r.Writes(), "the operator wrote while at rest")
+	assert.Equal(r.t, last.writes, r.Writes(), "the operator wrote while at rest")
+}
+
+// activity stays the same while the operator is at rest.
+type activity struct {
+	writes     Writes
+	watches    int
+	recovering bool
+}
+
+func (r *Run) activity() activity {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return activity{writes: r.sent.Writes, watches: len(r.cutWatches), recovering: r.dead || r.recovering.Load()}
 }
 
 // Secret requires, when the run ends, that these values are in no log, metric,
