@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,6 +34,11 @@ func (s *site) footprint() footprint {
 	return f
 }
 
+func (s *site) awaitProtection() {
+	s.t.Helper()
+	testenv.Await(s.t, s, s.secret, "be protected", func() bool { return len(s.secret.Finalizers) > 0 })
+}
+
 // A cluster is made, a deployment fails and is tried elsewhere, and everything is deleted at once.
 func TestLifecycleFaults(t *testing.T) {
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) [2]footprint {
@@ -46,7 +52,10 @@ func TestLifecycleFaults(t *testing.T) {
 		}))
 		testenv.AwaitReady(t, s, m)
 		s.awaitRecord(s.serverOf(m).Addresses...)
-		testenv.Await(t, s, s.secret, "be protected", func() bool { return len(s.secret.Finalizers) > 0 })
+		s.awaitProtection()
+		s.awaitCondition(m, maasv1.NodeLinkedCondition, metav1.ConditionFalse, maasv1.ReasonNotConnected)
+		s.awaitCondition(s.maasCluster, maasv1.APIServerAvailableCondition, metav1.ConditionFalse, maasv1.ReasonNotConnected)
+		testenv.Await(t, s, s.maasCluster, "show the address", func() bool { return slices.Equal(s.maasCluster.Status.Network.Addresses, s.serverOf(m).Addresses) })
 		run.Quiet(s, m, s.maasCluster, s.secret)
 		running := s.footprint()
 
@@ -76,6 +85,7 @@ func TestAdoptionFaults(t *testing.T) {
 		s.awaitCondition(m, maasv1.NodeLinkedCondition, metav1.ConditionTrue, maasv1.ReasonLinked)
 		s.awaitCondition(s.maasCluster, maasv1.APIServerAvailableCondition, metav1.ConditionTrue, maasv1.ReasonConnected)
 		assert.Equal(t, m.Annotations[maasv1.TokenAnnotation], s.serverOf(m).Annotations["rackyard-token"])
+		s.awaitProtection()
 		run.Quiet(s, m, s.maasCluster, template, s.secret)
 		return s.footprint()
 	})
@@ -124,7 +134,7 @@ func TestBrokenDeletionFaults(t *testing.T) {
 	s := newSite(t)
 	s.open(withEndpoint)
 	m := s.deployed("worker")
-	testenv.Await(t, s, s.secret, "be protected", func() bool { return len(s.secret.Finalizers) > 0 })
+	s.awaitProtection()
 	assert.Contains(t, s.secret.Labels, clusterctlv1.ClusterctlMoveLabel)
 
 	s.run.Stop()
