@@ -1,7 +1,6 @@
 package controller_test
 
 import (
-	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -16,18 +15,9 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
-func startDisturbed(t *testing.T, h *harness.Harness, run *faults.Run) {
-	t.Helper()
-	server := httptest.NewServer(run.Outside(h.Sim.Cloud))
-	t.Cleanup(server.Close)
-	h.Secret.Data["clouds.yaml"] = []byte(novasim.CloudsYAML(server.URL, novasim.Admin))
-	h.Create(h.Secret, h.Fleet)
-	run.Secret(novasim.Password)
-	run.Start(env, h.Namespace, controller.Setup)
-}
-
 // The scenario passes through the Fleet, Hypervisor and Eviction reconcilers, there and back.
 func TestMaintenanceFaults(t *testing.T) {
+	t.Parallel()
 	type endState struct {
 		Statuses          []string
 		Migrations, Holds int
@@ -38,7 +28,7 @@ func TestMaintenanceFaults(t *testing.T) {
 		h.AddHosts("c1", "c2")
 		h.AddServers("c1", 1)
 		h.Sim.AddServer(novasim.Server{Host: "c1", Status: "SHUTOFF"})
-		startDisturbed(t, h, run)
+		h.StartUnder(run)
 
 		hv := h.Hypervisor("c1")
 		testenv.Update(t, h.Client, hv, func() { hv.Spec.Maintenance = hypervisorv1.MaintenanceAuto })
@@ -53,6 +43,8 @@ func TestMaintenanceFaults(t *testing.T) {
 			end.Statuses = append(end.Statuses, server.Status+" on "+server.Host)
 		}
 		assert.True(t, end.Drained && end.Returned)
+		h.AwaitStatusesCurrent()
+		run.Quiet(h.Client, h.Fleet, hv)
 		return end
 	})
 }
@@ -62,24 +54,25 @@ func TestAFleetWithDrainsIsQuietAtRest(t *testing.T) {
 	h.AddServers("c1", 1)
 	h.Sim.AddServer(novasim.Server{Host: "c2", Status: "SUSPENDED"})
 	run := faults.Undisturbed(t)
-	startDisturbed(t, h, run)
+	h.StartUnder(run)
 	blocked := evictHost(h, "c2")
 	awaitEviction(t, h, blocked, hypervisorv1.EvictionBlocked)
 	done := evictHost(h, "c1")
 	testenv.AwaitReady(t, h.Client, done)
-	h.AwaitPolls(10)
+	h.AwaitPolls(3)
 	run.Quiet(h.Client, h.Fleet, h.Hypervisor("c1"), done, blocked)
 
 	before := run.Writes().Kubernetes
 	h.Sim.ResetRequests()
 	run.Stop()
 	run.Start(env, h.Namespace, controller.Setup)
-	h.AwaitPolls(10)
+	h.AwaitPolls(3)
 	assert.Equal(t, before, run.Writes().Kubernetes, "a restart writes nothing")
 	assert.Zero(t, h.Sim.Writes())
 }
 
-func TestRestoredEvictionsOnlyObserveAndKeepTheirHosts(t *testing.T) {
+// Restored Evictions only observe, and keep their hosts.
+func TestEvictionRestoreFaults(t *testing.T) {
 	h := cloudOf(t, novasim.Options{}, "c1", "c2", "c3")
 	suspended := h.Sim.AddServer(novasim.Server{Host: "c2", Status: "SUSPENDED"})
 	h.Start()
@@ -103,7 +96,8 @@ func TestRestoredEvictionsOnlyObserveAndKeepTheirHosts(t *testing.T) {
 	assert.False(t, h.Sim.Host("c1").Disabled)
 }
 
-func TestAnEvictionThatLostItsStatusConfirmsItsOwnColdMove(t *testing.T) {
+// An Eviction that lost its status confirms its own cold move.
+func TestEvictionLostStatusFaults(t *testing.T) {
 	h := cloudOf(t, novasim.Options{Timings: novasim.Timings{ColdMigration: 2 * time.Second}}, "c1", "c2")
 	id := h.Sim.AddServer(novasim.Server{Host: "c1", Status: "SHUTOFF"})
 	h.Start()

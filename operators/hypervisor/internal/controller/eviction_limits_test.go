@@ -119,20 +119,6 @@ func TestDeletingAnEvictionKeepsSomeoneElsesDisable(t *testing.T) {
 	assert.Equal(t, "bad fan", h.Sim.Host("c1").DisabledReason)
 }
 
-func TestAnEvictionReturnsItsHostThoughItsSecretAndFleetWereDeletedFirst(t *testing.T) {
-	h := cloudOf(t, novasim.Options{}, "c1", "c2")
-	h.Start()
-	e := evictHost(h, "c1")
-	testenv.AwaitReady(t, h.Client, e)
-
-	h.Delete(h.Secret)
-	require.NoError(t, h.Client.Delete(t.Context(), h.Fleet))
-	testenv.AwaitReason(t, h.Client, h.Fleet, hypervisorv1.ReasonHostsHeld)
-	h.Delete(e)
-	testenv.AwaitGone(t, h.Client, h.Fleet)
-	assert.False(t, h.Sim.Host("c1").Disabled)
-}
-
 func TestAFailoverPreemptsAnEviction(t *testing.T) {
 	h := cloudOf(t, novasim.Options{}, "c1", "c2")
 	h.Sim.AddServer(novasim.Server{Host: "c1", Status: "SUSPENDED"})

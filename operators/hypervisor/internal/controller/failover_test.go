@@ -30,10 +30,10 @@ func (s *site) failOver(host string, spec failoverSpec) *hypervisorv1.Failover {
 	return failover
 }
 
-func (s *site) bringBack(failover *hypervisorv1.Failover) {
+func (s *site) bringBack(failover *hypervisorv1.Failover) (message string) {
 	s.t.Helper()
 	testenv.Update(s.t, s.Client, failover, func() { failover.Spec.Recover = true })
-	testenv.AwaitReason(s.t, s.Client, failover, hypervisorv1.ReasonRecovered)
+	return testenv.AwaitReason(s.t, s.Client, failover, hypervisorv1.ReasonRecovered)
 }
 
 func (s *site) automatic(grace time.Duration) {
@@ -264,45 +264,8 @@ func TestAutomaticFailoverNeedsTwoSignalsAndFewHostsDown(t *testing.T) {
 	assert.Equal(t, []string{"Fence c1"}, s.carriedOut())
 }
 
-func TestFailoverWaitsForAPlannedReboot(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, novasim.Options{Timings: novasim.Timings{HostBoot: time.Hour}}, 0, 0)
-	s.start()
-	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
-	s.Eventually("c1 is down", func() bool { return !s.Sim.Host("c1").Up })
-	failover := s.failOver("c1", failoverSpec{})
-	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonHostHeld), "is rebooting")
-	s.Sim.StartCompute("c1")
-	testenv.AwaitReady(t, s.Client, rollout)
-	assert.Equal(t, []string{"Patch c1", "Reboot c1"}, s.carriedOut())
-}
-
-func TestAFailoverTakesAHostThatDiesInMidDrain(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, novasim.Options{Timings: novasim.Timings{Settle: time.Hour}}, 3, 0, 0)
-	s.automatic(harness.Interval)
-	s.start()
-	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
-	s.Eventually("one server has arrived with its migration unfinished, and two are queued", func() bool {
-		return len(s.Sim.Migrations()) == 3 && s.Sim.Migrations()[2].Dest != "" && len(s.Sim.Host("c1").Servers) == 2
-	})
-	s.losePower("c1")
-	s.Sim.SetTimings(novasim.Timings{})
-	s.Eventually("c1 is failed over", func() bool { return len(s.failovers()) > 0 })
-	failover := &s.failovers()[0]
-	testenv.AwaitReady(t, s.Client, failover)
-	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
-	assert.Equal(t, hypervisorv1.ReasonPreempted, partOf(rollout, "c1").Reason)
-
-	s.bringBack(failover)
-	s.requireInService("c1")
-	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.Selector = metav1.LabelSelector{} })
-	s.retry(rollout)
-	testenv.AwaitReady(t, s.Client, rollout)
-	assert.Empty(t, s.Sim.Incidents())
-}
-
-func TestARestoredFailoverFencesNothingAndAnotherRecoversTheHost(t *testing.T) {
+// A restored Failover fences nothing, and another recovers the host.
+func TestFailoverRestoreFaults(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 1, 0)
 	s.start()
@@ -323,18 +286,19 @@ func TestARestoredFailoverFencesNothingAndAnotherRecoversTheHost(t *testing.T) {
 	s.requireInService("c1")
 }
 
+// The scenario passes through the dead-host, fenceable and Failover reconcilers.
 func TestFailoverFaults(t *testing.T) {
+	t.Parallel()
 	type endState struct {
 		Requests, Statuses    []string
 		Migrations, Failovers int
 	}
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) (end endState) {
 		s := newSite(t, novasim.Options{MaxMicroversion: "2.96"}, 1, 0)
-		s.Fleet.Spec.PollInterval.Duration = sweepInterval
 		s.Sim.AddServer(novasim.Server{Host: "c1", Status: "SHUTOFF"})
 		s.automatic(harness.Interval)
 		s.losePower("c1")
-		startDisturbed(t, s.Harness, run)
+		s.StartUnder(run)
 		s.Eventually("c1 is failed over", func() bool { return len(s.failovers()) > 0 })
 		failover := &s.failovers()[0]
 		testenv.AwaitReady(t, s.Client, failover)
@@ -345,6 +309,8 @@ func TestFailoverFaults(t *testing.T) {
 			end.Statuses = append(end.Statuses, server.Status+" on "+server.Host)
 		}
 		end.Requests, end.Migrations, end.Failovers = s.carriedOut(), len(s.Sim.Migrations()), len(s.failovers())
+		s.AwaitStatusesCurrent()
+		run.Quiet(s.Client, s.Fleet, failover, s.Hypervisor("c1"))
 		return end
 	})
 }

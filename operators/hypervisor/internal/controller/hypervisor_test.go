@@ -1,10 +1,12 @@
 package controller_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -113,4 +115,23 @@ func TestMaintenanceKeepsItsHostDisabledWhileItsEvictionIsReplaced(t *testing.T)
 	h.StartOperator()
 	testenv.AwaitReason(t, h.Client, hv, meta.ReasonSucceeded)
 	assert.False(t, h.Sim.Host("c1").Disabled)
+}
+
+func TestCertificateWaitsForItsCRD(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1")
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.Namespace}}
+	h.Fleet.Spec.Discover = false
+	h.Fleet.Spec.Nodes = &hypervisorv1.NodeIntegration{Certificate: &hypervisorv1.NodeCertificate{IssuerRef: hypervisorv1.IssuerReference{Name: "libvirt-ca"}}}
+	h.Create(node)
+	hv := handWritten(h, "c1", hypervisorv1.HypervisorSpec{NodeRef: &meta.LocalObjectReference{Name: node.Name}})
+	h.Start()
+	says := func(text string) {
+		testenv.Await(t, h.Client, hv, "say "+text, func() bool {
+			c := hv.Status.Condition(hypervisorv1.CertificateIssuedCondition)
+			return c != nil && strings.Contains(c.Message, text)
+		})
+	}
+	says("install cert-manager")
+	harness.InstallCertificateCRD(t, env)
+	says("is not issued yet")
 }

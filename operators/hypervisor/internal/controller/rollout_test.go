@@ -273,7 +273,8 @@ func TestDeletingARolloutReturnsOnlyUntouchedHosts(t *testing.T) {
 	s.requireInService("c2")
 }
 
-func TestARestoredRolloutRebootsNothing(t *testing.T) {
+// A restored rollout reboots nothing.
+func TestRolloutRestoreFaults(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 0)
 	s.answer("Patch c2", refuse)
@@ -295,20 +296,22 @@ func TestARestoredRolloutRebootsNothing(t *testing.T) {
 }
 
 func TestRolloutFaults(t *testing.T) {
+	t.Parallel()
 	type endState struct {
 		Requests            []string
 		Migrations, Servers int
 	}
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
 		s := newSite(t, novasim.Options{}, 1, 0)
-		s.Fleet.Spec.PollInterval.Duration = sweepInterval
 		s.Fleet.Spec.SmokeTest = smokeTest()
-		startDisturbed(t, s.Harness, run)
+		s.StartUnder(run)
 		rollout := s.roll("kernel", rolloutSpec{Selector: only("c1"), ReserveHosts: new(int32(0))})
 		testenv.AwaitReady(t, s.Client, rollout)
 		s.awaitNoHolds()
 		s.requireInService(s.hosts...)
 		assert.Empty(t, s.Sim.Incidents())
+		s.AwaitStatusesCurrent()
+		run.Quiet(s.Client, s.Fleet, rollout, s.Hypervisor("c1"))
 		return endState{s.carriedOut(), len(s.Sim.Migrations()), len(s.Sim.Servers())}
 	})
 }
@@ -319,7 +322,7 @@ func TestAHaltedRolloutAndABlockedFailoverAreQuiet(t *testing.T) {
 	s.answer("Patch c1", refuse)
 	s.automatic(time.Hour)
 	run := faults.Undisturbed(t)
-	startDisturbed(t, s.Harness, run)
+	s.StartUnder(run)
 	s.awaitFenceable()
 	rollout := s.roll("kernel", rolloutSpec{})
 	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)

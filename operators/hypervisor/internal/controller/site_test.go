@@ -27,9 +27,6 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
-// sweepInterval keeps the polls of runs that share a CPU from crowding out their work.
-const sweepInterval = 4 * harness.Interval
-
 // site is a cloud whose hosts c1, c2 and so on have a BareMetalNode and a data plane node.
 // It stands in for the two operators that own those, acting on the simulator as they would on hardware.
 type site struct {

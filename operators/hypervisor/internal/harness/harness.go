@@ -10,6 +10,8 @@
 package harness
 
 import (
+	"net/http/httptest"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -20,7 +22,9 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/internal/toolchain"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
@@ -28,9 +32,20 @@ import (
 // Interval is how often the operator reads the simulated cloud.
 const Interval = 100 * time.Millisecond
 
+// SweepInterval keeps the polls of runs that share a CPU from crowding out their work.
+const SweepInterval = 4 * Interval
+
 // NewEnv returns an API server with the operator's CRDs and those of the named peers.
 func NewEnv(peers ...string) *testenv.Env {
 	return testenv.New(testenv.Options{CRDs: append([]string{"hypervisor"}, peers...), Schemes: controller.Schemes})
+}
+
+// InstallCertificateCRD adds cert-manager's Certificate to a running API server.
+func InstallCertificateCRD(tb testing.TB, env *testenv.Env) {
+	tb.Helper()
+	source, err := toolchain.ModuleDir(tb.Context(), "cert-manager", "github.com/cert-manager/cert-manager")
+	require.NoError(tb, err)
+	env.InstallCRDs(tb, filepath.Join(source, "deploy", "crds", "cert-manager.io_certificates.yaml"))
 }
 
 // Harness is one namespace, one cloud and one operator.
@@ -99,12 +114,35 @@ func (h *Harness) StartOperator(options ...testenv.ManagerOption) {
 	h.Operator = h.env.StartManager(h.tb, h.Namespace, controller.Setup, options...)
 }
 
+// StartUnder creates the Secret and the Fleet, and runs the operator under a run's fault.
+func (h *Harness) StartUnder(run *faults.Run) {
+	h.tb.Helper()
+	server := httptest.NewServer(run.Outside(h.Sim.Cloud))
+	h.tb.Cleanup(server.Close)
+	h.Secret.Data["clouds.yaml"] = []byte(novasim.CloudsYAML(server.URL, novasim.Admin))
+	h.Fleet.Spec.PollInterval.Duration = SweepInterval
+	h.Create(h.Secret, h.Fleet)
+	run.Secret(novasim.Password)
+	run.Start(h.env, h.Namespace, controller.Setup)
+}
+
 // Create stores objects.
 func (h *Harness) Create(objects ...client.Object) {
 	h.tb.Helper()
 	for _, obj := range objects {
 		require.NoError(h.tb, h.Client.Create(h.tb.Context(), obj))
 	}
+}
+
+// Apply creates an object as edit leaves it, or edits the one that it created before.
+func (h *Harness) Apply(obj client.Object, edit func()) {
+	h.tb.Helper()
+	if obj.GetUID() != "" {
+		testenv.Update(h.tb, h.Client, obj, edit)
+		return
+	}
+	edit()
+	h.Create(obj)
 }
 
 // Delete removes an object, and waits until it is gone.
@@ -120,6 +158,25 @@ func (h *Harness) Hypervisor(name string) *hypervisorv1.Hypervisor {
 	hv := &hypervisorv1.Hypervisor{ObjectMeta: h.Meta(name)}
 	testenv.Await(h.tb, h.Client, hv, "be resolved", func() bool { return hv.Status.HypervisorID != "" })
 	return hv
+}
+
+// AwaitStatusesCurrent waits until the Fleet and the Hypervisor of each host show the cloud as it is.
+func (h *Harness) AwaitStatusesCurrent() {
+	h.tb.Helper()
+	var up, enabled int32
+	for _, host := range h.Sim.Hosts() {
+		hv := h.Hypervisor(host.Name)
+		testenv.Await(h.tb, h.Client, hv, "show its host", func() bool {
+			return *hv.Status.Enabled != host.Disabled && int(*hv.Status.Servers) == len(host.Servers) && (hv.Status.State == hypervisorv1.HostUp) == host.Up
+		})
+		if host.Up {
+			up++
+		}
+		if !host.Disabled {
+			enabled++
+		}
+	}
+	testenv.Await(h.tb, h.Client, h.Fleet, "count its hosts", func() bool { return h.Fleet.Status.HostsUp == up && h.Fleet.Status.HostsEnabled == enabled })
 }
 
 // Eventually waits until something is true.

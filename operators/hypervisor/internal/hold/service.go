@@ -20,23 +20,38 @@ const (
 	maxNameLength   = 150 // What is left of that beside the longest kind and namespace.
 )
 
+// Unproven is the why in the mark of a holder that has yet to find a host fit for tenants.
+const Unproven = "not yet in service"
+
 // Disable keeps new servers off a host that the holder has, and returns the service as it then is.
 // A service that someone else disabled keeps their reason, and so is never enabled by us.
 func Disable(ctx context.Context, c *cloud.Cloud, host string, holder hypervisorv1.Holder, why string) (nova.Service, error) {
-	current, err := owned(c.Fleet, host, holder)
-	if err != nil {
+	if _, err := owned(c.Fleet, host, holder); err != nil {
 		return nova.Service{}, err
 	}
 	service, err := c.Nova.Service(ctx, host)
-	if err != nil {
+	if err != nil || !service.Enabled {
 		return service, err
-	}
-	inherited := current.TakenFrom != nil && DisabledBy(service, c.Fleet.Namespace, *current.TakenFrom)
-	if !service.Enabled && !inherited {
-		return service, nil
 	}
 	service.Enabled, service.DisabledReason = false, Mark(c.Fleet.Namespace, holder, why)
 	return service, c.Nova.DisableService(ctx, service.ID, service.DisabledReason)
+}
+
+// Reword changes the words in a holder's mark. It calls Nova only if the poll shows other words,
+// and leaves a host that is down alone, since Nova would wait for it.
+func Reword(ctx context.Context, c *cloud.Cloud, host string, holder hypervisorv1.Holder, why string) error {
+	mark := Mark(c.Fleet.Namespace, holder, why)
+	outdated := func(service nova.Service) bool {
+		return service.Up && service.DisabledReason != mark && DisabledBy(service, c.Fleet.Namespace, holder)
+	}
+	if polled := c.Hosts[host]; polled == nil || !outdated(polled.Service) {
+		return nil
+	}
+	service, err := c.Nova.Service(ctx, host)
+	if err != nil || !outdated(service) {
+		return err
+	}
+	return c.Nova.DisableService(ctx, service.ID, mark)
 }
 
 // Enable returns a host to the scheduler if, and only if, this holder disabled it.
@@ -65,7 +80,7 @@ func Disown(ctx context.Context, client *nova.Client, namespace, host string, ho
 
 // DisabledBy reports whether a service bears a holder's mark.
 func DisabledBy(service nova.Service, namespace string, holder hypervisorv1.Holder) bool {
-	marked, ok := markOf(service, namespace)
+	marked, ok := MarkedBy(service, namespace)
 	return ok && same(marked, holder)
 }
 
@@ -73,7 +88,7 @@ func DisabledBy(service nova.Service, namespace string, holder hypervisorv1.Hold
 func Rebuild(services []nova.Service, namespace string, now time.Time) *hypervisorv1.Ledger {
 	ledger := &hypervisorv1.Ledger{}
 	for _, service := range services {
-		if holder, ok := markOf(service, namespace); ok {
+		if holder, ok := MarkedBy(service, namespace); ok {
 			ledger.Holds = append(ledger.Holds, hypervisorv1.Hold{Host: service.Host, Holder: holder, StartTime: metav1.NewTime(now)})
 		}
 	}
@@ -100,7 +115,8 @@ func storable(r rune) rune {
 	return r
 }
 
-func markOf(service nova.Service, namespace string) (hypervisorv1.Holder, bool) {
+// MarkedBy returns the holder whose mark a service bears.
+func MarkedBy(service nova.Service, namespace string) (hypervisorv1.Holder, bool) {
 	holder, marked := hypervisorv1.ParseMark(namespace, service.DisabledReason)
 	return holder, marked && !service.Enabled
 }

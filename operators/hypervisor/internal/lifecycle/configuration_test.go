@@ -12,7 +12,8 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
-func TestAggregatesAndTraits(t *testing.T) {
+// Aggregates and traits outlast conflicts, drift and a restore.
+func TestConfigurationFaults(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.Sim.AddHost(novasim.Host{Name: "c1", Traits: []string{"CUSTOM_THEIRS", "CUSTOM_SHARED"}})

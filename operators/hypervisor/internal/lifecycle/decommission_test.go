@@ -24,7 +24,8 @@ func (s site) assertRemoved(name string) {
 	s.await(s.Fleet, "hold no host", func() bool { return len(hold.All(s.Fleet)) == 0 })
 }
 
-func TestDecommission(t *testing.T) {
+// A removed host stays gone through a restore, and when it registers again.
+func TestDecommissionFaults(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "c1", "c10")
 	server := s.AddServers("c1", 1)[0]

@@ -1,7 +1,6 @@
 package lifecycle_test
 
 import (
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -12,20 +11,8 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
-
-// startUnder runs the operator under a run's fault.
-func (s site) startUnder(run *faults.Run) {
-	server := httptest.NewServer(run.Outside(s.Sim.Cloud))
-	s.t.Cleanup(server.Close)
-	s.Secret.Data["clouds.yaml"] = []byte(novasim.CloudsYAML(server.URL, novasim.Admin))
-	s.Create(s.Secret, s.Fleet)
-	run.Secret(novasim.Password, hookToken)
-	run.Start(env, s.Namespace, controller.Setup)
-}
 
 // hostEnd is what a run leaves behind, without the identifiers that differ between runs.
 type hostEnd struct {
@@ -36,42 +23,68 @@ type hostEnd struct {
 
 func (s site) end(name string) hostEnd {
 	s.refresh(s.Fleet)
+	end := s.hostEnd(name)
+	end.Holds = len(hold.All(s.Fleet))
+	return end
+}
+
+func (s site) hostEnd(name string) hostEnd {
 	host := s.Sim.Host(name)
 	return hostEnd{
 		Registered: host.HasService || host.HasProvider, Disabled: host.Disabled,
 		Aggregates: slices.Sorted(slices.Values(host.Aggregates)),
 		Traits:     slices.DeleteFunc(host.Traits, func(trait string) bool { return !strings.HasPrefix(trait, "CUSTOM_") }),
-		Servers:    len(host.Servers), Boots: s.boots(), Holds: len(hold.All(s.Fleet)),
+		Servers:    len(host.Servers), Boots: s.boots(),
 	}
 }
 
+// awaitSeenInService waits until the poll has caught up with the end of the smoke test.
+func (s site) awaitSeenInService(hv *hvv1.Hypervisor) {
+	s.t.Helper()
+	s.await(hv, "be enabled", func() bool { return *hv.Status.Enabled && *hv.Status.Servers == 0 })
+	s.await(s.Fleet, "count the host", func() bool { return s.Fleet.Status.HostsEnabled == 1 })
+}
+
+// The scenario passes through the onboarding, aggregates and traits reconcilers.
 func TestOnboardingFaults(t *testing.T) {
+	t.Parallel()
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) hostEnd {
 		s := newSite(t, "c1")
 		hv := s.add("c1", hvv1.HypervisorSpec{Zone: "east", Aggregates: []string{"ssd"}, CustomTraits: []string{"fast"}})
-		s.startUnder(run)
+		s.StartUnder(run)
 		s.await(hv, "be onboarded", func() bool { return hv.Status.Onboarding == hvv1.OnboardingCompleted })
 		assert.Equal(t, hvv1.SmokeTestPassed, hv.Status.SmokeTest.Result)
 
 		// Taking the entries away again shows that none was lost to someone else.
 		s.update(hv, func() { hv.Spec.Aggregates, hv.Spec.CustomTraits = []string{"gpu"}, []string{"new"} })
 		s.awaitReady(hv)
+		s.awaitSeenInService(hv)
+		run.Quiet(s.Client, s.Fleet, hv)
 		return s.end("c1")
 	})
 }
 
+// The scenario passes through the reconcilers of a Node, its label, its blocker, its certificate, instance HA and the decommission.
 func TestNodeEndFaults(t *testing.T) {
-	faults.Sweep(t, func(t *testing.T, run *faults.Run) hostEnd {
+	t.Parallel()
+	type endState struct {
+		hostEnd
+		Migrations int
+	}
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
 		s := newSite(t, "c1", "c2")
-		s.selectNodes()
+		s.useCertificates()
+		run.Secret(hookToken)
 		s.AddServers("c1", 1)
 		service := s.useInstanceHA(run.Outside)
 		node, hv := s.addNode("c1")
-		s.startUnder(run)
+		s.StartUnder(run)
 		s.awaitReason(hv, hvv1.OnboardedCondition, hvv1.ReasonAdopted)
 
 		s.update(node, func() { node.Labels[hvv1.EvictionRequiredLabel] = "true" })
 		s.await(node, "succeed", func() bool { return node.Labels[hvv1.EvictionSucceededLabel] == "true" })
+		s.awaitBlocker(hv, 0)
+		s.awaitReason(hv, hvv1.CertificateIssuedCondition, hvv1.ReasonIssuing)
 		s.Sim.PowerOff("c1")
 		assert.Empty(t, s.Sim.Incidents())
 		history := service.history()
@@ -80,7 +93,11 @@ func TestNodeEndFaults(t *testing.T) {
 		s.update(hv, func() { hv.Spec.Decommission = true })
 		s.awaitReason(hv, meta.ReadyCondition, hvv1.ReasonDecommissioned)
 		testenv.AwaitGone(t, s.Client, &hvv1.Eviction{ObjectMeta: s.Meta("maintenance-" + hv.Name)})
-		return s.end("c1")
+		s.awaitReason(hv, hvv1.NodeLabelsUpdatedCondition, hvv1.ReasonDrainReleased)
+		s.awaitReason(hv, hvv1.BlockerUpdatedCondition, hvv1.ReasonDrainReleased)
+		s.await(s.Fleet, "count one host", func() bool { return s.Fleet.Status.Hosts == 1 })
+		run.Quiet(s.Client, s.Fleet, hv, node)
+		return endState{s.end("c1"), len(s.Sim.Migrations())}
 	})
 }
 
@@ -94,11 +111,10 @@ func TestQuietAtRest(t *testing.T) {
 	s.update(node, func() {
 		node.Annotations[hvv1.AggregatesAnnotation], node.Annotations[hvv1.CustomTraitsAnnotation] = "ssd", "fast"
 	})
-	s.startUnder(run)
+	s.StartUnder(run)
 	s.await(hv, "be in service", func() bool { return hv.Status.InstanceHA != nil && hv.Status.InstanceHA.Enabled })
 	s.AwaitPolls(3)
-	s.await(s.Fleet, "count the host", func() bool { return s.Fleet.Status.HostsEnabled == 1 })
-	s.await(hv, "be enabled", func() bool { return *hv.Status.Enabled && *hv.Status.Servers == 0 })
+	s.awaitSeenInService(hv)
 	s.awaitReason(hv, meta.ReadyCondition, hvv1.ReasonBlockerNotRunning) // No kubelet runs here.
 
 	run.Quiet(s.Client, hv, node, s.Fleet)

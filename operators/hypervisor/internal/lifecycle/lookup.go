@@ -75,7 +75,10 @@ type Gate struct {
 func (g Gate) Open(ctx context.Context, fleet *hvv1.Fleet, hv *hvv1.Hypervisor, wasOpen bool) (bool, error) {
 	if RemovalBegun(hv) {
 		removed := hv.Status.Condition(hvv1.DecommissionedCondition)
-		return removed != nil && (removed.Status == metav1.ConditionTrue || (wasOpen && removed.Reason != hvv1.ReasonHostReturned)), nil
+		if removed == nil { // The removal began in the decommission's first pass.
+			return wasOpen, nil
+		}
+		return removed.Status == metav1.ConditionTrue || (wasOpen && removed.Reason != hvv1.ReasonHostReturned), nil
 	}
 	if _, wanted := DrainReason(hv); !wanted || !hv.Status.Evicted || !InstanceHAOff(fleet, hv) {
 		return false, nil

@@ -2,6 +2,7 @@
 package lifecycle_test
 
 import (
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -84,6 +85,15 @@ func (s site) boots() int { return s.Sim.Requests()["POST /compute/v2.1/servers"
 // selectNodes makes the Fleet follow the Nodes of addNode. All tests share the cluster's Nodes.
 func (s site) selectNodes() *hvv1.NodeIntegration {
 	s.Fleet.Spec.Nodes = &hvv1.NodeIntegration{Selector: metav1.LabelSelector{MatchLabels: map[string]string{"site": s.Namespace}}}
+	return s.Fleet.Spec.Nodes
+}
+
+var certificateCRD sync.Once
+
+// useCertificates is selectNodes with a certificate for each. No cert-manager runs to issue it.
+func (s site) useCertificates() *hvv1.NodeIntegration {
+	certificateCRD.Do(func() { harness.InstallCertificateCRD(s.t, env) })
+	s.selectNodes().Certificate = &hvv1.NodeCertificate{IssuerRef: hvv1.IssuerReference{Name: "libvirt-ca"}}
 	return s.Fleet.Spec.Nodes
 }
 

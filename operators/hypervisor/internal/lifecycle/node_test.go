@@ -1,7 +1,6 @@
 package lifecycle_test
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -16,7 +15,6 @@ import (
 	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/testenv"
-	"github.com/rackyard/rackyard/internal/toolchain"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 	"github.com/rackyard/rackyard/pkg/names"
 )
@@ -149,23 +147,18 @@ func TestBlockerIsUnreadyUntilOnboarded(t *testing.T) {
 	testenv.AwaitGone(t, s.Client, deployment)
 }
 
-func TestCertificateWaitsForItsCRDThenFollowsTheNode(t *testing.T) {
+func TestCertificateFollowsTheNode(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "c1")
-	s.selectNodes().Certificate = &hvv1.NodeCertificate{IssuerRef: hvv1.IssuerReference{Name: "libvirt-ca"}}
+	s.useCertificates()
 	s.Start()
 	node, hv := s.addNode("c1")
-	assert.Contains(t, s.awaitReason(hv, hvv1.CertificateIssuedCondition, meta.ReasonCRDMissing), "install cert-manager")
-
-	source, err := toolchain.ModuleDir(t.Context(), "cert-manager", "github.com/cert-manager/cert-manager")
-	require.NoError(t, err)
-	env.InstallCRDs(t, filepath.Join(source, "deploy", "crds", "cert-manager.io_certificates.yaml"))
+	s.awaitReason(hv, hvv1.CertificateIssuedCondition, hvv1.ReasonIssuing)
 	testenv.UpdateStatus(t, s.Client, node, func() {
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}}
 	})
 	certificate := &cmv1.Certificate{ObjectMeta: s.Meta("libvirt-" + node.Name)}
 	s.await(certificate, "have the address", func() bool { return slices.Equal(certificate.Spec.IPAddresses, []string{"192.0.2.1"}) })
-	s.awaitReason(hv, hvv1.CertificateIssuedCondition, hvv1.ReasonIssuing)
 
 	s.update(s.Fleet, func() { s.Fleet.Spec.Nodes.Certificate = nil })
 	testenv.AwaitGone(t, s.Client, certificate)

@@ -39,7 +39,8 @@ func startStuckTest(t *testing.T) (site, *hvv1.Hypervisor) {
 	return s, hv
 }
 
-func TestOnboardingTestsThenEnables(t *testing.T) {
+// A host is tested, then enabled, and a restore does not test it again.
+func TestOnboardingRestoreFaults(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.Sim.AddHost(novasim.Host{Name: "c1", DisabledReason: newService})

@@ -79,26 +79,37 @@ func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 	}); err != nil {
 		return fmt.Errorf("writing Certificate %q: %w", certificate.Name, err)
 	}
+	if !lifecycle.Settled(hv, hvv1.CertificateIssuedCondition) { // The spec may have named another Node.
+		if err := r.prune(ctx, hv, certificate.Name); err != nil {
+			return err
+		}
+	}
 	return progress(certificate)
 }
 
-// withdraw stops the renewals. cert-manager leaves the Secret, so libvirt keeps what it has.
 func (r *reconciler) withdraw(ctx context.Context, hv *hvv1.Hypervisor) error {
-	if hv.Status.Condition(hvv1.CertificateIssuedCondition) == nil {
-		return lifecycle.NotApplicable(hv, hvv1.CertificateIssuedCondition)
+	if hv.Status.Condition(hvv1.CertificateIssuedCondition) != nil {
+		if err := r.prune(ctx, hv, ""); err != nil {
+			return err
+		}
 	}
+	return lifecycle.NotApplicable(hv, hvv1.CertificateIssuedCondition)
+}
+
+// prune stops the renewals of the Hypervisor's other Certificates. cert-manager leaves their Secrets, so libvirt keeps what it has.
+func (r *reconciler) prune(ctx context.Context, hv *hvv1.Hypervisor, keep string) error {
 	var all cmv1.CertificateList
-	if err := r.List(ctx, &all, client.InNamespace(hv.Namespace)); err != nil && !apimeta.IsNoMatchError(err) {
+	if err := r.List(ctx, &all, client.InNamespace(hv.Namespace), client.UnsafeDisableDeepCopy); err != nil && !apimeta.IsNoMatchError(err) {
 		return err
 	}
 	for i := range all.Items {
-		if metav1.IsControlledBy(&all.Items[i], hv) {
-			if err := r.Delete(ctx, &all.Items[i]); client.IgnoreNotFound(err) != nil {
+		if certificate := &all.Items[i]; certificate.Name != keep && metav1.IsControlledBy(certificate, hv) {
+			if err := r.Delete(ctx, certificate.DeepCopy()); client.IgnoreNotFound(err) != nil {
 				return err
 			}
 		}
 	}
-	return lifecycle.NotApplicable(hv, hvv1.CertificateIssuedCondition)
+	return nil
 }
 
 // describe sets the fields that are ours.

@@ -20,6 +20,7 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
@@ -33,11 +34,12 @@ import (
 // +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions/status,verbs=patch
 
 type reconciler struct {
-	client client.Client
-	live   client.Reader
-	events events.EventRecorder
-	clouds *cloud.Registry
-	holds  hold.Keeper
+	client  client.Client
+	live    client.Reader
+	events  events.EventRecorder
+	clouds  *cloud.Registry
+	holds   hold.Keeper
+	cleanup cleanup.Runner
 
 	// launching makes counting the moves under way and recording new ones one step.
 	launching sync.Mutex
@@ -48,7 +50,7 @@ type reconciler struct {
 func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-eviction"), clouds: clouds,
-		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds),
 	}
 	c := driver.New(mgr, "eviction", r, driver.WithFinalizer(hypervisorv1.EvictionFinalizer))
 	c.Builder().
@@ -90,6 +92,9 @@ func (r *reconciler) Ignores(e *hypervisorv1.Eviction) bool {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, e *hypervisorv1.Eviction) error {
+	if err := r.followReason(ctx, e); err != nil {
+		return err
+	}
 	switch e.Status.Phase {
 	case hypervisorv1.EvictionFailed:
 		return lastOutcome(e)

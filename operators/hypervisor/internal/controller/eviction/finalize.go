@@ -3,20 +3,17 @@ package eviction
 import (
 	"context"
 	"errors"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
-
-const lastConnectionPatience = time.Minute
 
 // Finalize aborts the queued moves, sees the others to their end, and gives the host back.
 func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) error {
@@ -30,21 +27,7 @@ func (r *reconciler) Finalize(ctx context.Context, e *hypervisorv1.Eviction) err
 	if _, started := e.Annotations[meta.StartedAsAnnotation]; !started && !forMaintenance(e) {
 		return r.letGo(ctx, e)
 	}
-	c, err := r.clouds.ForCleanup(ctx, r.live, e.Namespace, e.Status.Fleet)
-	if err != nil {
-		return err
-	}
-	if c != nil {
-		err := r.newDrain(e, c).giveBack(ctx)
-		_, cloudFailed := errors.AsType[*nova.Error](err)
-		// Without a Secret there is no snapshot, and nobody is going to mend the connection.
-		if !cloudFailed || !c.Time.IsZero() || time.Since(e.DeletionTimestamp.Time) < lastConnectionPatience {
-			return err
-		}
-	}
-	r.events.Eventf(e, nil, corev1.EventTypeWarning, hypervisorv1.ReasonFleetNotReady, "Finalize",
-		"Fleet %q or its Secret is gone, so host %s stays as it is: enable its compute service by hand", e.Status.Fleet, e.Status.Host)
-	return nil
+	return r.cleanup.Run(ctx, e, e.Status.Fleet, "host "+e.Status.Host, func(c *cloud.Cloud) error { return r.newDrain(e, c).giveBack(ctx) })
 }
 
 func (d *drain) giveBack(ctx context.Context) error {

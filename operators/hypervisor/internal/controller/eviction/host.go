@@ -143,6 +143,19 @@ func (d *drain) start(ctx context.Context, state request.State) error {
 	return driver.Save(ctx)
 }
 
+// followReason shows an edited spec.reason in Nova.
+func (r *reconciler) followReason(ctx context.Context, e *hypervisorv1.Eviction) error {
+	holder, inherited := holderOf(e)
+	if inherited || e.Status.StartTime == nil || e.Status.Phase == hypervisorv1.EvictionFailed {
+		return nil
+	}
+	c, _ := r.clouds.Get(ctx, e.Namespace, e.Status.Fleet) // The rest of the pass reports why there is none.
+	if c == nil {
+		return nil
+	}
+	return hold.Reword(ctx, c, e.Status.Host, holder, e.Spec.Reason)
+}
+
 // letGo ends whatever hold the Eviction has or shares.
 func (r *reconciler) letGo(ctx context.Context, e *hypervisorv1.Eviction) error {
 	fleet := &hypervisorv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Status.Fleet}}

@@ -84,11 +84,7 @@ func (p *pass) forceDown(ctx context.Context) error {
 		}
 		p.clouds.Refresh(p.cloud.Fleet)
 	}
-	if service.DisabledReason == leftFenced {
-		return p.cloud.Nova.DisableService(ctx, service.ID, hold.Mark(p.failover.Namespace, p.holder, p.failover.Spec.Reason))
-	}
-	_, err = hold.Disable(ctx, p.cloud, p.host, p.holder, p.failover.Spec.Reason)
-	return err
+	return p.disable(ctx, service)
 }
 
 // releaseLeftovers frees what a live migration holds on the host if the host died after the server had arrived elsewhere.

@@ -22,6 +22,7 @@ import (
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
@@ -41,10 +42,11 @@ const (
 )
 
 type reconciler struct {
-	client client.Client
-	live   client.Reader
-	clouds *cloud.Registry
-	holds  hold.Keeper
+	client  client.Client
+	live    client.Reader
+	clouds  *cloud.Registry
+	holds   hold.Keeper
+	cleanup cleanup.Runner
 
 	// launching keeps two Failovers from each moving a member of one server group.
 	launching sync.Mutex
@@ -54,7 +56,7 @@ type reconciler struct {
 func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clouds: clouds,
-		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds),
 	}
 	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.Failover{})
 	c := driver.New(mgr, "failover", r, driver.WithFinalizer(hypervisorv1.FailoverFinalizer))
@@ -85,8 +87,9 @@ func (r *reconciler) affected(ctx context.Context, change cloud.Change) []reconc
 }
 
 // Ignores spares Failovers a spell of FleetNotReady at each restart of the operator.
+// A deleted one is never spared, since its Fleet may go without a first reading to wake it.
 func (r *reconciler) Ignores(f *hypervisorv1.Failover) bool {
-	return f.Status.Fleet != "" && r.clouds.Starting(f.Namespace, f.Status.Fleet)
+	return f.Status.Fleet != "" && f.DeletionTimestamp.IsZero() && r.clouds.Starting(f.Namespace, f.Status.Fleet)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, f *hypervisorv1.Failover) error {
@@ -172,7 +175,10 @@ func (r *reconciler) stayFailed(ctx context.Context, f *hypervisorv1.Failover) e
 
 func (r *reconciler) release(ctx context.Context, f *hypervisorv1.Failover) error {
 	fleet := &hypervisorv1.Fleet{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: f.Status.Fleet}}
-	return r.holds.Release(ctx, fleet, f.Status.Host, holderOf(f))
+	if err := r.holds.Release(ctx, fleet, f.Status.Host, holderOf(f)); outcome.Of(err).Reason != hypervisorv1.ReasonFleetNotReady {
+		return err
+	}
+	return nil // Without a ledger there is nothing to give back.
 }
 
 func holderOf(f *hypervisorv1.Failover) hypervisorv1.Holder {

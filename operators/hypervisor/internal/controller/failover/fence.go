@@ -75,6 +75,8 @@ func mayFence(f *hypervisorv1.Failover, fleet *hypervisorv1.Fleet, hv *hyperviso
 		return new(outcome.Of(unfenceable))
 	case own < 0:
 		return outcome.Wait(hypervisorv1.ReasonHostMissing, "Nova shows no compute service on %s", f.Status.Host)
+	case services[own].ID != hv.Status.ServiceID:
+		return outcome.Wait(hypervisorv1.ReasonHostMissing, "The %s that Nova shows is not the host of Hypervisor %q: see kubectl describe hypervisor %[2]s", f.Status.Host, hv.Name)
 	case f.Spec.Force:
 		return nil
 	case services[own].Up:
@@ -127,15 +129,6 @@ func (p *pass) liftFailedFence(ctx context.Context) error {
 		return errors.Join(p.keepTenantsOff(ctx), err)
 	}
 	return hold.Enable(ctx, p.cloud.Nova, p.failover.Namespace, p.host, p.holder)
-}
-
-// keepTenantsOff disables a host whose node is latched. Unlike hold.Disable, it takes over nobody's mark.
-func (p *pass) keepTenantsOff(ctx context.Context) error {
-	service, err := p.cloud.Nova.Service(ctx, p.host)
-	if err != nil || !service.Enabled {
-		return err
-	}
-	return p.cloud.Nova.DisableService(ctx, service.ID, hold.Mark(p.failover.Namespace, p.holder, "its node is fenced"))
 }
 
 // stillDead calls off a fence that has not begun, if the host has come back meanwhile.

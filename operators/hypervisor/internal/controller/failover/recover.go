@@ -6,8 +6,8 @@ import (
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
-	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/heartbeat"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
@@ -48,10 +48,16 @@ func (p *pass) recover(ctx context.Context) error {
 	if err := hold.Enable(ctx, p.cloud.Nova, p.failover.Namespace, p.host, p.holder); err != nil {
 		return err
 	}
-	if !service.Enabled && !hold.DisabledBy(service, p.failover.Namespace, p.holder) {
+	switch marker, _ := hold.MarkedBy(service, p.failover.Namespace); {
+	case service.Enabled || hold.DisabledBy(service, p.failover.Namespace, p.holder):
+		return p.recovered(ctx, "Host %s is back in service", p.host)
+	case marker.Kind == hypervisorv1.HolderRollout:
+		return p.recovered(ctx, "Host %s is back, and stays disabled because %s has not verified it: retry that, or check the host and enable it", p.host, marker)
+	case marker.Kind == hypervisorv1.HolderOnboarding:
+		return p.recovered(ctx, "Host %s is back, and stays disabled until it is onboarded", p.host)
+	default:
 		return p.recovered(ctx, "Host %s is back, and stays disabled as someone else wanted (%s)", p.host, service.DisabledReason)
 	}
-	return p.recovered(ctx, "Host %s is back in service", p.host)
 }
 
 // forceUp returns nil once Nova takes the host for up again.
@@ -90,22 +96,21 @@ func (r *reconciler) Finalize(ctx context.Context, f *hypervisorv1.Failover) err
 	if f.Status.Host == "" || f.Status.Phase == hypervisorv1.FailoverRecovered {
 		return nil
 	}
-	if _, started := f.Annotations[meta.StartedAsAnnotation]; !started {
-		return r.release(ctx, f)
+	if child.Started(f) {
+		leave := func(c *cloud.Cloud) error { return r.newPass(f, c).leave(ctx) }
+		if err := r.cleanup.Run(ctx, f, f.Status.Fleet, "host "+f.Status.Host, leave); err != nil {
+			return err
+		}
 	}
-	c, err := r.clouds.ForCleanup(ctx, r.live, f.Namespace, f.Status.Fleet)
-	if c == nil {
-		return err
-	}
-	p := r.newPass(f, c)
+	return r.release(ctx, f)
+}
+
+func (p *pass) leave(ctx context.Context) error {
 	if err := p.windDown(ctx); err != nil {
 		return err
 	}
-	if err := hold.Disown(ctx, c.Nova, f.Namespace, p.host, p.holder, leftFenced); err != nil {
-		return err
-	}
-	r.clouds.Refresh(c.Fleet)
-	return r.release(ctx, f)
+	defer p.clouds.Refresh(p.cloud.Fleet)
+	return hold.Disown(ctx, p.cloud.Nova, p.failover.Namespace, p.host, p.holder, leftFenced)
 }
 
 func (p *pass) windDown(ctx context.Context) error {

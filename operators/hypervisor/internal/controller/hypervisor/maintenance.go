@@ -49,12 +49,19 @@ func (r *reconciler) maintain(ctx context.Context, hv *hypervisorv1.Hypervisor) 
 			return fmt.Errorf("deleting Eviction %q: %w", key.Name, err)
 		}
 		return outcome.Wait(hypervisorv1.ReasonReturning, "Waiting for Eviction %q to give the host back", key.Name)
-	case eviction.Status.Phase == hypervisorv1.EvictionSucceeded:
-		hv.Status.Evicted = true
-		return nil
-	default:
-		return progress(eviction)
 	}
+	hv.Status.Evicted = eviction.Status.Phase == hypervisorv1.EvictionSucceeded
+	if eviction.Spec.Reason != reason {
+		before := eviction.DeepCopy()
+		eviction.Spec.Reason = reason
+		if err := r.client.Patch(ctx, eviction, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("changing the reason of Eviction %q: %w", key.Name, err)
+		}
+	}
+	if hv.Status.Evicted {
+		return nil
+	}
+	return progress(eviction)
 }
 
 // returnHost is for a maintenance that ended between one Eviction and its replacement, while the host stayed held.

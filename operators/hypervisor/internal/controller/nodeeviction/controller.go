@@ -20,6 +20,9 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
+// labelledAnnotation names the Node that may bear the succeeded label, which a changed nodeRef no longer does.
+const labelledAnnotation = "hypervisor.rackyard.io/labelled-node"
+
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 
 type reconciler struct {
@@ -41,6 +44,11 @@ func (r *reconciler) Ignores(hv *hvv1.Hypervisor) bool {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
+	if labelled := hv.Annotations[labelledAnnotation]; labelled != "" && (hv.Spec.NodeRef == nil || hv.Spec.NodeRef.Name != labelled) {
+		if err := r.unlabel(ctx, hv); err != nil {
+			return err
+		}
+	}
 	if hv.Spec.NodeRef == nil {
 		return r.detach(ctx, hv)
 	}
@@ -75,6 +83,9 @@ func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 		}
 		return outcome.Done(hvv1.ReasonDraining, "Node %q gets the label %s once its host is proven empty", node.Name, hvv1.EvictionSucceededLabel)
 	}
+	if err := lifecycle.Record(ctx, hv, labelledAnnotation, node.Name); err != nil {
+		return err
+	}
 	if err := r.label(ctx, node, &value); err != nil {
 		return err
 	}
@@ -83,11 +94,23 @@ func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 
 // Finalize withdraws the label, because the host returns to service when the Hypervisor's Eviction goes.
 func (r *reconciler) Finalize(ctx context.Context, hv *hvv1.Hypervisor) error {
-	node, err := lifecycle.NodeOf(ctx, r.gate.Live, hv)
-	if node == nil || err != nil {
+	return r.unlabel(ctx, hv)
+}
+
+// unlabel takes the succeeded label off the Node that last got it.
+func (r *reconciler) unlabel(ctx context.Context, hv *hvv1.Hypervisor) error {
+	name := hv.Annotations[labelledAnnotation]
+	if name == "" {
+		return nil
+	}
+	node := &corev1.Node{}
+	if err := r.gate.Live.Get(ctx, client.ObjectKey{Name: name}, node); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	return r.label(ctx, node, nil)
+	if err := r.label(ctx, node, nil); err != nil {
+		return err
+	}
+	return lifecycle.Record(ctx, hv, labelledAnnotation, "")
 }
 
 // detach forgets the requests of a Node that the spec no longer names.

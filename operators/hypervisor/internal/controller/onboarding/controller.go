@@ -15,6 +15,7 @@ import (
 
 	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
@@ -35,13 +36,14 @@ const (
 )
 
 type reconciler struct {
-	clouds *cloud.Registry
-	holds  hold.Keeper
+	clouds  *cloud.Registry
+	holds   hold.Keeper
+	cleanup cleanup.Runner
 }
 
 // Setup adds the controller.
 func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
-	r := &reconciler{clouds: clouds, holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}}
+	r := &reconciler{clouds: clouds, holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds)}
 	c := driver.New(mgr, "onboarding", r, driver.WithCondition(hvv1.OnboardedCondition), driver.WithFinalizer(hvv1.OnboardingFinalizer))
 	lifecycle.WatchCloud(c, clouds)
 	return c.Complete()
@@ -90,17 +92,15 @@ func (r *reconciler) Finalize(ctx context.Context, hv *hvv1.Hypervisor) error {
 	if !r.begin(hv, fleet, nil).underWay() {
 		return nil
 	}
-	c, err := r.clouds.ForCleanup(ctx, r.holds.Live, hv.Namespace, fleet.Name)
-	switch {
-	case err != nil:
-		return err
-	case c == nil: // The credentials are gone for good.
-		return r.begin(hv, fleet, nil).release(ctx)
-	case hv.Annotations[lifecycle.OnboardedAnnotation] != "":
-		return r.begin(hv, fleet, c.Nova).enterService(ctx)
-	default:
+	if err := r.cleanup.Run(ctx, hv, fleet.Name, "host "+hv.Status.Host, func(c *cloud.Cloud) error {
+		if hv.Annotations[lifecycle.OnboardedAnnotation] != "" {
+			return r.begin(hv, fleet, c.Nova).enterService(ctx)
+		}
 		return r.begin(hv, fleet, c.Nova).interrupt(ctx)
+	}); err != nil {
+		return err
 	}
+	return r.begin(hv, fleet, nil).release(ctx)
 }
 
 // onboarding is one pass over one host.
@@ -119,7 +119,7 @@ func (r *reconciler) begin(hv *hvv1.Hypervisor, fleet *hvv1.Fleet, client *nova.
 	holder := hvv1.Holder{Kind: hvv1.HolderOnboarding, Name: hv.Name}
 	test := smoke.Test{
 		Client: client, Host: hv.Status.Host, HypervisorID: hv.Status.HypervisorID,
-		Token: "onboarding", DisabledReason: hold.Mark(hv.Namespace, holder, "not yet in service"),
+		Token: "onboarding", DisabledReason: hold.Mark(hv.Namespace, holder, hold.Unproven),
 	}
 	if !hv.Spec.SkipTests {
 		test.Spec = fleet.Spec.SmokeTest

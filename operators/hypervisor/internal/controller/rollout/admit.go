@@ -153,7 +153,9 @@ func (p *pass) start(ctx context.Context, entry *hypervisorv1.RolloutHost) error
 	p.status.StartTime, p.status.Phase = cmp.Or(p.status.StartTime, &now), hypervisorv1.RolloutRunning
 	*entry = hypervisorv1.RolloutHost{
 		Name: entry.Name, Host: entry.Host, Phase: hypervisorv1.RolloutHostDraining, StartTime: &now,
-		Attempts: entry.Attempts + 1, Moves: entry.Moves, Unverified: entry.Unverified,
+		Attempts: entry.Attempts + 1, Moves: entry.Moves,
+		// Only a deleted namesake can have left our mark on a host that we never started.
+		Unverified: entry.Unverified || (entry.Attempts == 0 && p.bearsOurMark(entry.Host)),
 	}
 	if err := driver.Save(ctx); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -18,10 +19,10 @@ func (r *reconciler) Finalize(ctx context.Context, rollout *hypervisorv1.Hypervi
 	if _, started := rollout.Annotations[meta.StartedAsAnnotation]; !started || rollout.Status.Phase == hypervisorv1.RolloutSucceeded {
 		return nil
 	}
-	c, err := r.clouds.ForCleanup(ctx, r.live, rollout.Namespace, rollout.Spec.FleetRef.Name)
-	if c == nil {
-		return err
-	}
+	return r.cleanup.Run(ctx, rollout, rollout.Spec.FleetRef.Name, "each host under way", func(c *cloud.Cloud) error { return r.abortAll(ctx, rollout, c) })
+}
+
+func (r *reconciler) abortAll(ctx context.Context, rollout *hypervisorv1.HypervisorRollout, c *cloud.Cloud) error {
 	p, err := r.newPass(ctx, rollout, c)
 	if err != nil {
 		return err
@@ -62,10 +63,13 @@ func (t turn) abort(ctx context.Context) error {
 	if err := t.endRequests(ctx); err != nil {
 		return err
 	}
-	if held := hold.Of(t.cloud.Fleet, t.entry.Host); held != nil && !hold.By(held, t.holder) {
+	// A failover leaves our mark on an unverified host, and that mark must not outlive us.
+	held := hold.Of(t.cloud.Fleet, t.entry.Host)
+	taken := held != nil && !hold.By(held, t.holder)
+	if taken && !t.entry.Unverified {
 		return nil
 	}
-	if t.entry.Phase == hypervisorv1.RolloutHostTesting {
+	if !taken && t.entry.Phase == hypervisorv1.RolloutHostTesting {
 		if err := t.stopSmokeTest(ctx); err != nil {
 			return err
 		}

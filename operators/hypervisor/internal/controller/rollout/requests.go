@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
@@ -31,6 +32,8 @@ func (t turn) drain(ctx context.Context) error {
 		return err
 	case !found:
 		return t.evict(ctx, eviction)
+	case eviction.Spec.AllowDowntime != t.spec.AllowDowntime:
+		return t.passOnConsent(ctx, eviction)
 	}
 	ready := child.Ready(eviction)
 	switch phase := eviction.Status.Phase; {
@@ -48,6 +51,13 @@ func (t turn) drain(ctx context.Context) error {
 	default:
 		return wait("%s", ready.Message)
 	}
+}
+
+// passOnConsent lets an edit of allowDowntime reach the drain that is under way.
+func (t turn) passOnConsent(ctx context.Context, eviction *hypervisorv1.Eviction) error {
+	before := eviction.DeepCopy()
+	eviction.Spec.AllowDowntime = t.spec.AllowDowntime
+	return t.client.Patch(ctx, eviction, client.MergeFrom(before))
 }
 
 func (t turn) isUp(ctx context.Context) bool {

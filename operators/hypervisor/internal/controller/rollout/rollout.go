@@ -22,6 +22,7 @@ import (
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -32,22 +33,23 @@ import (
 
 // +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=hypervisorrollouts,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=hypervisorrollouts/status,verbs=patch
-// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;create;delete
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=dataplane.rackyard.io,resources=openstackdataplanedeployments,verbs=get;list;watch;create;delete
 
 type reconciler struct {
-	client client.Client
-	live   client.Reader
-	events events.EventRecorder
-	clouds *cloud.Registry
-	holds  hold.Keeper
+	client  client.Client
+	live    client.Reader
+	events  events.EventRecorder
+	clouds  *cloud.Registry
+	holds   hold.Keeper
+	cleanup cleanup.Runner
 }
 
 // Setup adds the controller.
 func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-rollout"), clouds: clouds,
-		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds),
 	}
 	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.HypervisorRollout{})
 	c := driver.New(mgr, "rollout", r, driver.WithFinalizer(hypervisorv1.RolloutFinalizer))
@@ -81,8 +83,10 @@ func ended(rollout *hypervisorv1.HypervisorRollout) bool {
 }
 
 // Ignores spares rollouts a spell of FleetNotReady at each restart of the operator.
+// A deleted one is never spared, since its Fleet may go without a first reading to wake it.
 func (r *reconciler) Ignores(rollout *hypervisorv1.HypervisorRollout) bool {
-	return rollout.Status.Phase != "" && !ended(rollout) && r.clouds.Starting(rollout.Namespace, rollout.Spec.FleetRef.Name)
+	return rollout.Status.Phase != "" && !ended(rollout) && rollout.DeletionTimestamp.IsZero() &&
+		r.clouds.Starting(rollout.Namespace, rollout.Spec.FleetRef.Name)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, rollout *hypervisorv1.HypervisorRollout) error {
@@ -107,6 +111,9 @@ func (r *reconciler) Reconcile(ctx context.Context, rollout *hypervisorv1.Hyperv
 	p, err := r.newPass(ctx, rollout, c)
 	if err != nil {
 		return err
+	}
+	if rollout.Spec.DryRun {
+		status.Hosts = nil // The plan of an earlier spec.
 	}
 	defer tally(status)
 	return p.run(ctx)

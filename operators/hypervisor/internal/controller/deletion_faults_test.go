@@ -1,0 +1,198 @@
+package controller_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+// holdEveryWay leaves c1 to a fenced Failover, c2 to a halted rollout, c3 to a blocked
+// Eviction and c4 to a smoke test that never ends. It returns those holders.
+func holdEveryWay(t *testing.T) (*site, []client.Object) {
+	t.Helper()
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 1, 0, 0, 0)
+	s.Sim.AddServer(novasim.Server{Host: "c3", Status: "SUSPENDED"})
+	s.Fleet.Spec.SmokeTest = smokeTest()
+	s.Fleet.Spec.SmokeTest.ConsoleText = "never printed"
+	s.answer("Patch c2", refuse)
+	s.start()
+
+	s.Sim.Crash("c1")
+	failover, eviction, hv := s.failOver("c1", failoverSpec{}), evictHost(s.Harness, "c3"), s.Hypervisor("c4")
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c2"), ReserveHosts: new(int32(0))})
+	testenv.Update(t, s.Client, hv, func() { hv.Spec.LifecycleEnabled = new(true) })
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
+	testenv.AwaitReason(t, s.Client, eviction, hypervisorv1.ReasonBlocked)
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
+	s.Eventually("the smoke server is on the closed host", func() bool { return len(s.Sim.Host("c4").Servers) == 1 && s.Sim.Host("c4").Disabled })
+	return s, []client.Object{failover, rollout, eviction, hv}
+}
+
+// deleteNamespace does the work of the namespace controller, which does not run here.
+func (s *site) deleteNamespace() {
+	s.t.Helper()
+	require.NoError(s.t, s.Client.Delete(s.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}))
+	for _, kind := range []client.Object{
+		&corev1.Secret{}, &hypervisorv1.Fleet{}, &hypervisorv1.Hypervisor{},
+		&hypervisorv1.Eviction{}, &hypervisorv1.HypervisorRollout{}, &hypervisorv1.Failover{},
+	} {
+		require.NoError(s.t, s.Client.DeleteAllOf(s.t.Context(), kind, client.InNamespace(s.Namespace)))
+	}
+}
+
+func TestNamespaceDeletionFaults(t *testing.T) {
+	for name, tc := range map[string]struct {
+		delete   func(*site)
+		cleansUp bool
+	}{
+		"with a working connection": {(*site).deleteNamespace, true},
+		"with the account revoked": {delete: func(s *site) {
+			s.Sim.SetPassword(novasim.Admin, "revoked")
+			s.Sim.ExpireTokens()
+			s.deleteNamespace()
+		}},
+		"while the operator is stopped": {delete: func(s *site) {
+			s.Operator.Stop()
+			s.deleteNamespace()
+			s.StartOperator()
+		}},
+		"after a restore": {delete: func(s *site) {
+			s.Operator.Stop()
+			faults.Restore(s.t, s.Client, s.Fleet)
+			s.deleteNamespace()
+			s.StartOperator()
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, holders := holdEveryWay(t)
+			tc.delete(s)
+			for _, obj := range append(holders, s.Fleet) {
+				testenv.AwaitGone(t, s.Client, obj)
+			}
+			assert.Equal(t, []string{"Fence c1"}, s.carriedOut(), "a deletion never lifts the fence")
+			assert.True(t, s.Sim.Host("c1").ForcedDown)
+			for host, disabled := range map[string]bool{"c1": true, "c2": true, "c3": !tc.cleansUp, "c4": true} {
+				assert.Equal(t, disabled, s.Sim.Host(host).Disabled, host)
+			}
+			assert.Equal(t, tc.cleansUp, len(s.Sim.Host("c4").Servers) == 0, "the smoke server is removed")
+		})
+	}
+}
+
+// A Secret that exists can be mended, so a deletion waits for that, and says so.
+func TestDeletionWithWrongCredentialsFaults(t *testing.T) {
+	s, holders := holdEveryWay(t)
+	s.Sim.SetPassword(novasim.Admin, "changed")
+	s.Sim.ExpireTokens()
+	testenv.AwaitReason(t, s.Client, s.Fleet, meta.ReasonCredentialsRejected)
+	for _, obj := range append(holders, s.Fleet) {
+		require.NoError(t, s.Client.Delete(t.Context(), obj))
+	}
+	testenv.AwaitReason(t, s.Client, s.Fleet, hypervisorv1.ReasonHostsHeld)
+	for _, obj := range holders[:3] {
+		request, _ := obj.(testenv.Object)
+		assert.Contains(t, testenv.AwaitReason(t, s.Client, request, hypervisorv1.ReasonFleetNotReady), "cannot use its cloud")
+	}
+
+	s.Sim.SetPassword(novasim.Admin, novasim.Password)
+	for _, obj := range append(holders, s.Fleet) {
+		testenv.AwaitGone(t, s.Client, obj)
+	}
+	s.requireInService("c3")
+}
+
+// deleteUnseen removes a holder while the operator has no way to the cloud, so that its marks stay behind.
+func (s *site) deleteUnseen(holder client.Object) {
+	s.t.Helper()
+	s.Operator.Stop()
+	s.Delete(s.Secret)
+	s.StartOperator()
+	s.Delete(holder)
+	s.Secret.ObjectMeta = s.Meta(s.Secret.Name)
+	s.Create(s.Secret)
+}
+
+func TestFailoverNamesakeFaults(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0)
+	s.start()
+	create := func(spec failoverSpec) *hypervisorv1.Failover {
+		failover := &hypervisorv1.Failover{ObjectMeta: s.Meta("rescue"), Spec: spec}
+		s.Create(failover)
+		testenv.AwaitReady(t, s.Client, failover)
+		return failover
+	}
+	s.Sim.Crash("c1")
+	s.deleteUnseen(create(failoverSpec{Hypervisor: "c1"}))
+
+	s.Sim.Crash("c2")
+	create(failoverSpec{Hypervisor: "c2"})
+	assert.Equal(t, []string{"Fence c1", "Fence c2"}, s.carriedOut(), "the first one's fence does not count for the second")
+
+	testenv.AwaitReason(t, s.Client, s.failOver("c1", failoverSpec{Recover: true}), hypervisorv1.ReasonRecovered)
+	s.requireInService("c1")
+}
+
+func TestRolloutNamesakeFaults(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0)
+	s.answer("Reboot c1", refuse)
+	s.start()
+	first := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	testenv.AwaitReason(t, s.Client, first, hypervisorv1.ReasonCanaryFailed)
+	s.deleteUnseen(first)
+
+	// An allocation keeps the namesake in its drain, where it has not touched the host itself.
+	s.Sim.AddAllocation("c1")
+	second := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	s.awaitRequest(second, "c1", hypervisorv1.RolloutHostDraining)
+	s.Delete(second)
+	assert.True(t, s.Sim.Host("c1").Disabled, "the first one patched it, and nobody has verified it")
+	assert.Equal(t, []string{"Patch c1"}, s.carriedOut())
+}
+
+func TestEvictionNamesakeFaults(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 1, 0)
+	s.start()
+	first := evict(s.Harness, "drain", hypervisorv1.EvictionSpec{Hypervisor: "c1"})
+	testenv.AwaitReady(t, s.Client, first)
+	s.deleteUnseen(first)
+
+	second := evict(s.Harness, "drain", hypervisorv1.EvictionSpec{Hypervisor: "c2"})
+	testenv.AwaitReady(t, s.Client, second)
+	assert.Equal(t, []string{s.Sim.Servers()[0].ID}, s.Sim.Host("c3").Servers)
+	s.Delete(second)
+	s.requireInService("c2")
+	assert.True(t, s.Sim.Host("c1").Disabled, "it returns only its own host")
+}
+
+// The namesake leads to another cloud, which also has a c1.
+func TestFleetNamesakeFaults(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 1, 0)
+	s.start()
+	s.Delete(s.Fleet)
+
+	elsewhere := novasim.Start(t, novasim.Options{})
+	elsewhere.AddHost(novasim.Host{Name: "c1"})
+	elsewhere.AddHost(novasim.Host{Name: "c2"})
+	elsewhere.Crash("c1")
+	testenv.Update(t, s.Client, s.Secret, func() { s.Secret.Data["clouds.yaml"] = []byte(elsewhere.CloudsYAML(novasim.Admin)) })
+	s.Create(&hypervisorv1.Fleet{ObjectMeta: s.Meta(s.Fleet.Name), Spec: s.Fleet.Spec})
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, s.Hypervisor("c1"), hypervisorv1.ReasonHostMissing), "is now hypervisor")
+
+	testenv.AwaitReason(t, s.Client, s.failOver("c1", failoverSpec{}), hypervisorv1.ReasonHostMissing)
+	assert.Empty(t, s.carriedOut(), "the BMC is that of the first cloud's c1, which lives")
+}

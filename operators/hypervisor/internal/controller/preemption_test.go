@@ -1,0 +1,116 @@
+package controller_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/harness"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+// dieInMidPatch has a Failover take c1 from a rollout whose services run there.
+func dieInMidPatch(t *testing.T, beforeDeath func(*site)) (*site, *hypervisorv1.HypervisorRollout, *hypervisorv1.Failover) {
+	t.Helper()
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0)
+	s.answer("Patch c1", holdBack)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostPatching)
+	beforeDeath(s)
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	testenv.AwaitReady(t, s.Client, failover)
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
+	return s, rollout, failover
+}
+
+func TestRecoveryLeavesAnUnverifiedHostToItsRollout(t *testing.T) {
+	for name, beforeDeath := range map[string]func(*site){
+		"disabled":                     func(*site) {},
+		"enabled, as for a smoke test": func(s *site) { s.Sim.Enable("c1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, rollout, failover := dieInMidPatch(t, beforeDeath)
+			assert.Contains(t, s.bringBack(failover), "HypervisorRollout/kernel has not verified it")
+			require.True(t, s.Sim.Host("c1").Disabled)
+
+			s.answer("Patch c1", carryOut)
+			s.retry(rollout)
+			testenv.AwaitReady(t, s.Client, rollout)
+			s.requireInService("c1")
+		})
+	}
+}
+
+func TestAnUnverifiedHostStaysDisabledThoughItsRolloutAndFailoverAreDeleted(t *testing.T) {
+	s, rollout, failover := dieInMidPatch(t, func(*site) {})
+	s.Delete(rollout)
+	s.Delete(failover)
+	testenv.AwaitReason(t, s.Client, s.failOver("c1", failoverSpec{Recover: true}), hypervisorv1.ReasonRecovered)
+	host := s.Sim.Host("c1")
+	assert.True(t, host.Up && host.Disabled, "%+v", host)
+	_, marked := hypervisorv1.ParseMark(s.Namespace, host.DisabledReason)
+	assert.False(t, marked, host.DisabledReason)
+}
+
+func TestRecoveryLeavesAnUntestedHostToOnboarding(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.Fleet.Spec.SmokeTest = smokeTest()
+	s.Fleet.Spec.SmokeTest.ConsoleText = "never printed"
+	s.start()
+	hv := s.Hypervisor("c1")
+	testenv.Update(t, s.Client, hv, func() { hv.Spec.LifecycleEnabled = new(true) })
+	s.Eventually("the smoke server is on the closed host", func() bool { return len(s.Sim.Host("c1").Servers) == 1 && s.Sim.Host("c1").Disabled })
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
+
+	assert.Contains(t, s.bringBack(failover), "until it is onboarded")
+	assert.True(t, s.Sim.Host("c1").Disabled)
+}
+
+func TestFailoverWaitsForAPlannedReboot(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{Timings: novasim.Timings{HostBoot: time.Hour}}, 0, 0)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	s.Eventually("c1 is down", func() bool { return !s.Sim.Host("c1").Up })
+	failover := s.failOver("c1", failoverSpec{})
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonHostHeld), "is rebooting")
+	s.Sim.StartCompute("c1")
+	testenv.AwaitReady(t, s.Client, rollout)
+	assert.Equal(t, []string{"Patch c1", "Reboot c1"}, s.carriedOut())
+}
+
+func TestAFailoverTakesAHostThatDiesInMidDrain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{Timings: novasim.Timings{Settle: time.Hour}}, 3, 0, 0)
+	s.automatic(harness.Interval)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	s.Eventually("one server has arrived with its migration unfinished, and two are queued", func() bool {
+		return len(s.Sim.Migrations()) == 3 && s.Sim.Migrations()[2].Dest != "" && len(s.Sim.Host("c1").Servers) == 2
+	})
+	s.losePower("c1")
+	s.Sim.SetTimings(novasim.Timings{})
+	s.Eventually("c1 is failed over", func() bool { return len(s.failovers()) > 0 })
+	failover := &s.failovers()[0]
+	testenv.AwaitReady(t, s.Client, failover)
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
+	assert.Equal(t, hypervisorv1.ReasonPreempted, partOf(rollout, "c1").Reason)
+
+	s.bringBack(failover)
+	s.requireInService("c1")
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.Selector = metav1.LabelSelector{} })
+	s.retry(rollout)
+	testenv.AwaitReady(t, s.Client, rollout)
+	assert.Empty(t, s.Sim.Incidents())
+}

@@ -1,0 +1,83 @@
+package lifecycle_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+)
+
+// drainedNode returns a Node whose host is configured, was emptied on its request, and may go.
+func drainedNode(t *testing.T) (site, *corev1.Node, *hvv1.Hypervisor, hostView) {
+	t.Helper()
+	t.Parallel()
+	s := newSite(t, "c1", "c2")
+	s.useCertificates()
+	s.useInstanceHA(func(h http.Handler) http.Handler { return h })
+	s.AddServers("c1", 1)
+	s.Start()
+	node, hv := s.addNode("c1")
+	s.awaitReason(hv, hvv1.OnboardedCondition, hvv1.ReasonAdopted)
+	s.update(node, func() {
+		node.Labels[hvv1.EvictionRequiredLabel], node.Annotations[hvv1.AggregatesAnnotation] = "kernel", "ssd"
+	})
+	return s, node, hv, s.awaitView(hv, hostView{
+		Reason: hvv1.ReasonInMaintenance, DisabledFor: "the Node is labelled " + hvv1.EvictionRequiredLabel + "=kernel", Zone: "nova",
+		Aggregates: []string{"ssd"}, Labelled: []string{"c1"}, Certificates: []string{"libvirt-c1"}, Blockers: []string{"0 on c1"},
+	})
+}
+
+func TestNodeRestoreFaults(t *testing.T) {
+	s, _, hv, drained := drainedNode(t)
+	s.Operator.Stop()
+	faults.Restore(t, s.Client, s.Fleet, hv, &hvv1.Eviction{ObjectMeta: s.Meta("maintenance-" + hv.Name)})
+	s.Sim.ResetRequests()
+	s.StartOperator()
+	s.awaitReason(hv, hvv1.BlockerUpdatedCondition, hvv1.ReasonDrainReleased)
+	s.awaitReason(hv, hvv1.CertificateIssuedCondition, hvv1.ReasonIssuing)
+	s.awaitView(hv, drained)
+	assert.Zero(t, s.Sim.Writes())
+}
+
+// While the operator is stopped, the Node is edited, ends, and is replaced by a namesake that asks for nothing.
+func TestNodeNamesakeFaults(t *testing.T) {
+	s, node, hv, _ := drainedNode(t)
+	s.Operator.Stop()
+	s.update(node, func() { node.Annotations[hvv1.AggregatesAnnotation] = "gpu" })
+	testenv.UpdateStatus(t, s.Client, node, func() {
+		node.Status.Conditions = []corev1.NodeCondition{{Type: lifecycle.NodeTerminating, Status: corev1.ConditionTrue}}
+	})
+	s.Delete(node)
+	node, _ = s.addNode("c1")
+	s.update(node, func() { node.Labels[hvv1.EvictionSucceededLabel] = "kernel" })
+	s.StartOperator()
+
+	s.awaitView(hv, hostView{
+		Reason: hvv1.ReasonBlockerNotRunning, Zone: "nova", Covered: true, Certificates: []string{"libvirt-c1"}, Blockers: []string{"1 on c1"},
+	})
+}
+
+func TestHypervisorNamesakeFaults(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "c1")
+	s.Start()
+	first := s.add("c1", hvv1.HypervisorSpec{LifecycleEnabled: new(false), Aggregates: []string{"ssd"}, Decommission: true})
+	s.awaitReason(first, meta.ReadyCondition, hvv1.ReasonComputeRunning)
+	s.awaitReason(first, hvv1.AggregatesUpdatedCondition, meta.ReasonSucceeded)
+
+	s.Operator.Stop()
+	s.Delete(first)
+	s.Sim.StopCompute("c1")
+	second := s.add("c1", hvv1.HypervisorSpec{LifecycleEnabled: new(false)})
+	s.StartOperator()
+	s.awaitReason(second, meta.ReadyCondition, hvv1.ReasonHostDown)
+	s.Eventually("the first one's drain is undone", func() bool { return !s.Sim.Host("c1").Disabled })
+	assert.Equal(t, hostEnd{Registered: true, Aggregates: []string{"ssd"}, Traits: []string{}}, s.end("c1"))
+}
