@@ -97,10 +97,11 @@ func restarts(clean traffic) []fault {
 	return []fault{{name: "API server restart", effect: restart, point: clean.total()/2 + 1}}
 }
 
-// spoilers are the ways in which a back end fails.
-var spoilers = []fault{
+var lost = fault{name: "lost reply", effect: lostReply}
+
+// refusals are the ways in which a back end does not act.
+var refusals = []fault{
 	{name: "500", effect: refusal, status: http.StatusInternalServerError},
-	{name: "lost reply", effect: lostReply},
 	{name: "401", effect: refusal, status: http.StatusUnauthorized},
 	{name: "409", effect: refusal, status: http.StatusConflict},
 	{name: "hang", effect: hang},
@@ -108,27 +109,34 @@ var spoilers = []fault{
 	{name: "503", effect: refusal, status: http.StatusServiceUnavailable},
 }
 
-// spoiledWrites spoils each write to a back end in every way.
+// spoiledWrites loses the reply to each write, which is what doubles an action, and then spoils them in turns.
 func spoiledWrites(clean traffic) (all []fault) {
-	for i := 1; i <= clean.Outside; i++ {
-		for _, f := range spoilers {
-			f.name, f.point = fmt.Sprintf("%s at outside write %d", f.name, i), i
-			all = append(all, f)
-		}
+	add := func(f fault, i int) {
+		f.name, f.point = fmt.Sprintf("%s at outside write %d", f.name, i+1), i+1
+		all = append(all, f)
 	}
+	for i := range clean.Outside {
+		add(lost, i)
+	}
+	inTurns(refusals, clean.Outside, add)
 	return all
 }
 
-// spoiledReads spoils the first read of each route, until every route and every way has had a turn.
+// spoiledReads spoils the first read of each route.
 func spoiledReads(clean traffic) (all []fault) {
 	routes := slices.Sorted(maps.Keys(clean.outsideReads))
-	for i := 0; len(routes) > 0 && i < max(len(routes), len(spoilers)); i++ {
-		f := spoilers[i%len(spoilers)]
-		f.route = routes[i%len(routes)]
-		f.name += " at " + f.route
+	inTurns(append([]fault{lost}, refusals...), len(routes), func(f fault, i int) {
+		f.name, f.route = f.name+" at "+routes[i], routes[i]
 		all = append(all, f)
-	}
+	})
 	return all
+}
+
+// inTurns pairs ways with calls, until every way and every call has had a turn.
+func inTurns(ways []fault, calls int, pair func(way fault, call int)) {
+	for i := 0; calls > 0 && i < max(calls, len(ways)); i++ {
+		pair(ways[i%len(ways)], i%calls)
+	}
 }
 
 func (f fault) strikes(c call, writes Writes) bool {

@@ -77,7 +77,7 @@ func electLeader(namespace string) testenv.ManagerOption {
 	return func(_ *rest.Config, opts *manager.Options) {
 		opts.LeaderElection, opts.LeaderElectionReleaseOnCancel = true, true
 		opts.LeaderElectionNamespace, opts.LeaderElectionID = namespace, "leader"
-		// Long enough that a busy machine does not change the leader too.
-		opts.LeaseDuration, opts.RenewDeadline, opts.RetryPeriod = new(testenv.Timeout), new(time.Minute), new(100*time.Millisecond)
+		// Long enough that a busy machine does not change the leader too, and short enough to be waited for.
+		opts.LeaseDuration, opts.RenewDeadline, opts.RetryPeriod = new(testenv.Timeout/3), new(testenv.Timeout/4), new(250*time.Millisecond)
 	}
 }
