@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -33,9 +34,9 @@ func (s *site) verdict(obj testenv.Object, orReason string) (reason string) {
 }
 
 // addEncrypted adds a server that cannot be live-migrated.
-func (s *site) addEncrypted(host string) string {
+func (s *site) addEncrypted(host string) {
 	s.Sim.AddFlavor(novasim.Flavor{Name: "sev", VCPUs: 1, MemoryMiB: 512, ExtraSpecs: map[string]string{"hw:mem_encryption": "true"}})
-	return s.Sim.AddServer(novasim.Server{Host: host, Flavor: "sev"})
+	s.Sim.AddServer(novasim.Server{Host: host, Flavor: "sev"})
 }
 
 func inAnHour() *metav1.Time { return new(metav1.NewTime(time.Now().Add(time.Hour))) }
@@ -167,7 +168,7 @@ func TestRulesRefuseWhatWouldMislead(t *testing.T) {
 	failover := &hypervisorv1.Failover{ObjectMeta: h.Meta("rescue"), Spec: failoverSpec{Hypervisor: "c1"}}
 	h.Create(failover)
 	failover.Spec.Reason = "an afterthought"
-	assert.ErrorContains(t, h.Client.Update(t.Context(), failover), "reason is immutable")
+	require.ErrorContains(t, h.Client.Update(t.Context(), failover), "reason is immutable")
 
 	hv := &hypervisorv1.Hypervisor{ObjectMeta: h.Meta("c1"), Spec: hypervisorv1.HypervisorSpec{FleetRef: meta.LocalObjectReference{Name: "fleet"}, BareMetalNodeAttested: true}}
 	assert.ErrorContains(t, h.Client.Create(t.Context(), hv), "needs the bareMetalNodeRef")
