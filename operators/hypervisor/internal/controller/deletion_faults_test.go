@@ -28,13 +28,14 @@ func holdEveryWay(t *testing.T) (*site, []client.Object) {
 	s.answer("Patch c2", refuse)
 	s.start()
 
+	// The rollout goes first: later, it would keep c2 for the servers of the other hosts.
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c2"), ReserveHosts: new(int32(0))})
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
 	s.Sim.Crash("c1")
 	failover, eviction, hv := s.failOver("c1", failoverSpec{}), evictHost(s.Harness, "c3"), s.Hypervisor("c4")
-	rollout := s.roll("kernel", rolloutSpec{Selector: only("c2"), ReserveHosts: new(int32(0))})
 	testenv.Update(t, s.Client, hv, func() { hv.Spec.LifecycleEnabled = new(true) })
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
 	testenv.AwaitReason(t, s.Client, eviction, hypervisorv1.ReasonBlocked)
-	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
 	s.Eventually("the smoke server is on the closed host", func() bool { return len(s.Sim.Host("c4").Servers) == 1 && s.Sim.Host("c4").Disabled })
 	return s, []client.Object{failover, rollout, eviction, hv}
 }

@@ -69,9 +69,6 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 
 // affected picks the Evictions that a change in the cloud may concern. Any host's change may unblock a drain.
 func (r *reconciler) affected(ctx context.Context, change cloud.Change) []reconcile.Request {
-	if !change.Any() {
-		return nil
-	}
 	var list hypervisorv1.EvictionList
 	if err := r.client.List(ctx, &list, client.InNamespace(change.Fleet.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list the Evictions of a changed cloud", "fleet", change.Fleet)
@@ -79,11 +76,21 @@ func (r *reconciler) affected(ctx context.Context, change cloud.Change) []reconc
 	var requests []reconcile.Request
 	for i := range list.Items {
 		e := &list.Items[i]
-		if change.All || change.Hosts[e.Status.Host] || e.Status.Phase == hypervisorv1.EvictionBlocked {
+		unblocked := change.Any() && e.Status.Phase == hypervisorv1.EvictionBlocked
+		if change.All || change.Hosts[e.Status.Host] || unblocked || r.doubted(ctx, e) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e)})
 		}
 	}
 	return requests
+}
+
+// doubted catches a host that was drained and enabled again between two readings, which show no change.
+func (r *reconciler) doubted(ctx context.Context, e *hypervisorv1.Eviction) bool {
+	if e.Status.Phase != hypervisorv1.EvictionSucceeded {
+		return false
+	}
+	c, err := r.clouds.Get(ctx, e.Namespace, e.Status.Fleet)
+	return err == nil && looksInUse(c.Hosts[e.Status.Host])
 }
 
 // Ignores spares Evictions a spell of FleetNotReady at each restart of the operator.
