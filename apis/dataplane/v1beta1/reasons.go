@@ -1,6 +1,6 @@
 package v1beta1
 
-// HostKeyAnnotation, on a Node, holds the host key that was pinned on first use.
+// HostKeyAnnotation holds the key of a Node's host, as pinned on first use.
 // Remove it to trust the next key seen.
 const HostKeyAnnotation = "dataplane.rackyard.io/host-key"
 

@@ -79,7 +79,7 @@ func start(b *testing.B, hosts int) *cloud {
 
 	namespace, fleet := env.Namespace(b), s.Fleet()
 	c := &cloud{Site: s, b: b, client: client.NewNamespacedClient(env.Client(b), namespace)}
-	fleet.Spec.Interval.Duration = pollInterval
+	fleet.Spec.PollInterval.Duration = pollInterval
 	fleet.Spec.Limits.MaxUnavailable, fleet.Spec.Limits.MovesPerFleet = new(intstr.FromInt(hosts/waves)), 100
 	for _, object := range append(s.Objects(), fleet) {
 		require.NoError(b, c.client.Create(b.Context(), object))
