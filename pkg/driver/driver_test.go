@@ -155,10 +155,11 @@ func TestSecretIsAwaitedAndFollowed(t *testing.T) {
 func TestPeerCRDMayArriveLater(t *testing.T) {
 	t.Parallel()
 	c, w := env.Client(t), newWidget(t)
+	namespace := w.Namespace
 	gadget := func() *metav1.PartialObjectMetadata {
 		return &metav1.PartialObjectMetadata{
 			TypeMeta:   metav1.TypeMeta{APIVersion: groupVersion.String(), Kind: "Gadget"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: "g"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "g"},
 		}
 	}
 	env.StartManager(t, w.Namespace, func(_ context.Context, mgr manager.Manager) error {
