@@ -76,7 +76,8 @@ func TestDeletionWaitsForABMCThatRefusesToDisarm(t *testing.T) {
 		require.NoError(t, f.Delete(t.Context(), f.node))
 	})
 	testenv.Await(t, f, f.node, "say what it waits for", func() bool {
-		return strings.Contains(f.node.Status.Condition(meta.ReadyCondition).Message, "removing the installer")
+		ready := f.node.Status.Condition(meta.ReadyCondition)
+		return ready != nil && strings.Contains(ready.Message, "removing the installer")
 	})
 	readOnly.Store(false)
 	f.eventually("the override is cleared", func() bool { return f.sim.Host().Override == "" })
