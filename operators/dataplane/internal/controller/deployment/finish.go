@@ -69,7 +69,9 @@ func (r *run) finish(ctx context.Context, result error) error {
 		}
 	}
 	r.status.Phase, r.status.CompletionTime, r.status.CurrentJob = phase, new(metav1.Now()), nil
-	return result
+	// After a crash the annotation is there already, and wakes nothing.
+	final := outcome.Of(result)
+	return final.After(r.Poll)
 }
 
 // rest repeats a finished run's result, once its inputs are removed.
