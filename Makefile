@@ -16,6 +16,8 @@ BIN      ?= bin
 export CGO_ENABLED ?= 0
 # Property tests repeat themselves unless another seed is given.
 export RAPID_SEED ?= 1
+# The linter caches findings with absolute paths, so a cache that two checkouts share reports false ones.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 
 LDFLAGS  := -s -w -X github.com/rackyard/rackyard/pkg/internal/version.Version=$(VERSION)
 PACKAGES  = $(addsuffix /...,$(addprefix ./,$(MODULE)))
