@@ -75,8 +75,9 @@ type Gate struct {
 func (g Gate) Open(ctx context.Context, fleet *hvv1.Fleet, hv *hvv1.Hypervisor, wasOpen bool) (bool, error) {
 	if RemovalBegun(hv) {
 		removed := hv.Status.Condition(hvv1.DecommissionedCondition)
-		if removed == nil { // The removal began in the decommission's first pass.
-			return wasOpen, nil
+		if removed == nil {
+			// The removal began in the decommission's first pass, or it was called off and nobody watches the host.
+			return wasOpen && Decommissioning(hv), nil
 		}
 		return removed.Status == metav1.ConditionTrue || (wasOpen && removed.Reason != hvv1.ReasonHostReturned), nil
 	}

@@ -10,12 +10,17 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 )
 
-func TestTheGateStaysAsItWasWhenARemovalBegins(t *testing.T) {
+func TestTheGateStaysAsItWasOnlyWhileARemovalIsWanted(t *testing.T) {
 	hv := &hvv1.Hypervisor{}
 	lifecycle.Annotate(hv, lifecycle.RemovedAnnotation, "c1 c1.example.test")
-	for _, wasOpen := range []bool{false, true} {
-		open, err := lifecycle.Gate{}.Open(t.Context(), &hvv1.Fleet{}, hv, wasOpen)
+	for _, tc := range []struct{ wanted, wasOpen, open bool }{
+		{wanted: true, wasOpen: true, open: true},
+		{wanted: true},
+		{wasOpen: true},
+	} {
+		hv.Spec.Decommission = tc.wanted
+		open, err := lifecycle.Gate{}.Open(t.Context(), &hvv1.Fleet{}, hv, tc.wasOpen)
 		require.NoError(t, err)
-		assert.Equal(t, wasOpen, open)
+		assert.Equal(t, tc.open, open, "%+v", tc)
 	}
 }
