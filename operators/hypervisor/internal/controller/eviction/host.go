@@ -88,12 +88,11 @@ func (d *drain) followReinstall(ctx context.Context) error {
 	return outcome.Wait(hypervisorv1.ReasonHostMissing, "Placement no longer knows host %s by its UUID: see its Hypervisor", d.host).After(surveyTicks * d.tick)
 }
 
-// holderOf says under whose hold an Eviction works: a rollout's or failover's that owns it, or its own.
+// holderOf says under whose hold an Eviction works: that of a rollout that owns it, or its own.
 func holderOf(e *hypervisorv1.Eviction) (holder hypervisorv1.Holder, inherited bool) {
-	if owner := metav1.GetControllerOf(e); owner != nil && strings.HasPrefix(owner.APIVersion, hypervisorv1.GroupVersion.Group+"/") {
-		if kind := hypervisorv1.HolderKind(owner.Kind); kind == hypervisorv1.HolderRollout || kind == hypervisorv1.HolderFailover {
-			return hypervisorv1.Holder{Kind: kind, Name: owner.Name}, true
-		}
+	owner := metav1.GetControllerOf(e)
+	if owner != nil && owner.Kind == string(hypervisorv1.HolderRollout) && strings.HasPrefix(owner.APIVersion, hypervisorv1.GroupVersion.Group+"/") {
+		return hypervisorv1.Holder{Kind: hypervisorv1.HolderRollout, Name: owner.Name}, true
 	}
 	return hypervisorv1.Holder{Kind: hypervisorv1.HolderEviction, Name: e.Name}, false
 }
@@ -114,7 +113,7 @@ func (d *drain) takeHost(ctx context.Context) error {
 		return err
 	}
 	current := hold.Of(d.cloud.Fleet, d.host)
-	if current == nil || current.Holder.Kind != hypervisorv1.HolderFailover || hold.By(current, d.holder) {
+	if current == nil || current.Holder.Kind != hypervisorv1.HolderFailover {
 		return err
 	}
 	for i := range d.status.Servers {

@@ -18,7 +18,7 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;create;delete
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;create;patch;delete
 
 const evictionPrefix = "maintenance"
 
