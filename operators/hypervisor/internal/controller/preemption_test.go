@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/internal/testenv"
@@ -75,6 +76,41 @@ func TestRecoveryLeavesAnUntestedHostToOnboarding(t *testing.T) {
 
 	assert.Contains(t, s.bringBack(failover), "until it is onboarded")
 	assert.True(t, s.Sim.Host("c1").Disabled)
+}
+
+func TestRecoveryLeavesAHostInMaintenanceDisabled(t *testing.T) {
+	for name, tc := range map[string]struct {
+		servers []novasim.Server
+		phase   hypervisorv1.EvictionPhase
+	}{
+		"drained":      {phase: hypervisorv1.EvictionSucceeded},
+		"in mid-drain": {[]novasim.Server{{Host: "c1", Status: "ERROR", VolumeBacked: true}}, hypervisorv1.EvictionBlocked},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, novasim.Options{}, 0, 0)
+			for _, server := range tc.servers {
+				s.Sim.AddServer(server)
+			}
+			s.start()
+			hv := s.Hypervisor("c1")
+			testenv.Update(t, s.Client, hv, func() { hv.Spec.Maintenance, hv.Spec.MaintenanceReason = hypervisorv1.MaintenanceManual, "fan" })
+			awaitEviction(t, s.Harness, &hypervisorv1.Eviction{ObjectMeta: s.Meta("maintenance-c1")}, tc.phase)
+			s.Sim.Crash("c1")
+			failover := s.failOver("c1", failoverSpec{})
+			testenv.AwaitReady(t, s.Client, failover)
+
+			// Without a budget, no Eviction can take the host and disable it again.
+			testenv.Update(t, s.Client, s.Fleet, func() { s.Fleet.Spec.Limits.MaxUnavailable = new(intstr.FromInt(0)) })
+			require.Contains(t, s.bringBack(failover), "until its maintenance ends")
+			assert.Equal(t, "rackyard Eviction "+s.Namespace+"/maintenance-c1: fan", s.Sim.Host("c1").DisabledReason)
+			testenv.Await(t, s.Client, hv, "be held and drained", func() bool { return hv.Status.Evicted && hv.Status.HeldBy == "Eviction/maintenance-c1" })
+
+			testenv.Update(t, s.Client, hv, func() { hv.Spec.Maintenance, hv.Spec.MaintenanceReason = "", "" })
+			s.awaitNoHolds()
+			s.requireInService("c1")
+		})
+	}
 }
 
 func TestFailoverWaitsForAPlannedReboot(t *testing.T) {

@@ -92,6 +92,16 @@ func (k Keeper) Release(ctx context.Context, fleet *hypervisorv1.Fleet, host str
 	return client.IgnoreNotFound(k.swap(ctx, fleet, func(live *hypervisorv1.Fleet) error { return release(live, host, holder) }))
 }
 
+// HandOver is Release in favor of an heir, with no gap for another holder. It asks no budget, since the host is out of service already.
+func (k Keeper) HandOver(ctx context.Context, fleet *hypervisorv1.Fleet, host string, holder, heir hypervisorv1.Holder) error {
+	return k.swap(ctx, fleet, func(live *hypervisorv1.Fleet) error {
+		if h := Of(live, host); By(h, holder) {
+			*h = hypervisorv1.Hold{Host: host, Holder: heir, StartTime: metav1.Now()}
+		}
+		return nil
+	})
+}
+
 func (k Keeper) amend(ctx context.Context, fleet *hypervisorv1.Fleet, host string, holder hypervisorv1.Holder, change func(*hypervisorv1.Hold) error) error {
 	return k.swap(ctx, fleet, func(live *hypervisorv1.Fleet) error {
 		current, err := owned(live, host, holder)

@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/pkg/names"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
@@ -52,6 +53,14 @@ func DrainReason(hv *hvv1.Hypervisor) (reason string, wanted bool) {
 	default:
 		return hv.Annotations[NodeDrainAnnotation], annotated(hv, NodeDrainAnnotation)
 	}
+}
+
+// DrainPrefix begins the name of the Eviction that a Hypervisor keeps while a drain is wanted.
+const DrainPrefix = "maintenance"
+
+// Drainer is that Eviction as a holder.
+func Drainer(hv *hvv1.Hypervisor) hvv1.Holder {
+	return hvv1.Holder{Kind: hvv1.HolderEviction, Name: names.Subdomain(DrainPrefix, hv.Name)}
 }
 
 // InstanceHAOff reports whether the host may go down without an outside service taking it for dead.

@@ -8,7 +8,9 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 // disable keeps tenants off the host. Recovery enables only a service with our mark, so we take over
@@ -46,6 +48,26 @@ func (p *pass) mark(ctx context.Context, service nova.Service, why string) error
 		holder, why = *previous, hold.Unproven
 	}
 	return p.cloud.Nova.DisableService(ctx, service.ID, hold.Mark(p.failover.Namespace, holder, why))
+}
+
+// leaveToMaintenance passes our mark and our hold to the Hypervisor's Eviction, if the host is to stay drained.
+// With both, the end of the maintenance enables the host, whatever became of that Eviction meanwhile.
+func (p *pass) leaveToMaintenance(ctx context.Context, service nova.Service) (bool, error) {
+	hv, err := p.hypervisor(ctx)
+	if outcome.Of(err).Kind == outcome.KindWait {
+		return false, nil // Deleting a Hypervisor ends its maintenance.
+	} else if err != nil {
+		return false, err
+	}
+	namespace, heir := p.failover.Namespace, lifecycle.Drainer(hv)
+	if why, wanted := lifecycle.DrainReason(hv); wanted && hold.DisabledBy(service, namespace, p.holder) {
+		if err := p.cloud.Nova.DisableService(ctx, service.ID, hold.Mark(namespace, heir, why)); err != nil {
+			return false, err
+		}
+	} else if !hold.DisabledBy(service, namespace, heir) {
+		return false, nil
+	}
+	return true, p.holds.HandOver(ctx, p.cloud.Fleet, p.host, p.holder, heir)
 }
 
 func (p *pass) previousHolder() *hypervisorv1.Holder {

@@ -45,6 +45,11 @@ func (p *pass) recover(ctx context.Context) error {
 	if err := p.forceUp(ctx, service); err != nil {
 		return err
 	}
+	if left, err := p.leaveToMaintenance(ctx, service); err != nil {
+		return err
+	} else if left {
+		return p.recovered(ctx, "Host %s is back, and stays disabled until its maintenance ends", p.host)
+	}
 	if err := hold.Enable(ctx, p.cloud.Nova, p.failover.Namespace, p.host, p.holder); err != nil {
 		return err
 	}

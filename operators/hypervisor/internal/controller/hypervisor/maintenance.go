@@ -20,8 +20,6 @@ import (
 
 // +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;create;patch;delete
 
-const evictionPrefix = "maintenance"
-
 // startWindow is how long a maintenance Eviction may wait for its turn before a new one replaces it.
 const startWindow = time.Hour
 
@@ -29,13 +27,14 @@ const startWindow = time.Hour
 func (r *reconciler) maintain(ctx context.Context, hv *hypervisorv1.Hypervisor) error {
 	hv.Status.Evicted = false
 	reason, wanted := lifecycle.DrainReason(hv)
-	key := client.ObjectKey{Namespace: hv.Namespace, Name: names.Subdomain(evictionPrefix, hv.Name)}
+	holder := lifecycle.Drainer(hv)
+	key := client.ObjectKey{Namespace: hv.Namespace, Name: holder.Name}
 	eviction := &hypervisorv1.Eviction{}
 	switch err := r.client.Get(ctx, key, eviction); {
 	case apierrors.IsNotFound(err) && wanted:
 		return r.createEviction(ctx, hv, key, reason)
 	case apierrors.IsNotFound(err):
-		return r.returnHost(ctx, hv, hypervisorv1.Holder{Kind: hypervisorv1.HolderEviction, Name: key.Name})
+		return r.returnHost(ctx, hv, holder)
 	case err != nil:
 		return err
 	case !madeFor(eviction, hv) && wanted:

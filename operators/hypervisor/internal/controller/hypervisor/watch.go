@@ -21,6 +21,7 @@ import (
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/names"
 	"github.com/rackyard/rackyard/pkg/peer"
@@ -42,7 +43,7 @@ func (r *reconciler) watch(mgr manager.Manager, c *driver.Controller[*hypervisor
 	inFleet := c.Referrers(func(hv *hypervisorv1.Hypervisor) []string { return []string{hv.Spec.FleetRef.Name} })
 
 	c.Builder().
-		Watches(&hypervisorv1.Eviction{}, child(evictionPrefix)).
+		Watches(&hypervisorv1.Eviction{}, child(lifecycle.DrainPrefix)).
 		Watches(&hypervisorv1.Fleet{}, handler.Funcs{CreateFunc: inFleet.Create, DeleteFunc: inFleet.Delete, UpdateFunc: r.holdsChanged}).
 		Watches(&hypervisorv1.Hypervisor{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: othersReported})).
 		WatchesRawSource(r.clouds.HypervisorSource()).
