@@ -113,6 +113,29 @@ func TestDeletionWithWrongCredentialsFaults(t *testing.T) {
 	s.requireInService("c3")
 }
 
+// deleteInMidReboot deletes the Secret, and then a rollout that is rebooting c1.
+func deleteInMidReboot(t *testing.T, between func(*site)) (*site, *hypervisorv1.HypervisorRollout) {
+	t.Helper()
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.answer("Reboot c1", begin)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	s.awaitPowerActionBegun()
+	s.Delete(s.Secret)
+	testenv.AwaitReason(t, s.Client, s.Fleet, meta.ReasonSecretMissing)
+	between(s)
+	require.NoError(t, s.Client.Delete(t.Context(), rollout))
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonReturning), "not left off")
+	return s, rollout
+}
+
+func TestADeletedRolloutSeesItsRebootOutWithoutACloud(t *testing.T) {
+	s, rollout := deleteInMidReboot(t, func(s *site) { s.StartOperator() })
+	s.answer("Reboot c1", carryOut)
+	testenv.AwaitGone(t, s.Client, rollout)
+}
+
 // deleteUnseen removes a holder while the operator has no way to the cloud, so that its marks stay behind.
 func (s *site) deleteUnseen(holder client.Object) {
 	s.t.Helper()

@@ -172,10 +172,7 @@ func TestAFenceThatBeganAndFailedIsLiftedBeforeTheHostIsLetGo(t *testing.T) {
 	s.start()
 	s.Sim.StopCompute("c1")
 	failover := s.failOver("c1", failoverSpec{AllowDataLoss: true})
-	s.Eventually("the fence has begun", func() bool {
-		var actions baremetalv1.PowerActionList
-		return s.Client.List(t.Context(), &actions, client.InNamespace(s.Namespace)) == nil && len(actions.Items) == 1 && len(actions.Items[0].Annotations) > 0
-	})
+	s.awaitPowerActionBegun()
 	s.Sim.StartCompute("c1")
 	s.AwaitPolls(3)
 

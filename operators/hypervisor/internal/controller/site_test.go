@@ -183,6 +183,14 @@ func (s *site) awaitNoHolds() {
 	testenv.Await(s.t, s.Client, s.Fleet, "have no holds", func() bool { return len(s.Fleet.Status.Ledger.Holds) == 0 })
 }
 
+func (s *site) awaitPowerActionBegun() {
+	s.t.Helper()
+	s.Eventually("the only PowerAction has begun", func() bool {
+		var actions baremetalv1.PowerActionList
+		return s.Client.List(s.t.Context(), &actions, client.InNamespace(s.Namespace)) == nil && len(actions.Items) == 1 && len(actions.Items[0].Annotations) > 0
+	})
+}
+
 func setCondition(status *meta.Status, conditionType string, holds bool, reason string) {
 	value := map[bool]metav1.ConditionStatus{true: metav1.ConditionTrue, false: metav1.ConditionFalse}[holds]
 	apimeta.SetStatusCondition(&status.Conditions, metav1.Condition{Type: conditionType, Status: value, Reason: reason, Message: "it was " + reason})

@@ -1,13 +1,16 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -19,7 +22,19 @@ func (r *reconciler) Finalize(ctx context.Context, rollout *hypervisorv1.Hypervi
 	if _, started := rollout.Annotations[meta.StartedAsAnnotation]; !started || rollout.Status.Phase == hypervisorv1.RolloutSucceeded {
 		return nil
 	}
+	// Requests need no cloud, and must end even if the cleanup is given up: they would be collected with the rollout.
+	if waiting := r.endAllRequests(ctx, rollout); waiting != nil {
+		if c, err := r.clouds.Get(ctx, rollout.Namespace, rollout.Spec.FleetRef.Name); err == nil {
+			return cmp.Or(r.abortAll(ctx, rollout, c), waiting) // The other hosts need not wait.
+		}
+		return waiting
+	}
 	return r.cleanup.Run(ctx, rollout, rollout.Spec.FleetRef.Name, "each host under way", func(c *cloud.Cloud) error { return r.abortAll(ctx, rollout, c) })
+}
+
+func (r *reconciler) endAllRequests(ctx context.Context, rollout *hypervisorv1.HypervisorRollout) error {
+	p := &pass{children: child.Requests{Client: r.client, Live: r.live, Owner: rollout}}
+	return p.forEach(ctx, unsettled(&rollout.Status), turn.endRequests, maxTick)
 }
 
 func (r *reconciler) abortAll(ctx context.Context, rollout *hypervisorv1.HypervisorRollout, c *cloud.Cloud) error {
@@ -28,26 +43,37 @@ func (r *reconciler) abortAll(ctx context.Context, rollout *hypervisorv1.Hypervi
 		return err
 	}
 	defer r.clouds.Refresh(c.Fleet)
+	return p.forEach(ctx, p.entangled(), turn.abort, p.tick())
+}
+
+// forEach takes a step for every host, and returns what they still wait for.
+func (p *pass) forEach(ctx context.Context, entries []*hypervisorv1.RolloutHost, step func(turn, context.Context) error, again time.Duration) error {
 	var errs []error
-	for _, entry := range p.entangled() {
-		if err := (turn{pass: p, entry: entry}).abort(ctx); err != nil {
+	for _, entry := range entries {
+		if err := step(turn{pass: p, entry: entry}, ctx); err != nil {
 			errs = append(errs, fmt.Errorf("host %s: %w", entry.Name, err))
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
-		return outcome.Wait(hypervisorv1.ReasonReturning, "%w", err).After(p.tick())
+		return outcome.Wait(hypervisorv1.ReasonReturning, "%w", err).After(again)
 	}
 	return nil
 }
 
-// entangled lists the hosts that we work on, hold or keep disabled. One that a lost status had is taken for unverified.
-func (p *pass) entangled() []*hypervisorv1.RolloutHost {
+// unsettled lists the hosts that we work on or keep disabled.
+func unsettled(status *hypervisorv1.HypervisorRolloutStatus) []*hypervisorv1.RolloutHost {
 	var entries []*hypervisorv1.RolloutHost
-	for i := range p.status.Hosts {
-		if entry := &p.status.Hosts[i]; underWay(entry) || entry.Unverified || entry.Phase == hypervisorv1.RolloutHostFailed {
+	for i := range status.Hosts {
+		if entry := &status.Hosts[i]; underWay(entry) || entry.Unverified || entry.Phase == hypervisorv1.RolloutHostFailed {
 			entries = append(entries, entry)
 		}
 	}
+	return entries
+}
+
+// entangled adds the hosts that we only hold. One that a lost status had is taken for unverified.
+func (p *pass) entangled() []*hypervisorv1.RolloutHost {
+	entries := unsettled(p.status)
 	for _, h := range hold.All(p.cloud.Fleet) {
 		if hold.By(&h, p.holder) && !slices.ContainsFunc(entries, func(entry *hypervisorv1.RolloutHost) bool { return entry.Host == h.Host }) {
 			entries = append(entries, &hypervisorv1.RolloutHost{Name: h.Host, Host: h.Host, Unverified: true})

@@ -36,6 +36,8 @@ import (
 // +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=evictions,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=dataplane.rackyard.io,resources=openstackdataplanedeployments,verbs=get;list;watch;create;delete
 
+const maxTick = 2 * time.Second
+
 type reconciler struct {
 	client  client.Client
 	live    client.Reader
@@ -195,4 +197,4 @@ func (p *pass) run(ctx context.Context) error {
 }
 
 // tick is the time between two looks at the hosts under way.
-func (p *pass) tick() time.Duration { return min(2*time.Second, cloud.Interval(p.cloud.Fleet)) }
+func (p *pass) tick() time.Duration { return min(maxTick, cloud.Interval(p.cloud.Fleet)) }
