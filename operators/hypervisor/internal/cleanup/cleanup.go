@@ -4,6 +4,7 @@ package cleanup
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,11 +29,13 @@ type Runner struct {
 	clouds *cloud.Registry
 	live   client.Reader
 	events events.EventRecorder
+	// failingSince has the time of the first failure in a row, by UID. Memory will do: a restart also loses the connection.
+	failingSince *sync.Map
 }
 
 // NewRunner returns a Runner that reports what it could not do as events.
 func NewRunner(mgr manager.Manager, clouds *cloud.Registry) Runner {
-	return Runner{clouds: clouds, live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-cleanup")}
+	return Runner{clouds: clouds, live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-cleanup"), failingSince: &sync.Map{}}
 }
 
 // Run returns the result of work for a deleted object. If the Fleet or its Secret is gone, and the
@@ -43,7 +46,7 @@ func (r Runner) Run(ctx context.Context, obj client.Object, fleet, leftover stri
 		return err
 	}
 	if c != nil {
-		if err := work(c); !hopeless(obj, c, err) {
+		if err := work(c); !r.hopeless(obj, c, err) {
 			return err
 		}
 	}
@@ -55,9 +58,16 @@ func (r Runner) Run(ctx context.Context, obj client.Object, fleet, leftover stri
 }
 
 // hopeless reports whether the cloud keeps failing with no Secret left through which anybody could mend that.
-func hopeless(obj client.Object, c *cloud.Cloud, err error) bool {
+func (r Runner) hopeless(obj client.Object, c *cloud.Cloud, err error) bool {
 	_, cloudFailed := errors.AsType[*nova.Error](err)
 	secretGone := c.Time.IsZero()
-	patience := min(maxPatience, patientReadings*cloud.Interval(c.Fleet))
-	return cloudFailed && secretGone && time.Since(obj.GetDeletionTimestamp().Time) > patience
+	failing := cloudFailed && secretGone
+	if failing {
+		stored, _ := r.failingSince.LoadOrStore(obj.GetUID(), time.Now())
+		if since, _ := stored.(time.Time); time.Since(since) <= min(maxPatience, patientReadings*cloud.Interval(c.Fleet)) {
+			return false
+		}
+	}
+	r.failingSince.Delete(obj.GetUID())
+	return failing
 }

@@ -1,7 +1,9 @@
 package controller_test
 
 import (
+	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +15,7 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/harness"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
@@ -134,6 +137,15 @@ func TestADeletedRolloutSeesItsRebootOutWithoutACloud(t *testing.T) {
 	s, rollout := deleteInMidReboot(t, func(s *site) { s.StartOperator() })
 	s.answer("Reboot c1", carryOut)
 	testenv.AwaitGone(t, s.Client, rollout)
+}
+
+func TestALongDeletionOutlastsOneFailedCall(t *testing.T) {
+	s, rollout := deleteInMidReboot(t, func(*site) {})
+	time.Sleep(11 * harness.Interval) // Longer than a connection may fail.
+	s.Sim.Inject(novasim.Fault{Method: http.MethodPut, Path: "/os-services", Status: http.StatusServiceUnavailable, Times: 1})
+	s.answer("Reboot c1", carryOut)
+	testenv.AwaitGone(t, s.Client, rollout)
+	assert.Contains(t, s.Sim.Host("c1").DisabledReason, "the rollout was deleted")
 }
 
 // deleteUnseen removes a holder while the operator has no way to the cloud, so that its marks stay behind.
