@@ -57,8 +57,7 @@ func TestAnUnverifiedHostStaysDisabledThoughItsRolloutAndFailoverAreDeleted(t *t
 	testenv.AwaitReason(t, s.Client, s.failOver("c1", failoverSpec{Recover: true}), hypervisorv1.ReasonRecovered)
 	host := s.Sim.Host("c1")
 	assert.True(t, host.Up && host.Disabled, "%+v", host)
-	_, marked := hypervisorv1.ParseMark(s.Namespace, host.DisabledReason)
-	assert.False(t, marked, host.DisabledReason)
+	assert.Equal(t, "the rollout was deleted before the host passed its checks", host.DisabledReason)
 }
 
 func TestRecoveryLeavesAnUntestedHostToOnboarding(t *testing.T) {

@@ -101,7 +101,8 @@ func (t turn) abort(ctx context.Context) error {
 		}
 	}
 	why := "the rollout was deleted before the host passed its checks"
-	if t.entry.Phase == hypervisorv1.RolloutHostFailed {
+	cutShort := t.entry.Unverified && t.entry.Reason == hypervisorv1.ReasonPreempted
+	if t.entry.Phase == hypervisorv1.RolloutHostFailed && !cutShort {
 		why = t.entry.Message
 	}
 	if err := hold.Disown(ctx, t.cloud.Nova, t.rollout.Namespace, t.entry.Host, t.holder, why); err != nil {
