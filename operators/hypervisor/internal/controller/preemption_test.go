@@ -60,6 +60,38 @@ func TestAnUnverifiedHostStaysDisabledThoughItsRolloutAndFailoverAreDeleted(t *t
 	assert.Equal(t, "the rollout was deleted before the host passed its checks", host.DisabledReason)
 }
 
+func TestARolloutDeletedDuringAFenceLeavesNoMark(t *testing.T) {
+	for name, fenceInTime := range map[string]bool{"the fence ends in time": true, "the fence outlasts the timeout": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, novasim.Options{}, 0, 0, 0)
+			s.Sim.AddAllocation("c1") // Keeps the rollout in its drain.
+			s.answer("Fence c1", holdBack)
+			s.start()
+			spec := rolloutSpec{Selector: only("c1")}
+			if !fenceInTime {
+				spec.Timeout = &metav1.Duration{Duration: time.Second}
+			}
+			rollout := s.roll("kernel", spec)
+			s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostDraining)
+			s.Sim.Crash("c1")
+			failover := s.failOver("c1", failoverSpec{})
+			testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
+			if !fenceInTime {
+				s.Delete(rollout)
+				assert.Equal(t, "Failover/"+failover.Name+" took the host over", s.Sim.Host("c1").DisabledReason)
+				return
+			}
+			require.NoError(t, s.Client.Delete(t.Context(), rollout))
+			assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonReturning), failover.Name)
+			s.answer("Fence c1", carryOut)
+			testenv.AwaitGone(t, s.Client, rollout)
+			s.bringBack(failover)
+			s.requireInService("c1")
+		})
+	}
+}
+
 func TestRecoveryLeavesAnUntestedHostToOnboarding(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 0)

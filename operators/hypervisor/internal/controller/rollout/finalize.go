@@ -13,6 +13,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
@@ -83,17 +84,19 @@ func (p *pass) entangled() []*hypervisorv1.RolloutHost {
 }
 
 func (t turn) abort(ctx context.Context) error {
-	if !t.entry.Unverified && t.entry.Phase != hypervisorv1.RolloutHostFailed {
+	held := hold.Of(t.cloud.Fleet, t.entry.Host)
+	taken := held != nil && !hold.By(held, t.holder)
+	if !taken && !t.entry.Unverified && t.entry.Phase != hypervisorv1.RolloutHostFailed {
 		return t.giveBack(ctx)
 	}
 	if err := t.endRequests(ctx); err != nil {
 		return err
 	}
-	// A failover leaves our mark on an unverified host, and that mark must not outlive us.
-	held := hold.Of(t.cloud.Fleet, t.entry.Host)
-	taken := held != nil && !hold.By(held, t.holder)
+	// Our mark must not outlive us. A failover takes it over from a sound host, and leaves it on an unverified one.
 	if taken && !t.entry.Unverified {
-		return nil
+		if err := t.awaitTakeover(ctx, held); err != nil {
+			return err
+		}
 	}
 	if !taken && t.entry.Phase == hypervisorv1.RolloutHostTesting {
 		if err := t.stopSmokeTest(ctx); err != nil {
@@ -109,4 +112,19 @@ func (t turn) abort(ctx context.Context) error {
 		return err
 	}
 	return t.holds.Release(ctx, t.cloud.Fleet, t.entry.Host, t.holder)
+}
+
+// awaitTakeover keeps the rollout, which alone can tell that the host is sound, until the failover has marked the service.
+func (t turn) awaitTakeover(ctx context.Context, held *hypervisorv1.Hold) error {
+	if held.TakenFrom == nil || time.Since(t.rollout.DeletionTimestamp.Time) > t.spec.Timeout.Duration {
+		return nil
+	}
+	service, err := t.cloud.Nova.Service(ctx, t.entry.Host)
+	if err != nil && !errors.Is(err, nova.ErrNotFound) {
+		return err
+	}
+	if !hold.DisabledBy(service, t.rollout.Namespace, t.holder) {
+		return nil
+	}
+	return wait("waiting up to %s for %s to fence the host", t.spec.Timeout.Duration, held.Holder)
 }
