@@ -278,6 +278,12 @@ func TestFailoverRestoreFaults(t *testing.T) {
 	s.awaitNoHolds()
 	assert.Equal(t, []string{"Fence c1"}, s.carriedOut())
 	assert.True(t, s.Sim.Host("c1").ForcedDown)
+
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1"), ReserveHosts: new(int32(0))})
+	testenv.Await(t, s.Client, rollout, "judge c1", func() bool { return partOf(rollout, "c1").Reason != "" || partOf(rollout, "c1").Attempts > 0 })
+	require.Contains(t, partOf(rollout, "c1").Message, "forced down", "no rollout starts on a fenced host, though nobody holds it")
+	s.Delete(rollout)
+
 	testenv.AwaitReason(t, s.Client, s.failOver("c1", failoverSpec{Recover: true}), hypervisorv1.ReasonRecovered)
 	assert.Equal(t, []string{"Fence c1", "Unfence c1", "PowerOn c1"}, s.carriedOut())
 	s.requireInService("c1")

@@ -241,6 +241,8 @@ func (p *pass) unfit(hv *hypervisorv1.Hypervisor) *obstacle {
 		return obstruct(hypervisorv1.ReasonHypervisorNotReady, "The Hypervisor is paused, or has no Nova host in service: see kubectl describe hypervisor %s", hv.Name)
 	case held != nil && !hold.By(held, p.holder):
 		return obstruct(hypervisorv1.ReasonHostHeld, "Host %s is held by %s: wait for that, or take the host out of the selector", host.Host, held.Holder)
+	case host.ForcedDown:
+		return obstruct(hypervisorv1.ReasonHostDown, "The host is forced down, and may be fenced: bring it back with a Failover that has spec.recover")
 	case !host.Up && len(host.Servers) > 0:
 		return obstruct(hypervisorv1.ReasonHostDown, "nova-compute is down, so nothing can migrate: start it, or create a Failover")
 	}
