@@ -231,6 +231,19 @@ func TestEvictionWithdrawsASuccessThatStoppedBeingTrue(t *testing.T) {
 	assert.Equal(t, hypervisorv1.EvictionFailed, e.Status.Phase)
 }
 
+func TestEvictionWithdrawsASuccessThatNoReadingSaw(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1", "c2")
+	h.Start()
+	h.AwaitStatusesCurrent()
+	e := evict(h, "drain", hypervisorv1.EvictionSpec{Hypervisor: "c1", DryRun: true})
+	testenv.AwaitReady(t, h.Client, e)
+	h.AwaitPolls(2)
+
+	// This is all that remains of a drain if the host is enabled again before the next reading.
+	testenv.UpdateStatus(t, h.Client, e, func() { e.Status.Phase = hypervisorv1.EvictionSucceeded })
+	testenv.AwaitReason(t, h.Client, e, hypervisorv1.ReasonHostInUse)
+}
+
 func TestEvictionRepeatsItsProofOnRequest(t *testing.T) {
 	h := cloudOf(t, novasim.Options{}, "c1")
 	h.Start()

@@ -121,9 +121,14 @@ func TestHypervisorEditFaults(t *testing.T) {
 				if spec.NodeRef != nil {
 					spec.NodeRef.Name += "." + s.Namespace
 				}
+				edited, found := hv.UID != "", s.hostEnd("c1")
 				s.Apply(hv, func() { hv.Spec = spec })
-				if want.Zone == "" { // Broken, so the host stays as it was found.
+				if want.Zone == "" {
 					s.awaitReason(hv, meta.ReadyCondition, want.Reason)
+					if edited { // A new Hypervisor still gets the sound parts of its spec.
+						s.AwaitPolls(2)
+						assert.Equal(t, found, s.hostEnd("c1"), "a broken edit leaves the host as it was")
+					}
 					return want
 				}
 				return s.awaitView(hv, want)
