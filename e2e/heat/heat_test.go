@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/e2e/internal/component/heat"
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/image"
@@ -118,6 +119,10 @@ func (f *fixture) rotatePasswords() {
 		"host": openstack.DatabaseAddress(f.Lab), "database": f.site.Name, "username": f.site.Name, "password": heat.Password + " 2",
 	}))
 	f.Update(f.heat, func() { f.heat.Spec.Secret, f.heat.Spec.Database.CredentialsRef.Name = "passwords", "database-rotated" })
+	assert.Contains(f.t, f.refused(meta.ReasonSpecInvalid), "one at a time")
+	f.Update(f.heat, func() { f.heat.Spec.Database.CredentialsRef.Name = "database" })
+	f.WaitReady(f.heat)
+	f.Update(f.heat, func() { f.heat.Spec.Database.CredentialsRef.Name = "database-rotated" })
 	f.WaitReady(f.heat)
 	f.stopped(daemons)
 	for _, pod := range f.pods() {

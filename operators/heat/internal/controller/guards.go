@@ -6,7 +6,6 @@ import (
 
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
-	"github.com/rackyard/rackyard/operators/heat/internal/keystone"
 	"github.com/rackyard/rackyard/operators/heat/internal/profile"
 	"github.com/rackyard/rackyard/operators/heat/internal/release"
 	"github.com/rackyard/rackyard/operators/heat/internal/workload"
@@ -44,24 +43,30 @@ func (in *installation) refuseUnsafeChange(context.Context) error {
 }
 
 // guardPasswordChange holds back a new database password, which locks out the
-// running pods, while a later step is likely to keep their replacements away.
+// running pods, while a later step could keep their replacements away.
 func (in *installation) guardPasswordChange(ctx context.Context) error {
 	db := in.config.Database
 	if db.Admin == nil || in.state.get(stateSyncedDatabase) != db.String() || in.state.get(stateLogin) == in.loginFingerprint() {
 		return nil
 	}
-	if in.state.get(stateSchema) != in.schemaRevision() {
-		return outcome.Stall(meta.ReasonSpecInvalid,
-			"The password in Secret %q and the images both changed, and a failed sync would leave the old pods locked out: change one at a time",
-			in.heat.Spec.Database.CredentialsRef.Name)
-	}
-	if in.isRegistered() {
+	var other string
+	switch {
+	case in.state.get(stateSchema) != in.schemaRevision():
+		other = "the images"
+	case in.state.get(stateRegistration) != "" && !in.isRegistered():
+		other = "Heat's Keystone passwords, settings or CA bundle"
+	default:
 		return nil
 	}
-	if err := keystone.Check(ctx, in.network, in.keystone, in.config.Identity); err != nil {
-		return in.keystoneFailed(err)
+	// Once the server takes the new password, waiting protects no pod.
+	db.Admin = nil
+	if _, err := in.PrepareDatabase(ctx, in.network, db); err == nil {
+		return nil
 	}
-	return nil
+	return outcome.Stall(meta.ReasonSpecInvalid,
+		"The password in Secret %q changed together with %s, and a failure would leave the old pods locked out: change one at a time. "+
+			"Put the old database password back until the Heat is Ready, or set the new one on the server yourself",
+		in.heat.Spec.Database.CredentialsRef.Name, other).After(in.CheckInterval)
 }
 
 // refuseWrongContents asks the data itself, so it also protects a database

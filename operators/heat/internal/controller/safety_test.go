@@ -164,28 +164,42 @@ func TestARunningSyncIsLeftToFinishAndCounts(t *testing.T) {
 
 func TestADatabasePasswordWaitsUntilItCanBeRolledOut(t *testing.T) {
 	w := newWorld(t).withDatabaseAdmin().start().ready()
-	w.cloud.Edit(func(d *cloudsim.Data) {
-		d.Entities["users"] = append(d.Entities["users"],
-			&cloudsim.Entity{ID: "theirs", Name: "taken", Password: "theirs", DomainID: d.Find("domains", "heat_stack").ID, Enabled: true})
-	})
+	before, servicePassword := w.running(), w.keystonePassword("heat")
+	together := func(password string, other func()) string {
+		w.run.Stop()
+		w.setSecret("db", "password", password)
+		other()
+		w.annotate(meta.ReconcileAtAnnotation, password)
+		w.startOperator()
+		testenv.Await(t, w, w.heat, "see both", func() bool { return w.heat.Status.LastHandledReconcileAt == password })
+		return w.reason(meta.ReasonSpecInvalid)
+	}
 
-	w.run.Stop()
-	w.setSecret("db", "password", "rotated")
-	w.setSecret("keystone", "OS_AUTH_URL", "http://unknown.test")
-	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:2" })
-	w.startOperator()
-	assert.Contains(t, w.reason(meta.ReasonSpecInvalid), "one at a time")
-
-	w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage, s.StackDomain.AdminUser = "heat:1", "taken" })
-	w.reason(heatv1.ReasonKeystoneUnavailable)
-	w.setSecret("keystone", "OS_AUTH_URL", "http://keystone:5000")
-	w.reason(heatv1.ReasonKeystoneConflict)
+	assert.Contains(t, together("first try", func() { w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:2" }) }), "the images")
+	assert.Contains(t, together("second try", func() {
+		w.edit(func(s *heatv1.HeatSpec) { s.ContainerImage = "heat:1" })
+		generated := get(w, "heat-generated", &corev1.Secret{})
+		testenv.Update(t, w, generated, func() { delete(generated.Data, "HeatPassword") })
+	}), "Keystone")
 	assert.Equal(t, databasePassword, w.acceptedPassword(), "the old pods can still log in")
+	assert.Equal(t, before, w.running())
 
-	w.edit(func(s *heatv1.HeatSpec) { s.StackDomain.AdminUser = "free" })
+	// One way forward is to take turns.
+	w.setSecret("db", "password", databasePassword)
 	w.ready()
+	assert.NotEqual(t, servicePassword, w.keystonePassword("heat"))
+	w.setSecret("db", "password", "rotated")
+	w.eventually("the pods get it", func() bool {
+		return strings.Contains(w.value("heat-engine-config", "00-default.conf"), "heat:rotated@")
+	})
 	assert.Equal(t, "rotated", w.acceptedPassword())
-	assert.Contains(t, w.value("heat-engine-config", "00-default.conf"), "heat:rotated@")
+
+	// The other is to set it on the server.
+	together("by hand", func() { w.setSecret("heat-generated", "HeatPassword", "Keystone may refuse it") })
+	assert.Equal(t, "rotated", w.acceptedPassword())
+	w.with(func() { w.accepted = "by hand" })
+	w.ready()
+	assert.Equal(t, "Keystone may refuse it", w.keystonePassword("heat"))
 }
 
 func TestAKeystoneConflictKeepsNoPodOnADeadPassword(t *testing.T) {

@@ -65,7 +65,15 @@ func Register(ctx context.Context, network reach.Network, s Settings, want Regis
 	ctx, cancel := context.WithTimeout(ctx, registerTimeout)
 	defer cancel()
 
-	changes, err := prepare(ctx, network, s, want)
+	c, err := connect(ctx, network, s)
+	if err != nil {
+		return err
+	}
+	base, err := c.ensureShared(ctx, want)
+	if err != nil {
+		return err
+	}
+	changes, err := c.plan(ctx, want, base)
 	if err != nil {
 		return err
 	}
@@ -75,28 +83,6 @@ func Register(ctx context.Context, network reach.Network, s Settings, want Regis
 		}
 	}
 	return nil
-}
-
-// Check finds what would keep Register from starting, a conflict included. It
-// may add shared objects, but changes no user and no endpoint.
-func Check(ctx context.Context, network reach.Network, s Settings, want Registration) error {
-	ctx, cancel := context.WithTimeout(ctx, registerTimeout)
-	defer cancel()
-
-	_, err := prepare(ctx, network, s, want)
-	return err
-}
-
-func prepare(ctx context.Context, network reach.Network, s Settings, want Registration) ([]change, error) {
-	c, err := connect(ctx, network, s)
-	if err != nil {
-		return nil, err
-	}
-	base, err := c.ensureShared(ctx, want)
-	if err != nil {
-		return nil, err
-	}
-	return c.plan(ctx, want, base)
 }
 
 // plan finds every conflict before anything is overwritten. Passwords come
