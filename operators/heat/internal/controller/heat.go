@@ -48,8 +48,9 @@ type installation struct {
 	keystoneTrouble error
 }
 
-// Reconcile takes the steps in order, and each needs all before it. So
-// whatever is refused or fails, the pods that are running are left as they are.
+// Reconcile takes the steps in order, and each needs all before it. So a refusal
+// or a failure before deploy leaves the running pods as they are. The exception
+// is a Keystone failure when the pods need nothing new of Keystone: see register.
 func (r *heatReconciler) Reconcile(ctx context.Context, heat *heatv1.Heat) error {
 	in := &installation{heatReconciler: r, heat: heat, key: client.ObjectKeyFromObject(heat)}
 	if driver.RetryRequested(heat) {
