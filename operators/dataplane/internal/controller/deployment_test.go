@@ -29,6 +29,7 @@ func TestFailureBudgetAndRerun(t *testing.T) {
 
 	message := f.finish(f.start(spec{Rollout: v1.Rollout{BatchSize: 2, MaxFailures: new(int32(1))}}), v1.ReasonFailureBudgetExceeded)
 	assert.Contains(t, message, `2 of 6 hosts failed, so 1 were left untouched. Node "n1", service "base", task "Install": disk full`)
+	assert.Contains(t, message, "scope Outdated")
 	assert.Equal(t, []string{"base:n0", "app:n0", "base:n1,n2", "app:n2", "base:n3,n4", "app:n3,n4"}, f.takeRuns())
 	assert.Contains(t, f.awaitReason(f.plane, v1.ReasonTaskFailed), "disk full")
 
@@ -173,7 +174,7 @@ func TestTagsThatMatchNothingFailTheRun(t *testing.T) {
 	f := newFixture(t, 2)
 	f.deployed()
 	d := f.start(spec{AnsibleFilters: v1.AnsibleFilters{AnsibleTags: unknownTag}})
-	assert.Contains(t, f.finish(d, v1.ReasonCanaryFailed), "leave no task")
+	assert.Regexp(t, "leave no task.*the same scope and settings$", f.finish(d, v1.ReasonCanaryFailed))
 	assert.Equal(t, v1.ReasonTagsUnmatched, d.Status.Hosts[0].Failure.Reason)
 	assert.Equal(t, []string{"base:n0", "app:n0"}, f.takeRuns())
 	f.awaitState("n0", v1.NodeDeployed)

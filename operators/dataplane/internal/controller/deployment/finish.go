@@ -30,10 +30,10 @@ func (r *run) conclude(ctx context.Context) error {
 	if err := r.releaseAll(ctx, nil); err != nil {
 		return err
 	}
-	return r.finish(ctx, verdict(r.progress(), r.deployment.Spec.DryRun))
+	return r.finish(ctx, verdict(r.progress(), r.deployment.Spec))
 }
 
-func verdict(p rollout.Progress, dryRun bool) *outcome.Outcome {
+func verdict(p rollout.Progress, spec v1.OpenStackDataPlaneDeploymentSpec) *outcome.Outcome {
 	counts, untouched := rollout.Count(p.Hosts), len(p.In(v1.HostPending))
 	// A host that failed by itself says more than one that was stopped by it.
 	first := slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool { return h.Failure != nil && h.Failure.Reason != v1.ReasonNoResult })
@@ -41,7 +41,7 @@ func verdict(p rollout.Progress, dryRun bool) *outcome.Outcome {
 		first = slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool { return h.Failure != nil })
 	}
 	switch {
-	case first < 0 && dryRun:
+	case first < 0 && spec.DryRun:
 		return outcome.Done(meta.ReasonSucceeded, "%d of %d hosts would change", counts.Changed, counts.Total)
 	case first < 0:
 		return outcome.Done(meta.ReasonSucceeded, "%d of %d hosts succeeded, and %d changed", counts.Succeeded, counts.Total, counts.Changed)
@@ -50,7 +50,17 @@ func verdict(p rollout.Progress, dryRun bool) *outcome.Outcome {
 	if untouched > 0 {
 		reason, summary = p.Halt(), fmt.Sprintf("%s, so %d were left untouched", summary, untouched)
 	}
-	return outcome.Stall(reason, "%s. %s. Mend that, then create a Deployment with scope Outdated", summary, Describe(p.Hosts[first].Node, p.Hosts[first].Failure))
+	return outcome.Stall(reason, "%s. %s. Mend that, then %s", summary, Describe(p.Hosts[first].Node, p.Hosts[first].Failure), remedy(spec))
+}
+
+// remedy says how to make up for a run that failed. Scope Outdated goes by the
+// Nodes' revisions, so after a run that they don't describe it would skip the
+// work that is left, and succeed.
+func remedy(spec v1.OpenStackDataPlaneDeploymentSpec) string {
+	if spec.DryRun || spec.AnsibleTags != "" || spec.AnsibleSkipTags != "" || spec.AnsibleExtraVars != nil || len(spec.ServicesOverride) > 0 {
+		return "create a new Deployment with the same scope and settings"
+	}
+	return "create a new Deployment with scope Outdated"
 }
 
 // finish makes the phase final. The driver stores it together with the result.
@@ -109,7 +119,7 @@ func (r *run) observeOnly(ctx context.Context) error {
 		return err
 	}
 	return r.finish(ctx, outcome.Stall(meta.ReasonReplayed,
-		"This is a copy of a Deployment that started and did not succeed, so it does nothing: create a new one with scope Outdated"))
+		"This is a copy of a Deployment that started and did not succeed, so it does nothing: %s", remedy(r.deployment.Spec)))
 }
 
 func (r *run) abandonIfLost(ctx context.Context, err error) error {
@@ -124,7 +134,7 @@ func (r *run) abandonIfLost(ctx context.Context, err error) error {
 			host.Phase, host.Failure = v1.HostFailed, r.lostResult()
 		}
 	}
-	return r.finish(ctx, outcome.Stall(v1.ReasonInputsLost, "Can't go on, as %w (%s): create a new Deployment with scope Outdated", err, r.planName()))
+	return r.finish(ctx, outcome.Stall(v1.ReasonInputsLost, "Can't go on, as %w (%s): %s", err, r.planName(), remedy(r.deployment.Spec)))
 }
 
 // abandon releases the hosts of a run whose results can't be known.
