@@ -78,6 +78,7 @@ type PowerActionSpec struct {
 
 	// ForceAfterTimeout cuts the power if the operating system hasn't shut down
 	// within the timeout. Without it the action fails and the server is left on.
+	// With it, cutting and restoring the power each get at least five minutes.
 	// +optional
 	ForceAfterTimeout bool `json:"forceAfterTimeout,omitempty"`
 

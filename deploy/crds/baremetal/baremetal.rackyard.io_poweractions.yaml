@@ -113,6 +113,7 @@ spec:
                 description: |-
                   ForceAfterTimeout cuts the power if the operating system hasn't shut down
                   within the timeout. Without it the action fails and the server is left on.
+                  With it, cutting and restoring the power each get at least five minutes.
                 type: boolean
               nodeRef:
                 description: NodeRef names the BareMetalNode.

@@ -92,6 +92,7 @@ func TestPowerNamesTheTenantsAtRisk(t *testing.T) {
 	answer(s, func(*baremetalv1.PowerAction) error { return nil })
 
 	assert.Contains(t, s.run(5, "power", "off", "u07").errOut, "u07 (hypervisor c1, with 2 servers)")
+	assert.Contains(t, s.run(5, "power", "reboot", "u07", "--force-after", "10s").errOut, "cut its power if it is still on after 10s")
 	s.run(2, "power", "explode", "u07")
 	s.run(2, "power", "off", "u07", "--boot-device", "pxe", "--yes")
 	s.run(0, "power", "c1", "ON", "--boot-device", "pxe")

@@ -72,7 +72,7 @@ func (a *app) powerCommand() *cobra.Command {
 				spec.ForceAfterTimeout, spec.Timeout = true, &metav1.Duration{Duration: forceAfter}
 			}
 			action := &baremetalv1.PowerAction{ObjectMeta: metaFor(s.bareMetal, uniqueName(s.bareMetal.Name, word)), Spec: spec}
-			return a.request(ctx, flags, action, verb.ask(s))
+			return a.request(ctx, flags, action, verb.ask(s, forceAfter))
 		}),
 	}
 	flags.register(cmd, 10*time.Minute)
@@ -83,13 +83,16 @@ func (a *app) powerCommand() *cobra.Command {
 	return cmd
 }
 
-func (v powerVerb) ask(s server) string {
+func (v powerVerb) ask(s server, forceAfter time.Duration) string {
 	if v.question == "" {
 		return ""
 	}
 	subject := s.bareMetal.Name
 	if s.hypervisor != nil {
 		subject += fmt.Sprintf(" (hypervisor %s, with %s)", s.hypervisor.Name, serversOn(s.hypervisor))
+	}
+	if forceAfter > 0 {
+		subject += fmt.Sprintf(", and cut its power if it is still on after %s", forceAfter)
 	}
 	return fmt.Sprintf(v.question, subject)
 }

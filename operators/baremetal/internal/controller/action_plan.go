@@ -99,11 +99,20 @@ func (p progress) advance(spec bmv1.PowerActionSpec, power bmv1.PowerState, now 
 	return p.ended(now, outcome.Done(meta.ReasonSucceeded, "The BMC shows node %q as %s", spec.NodeRef.Name, power))
 }
 
+// timeout is how long the current attempt may take. Little patience with the
+// operating system must not hurry the BMC, or a reboot would end with the server off.
+func (p progress) timeout(spec bmv1.PowerActionSpec) time.Duration {
+	if spec.ForceAfterTimeout && p.Attempt.Command != bmc.Shutdown {
+		return max(spec.Timeout.Duration, powerTimeout)
+	}
+	return spec.Timeout.Duration
+}
+
 func (p progress) pursue(spec bmv1.PowerActionSpec, command bmc.PowerCommand, power bmv1.PowerState, now time.Time) progress {
 	switch {
 	case p.Attempt.Command == "":
 		p.Attempt = attempt{Command: command, Since: now}
-	case now.Sub(p.Attempt.Since) < spec.Timeout.Duration:
+	case now.Sub(p.Attempt.Since) < p.timeout(spec):
 	case p.Attempt.Command == bmc.Shutdown && spec.ForceAfterTimeout:
 		p.Attempt = attempt{Command: bmc.ForceOff, Since: now}
 	default:
@@ -112,7 +121,7 @@ func (p progress) pursue(spec bmv1.PowerActionSpec, command bmc.PowerCommand, po
 			remedy = "look at its console, or repeat with spec.forceAfterTimeout"
 		}
 		return p.ended(now, outcome.Stall(bmv1.ReasonTimedOut, "Node %q was still %s, %s after %s%s: %s",
-			spec.NodeRef.Name, power, spec.Timeout.Duration, p.Attempt.Command, p.Attempt.complaint(), remedy))
+			spec.NodeRef.Name, power, p.timeout(spec), p.Attempt.Command, p.Attempt.complaint(), remedy))
 	}
 	return p
 }

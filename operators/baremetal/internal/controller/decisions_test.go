@@ -50,7 +50,7 @@ func TestAnActionSucceedsOnlyOnWhatItHasSeen(t *testing.T) {
 		now := time.Unix(1, 0)
 		p, seen := progress{Start: now}, []bmv1.PowerState{}
 		for p.End.IsZero() {
-			require.Less(t, len(seen), 50, "every action ends")
+			require.Less(t, len(seen), 100, "every action ends")
 			now = now.Add(time.Duration(rapid.IntRange(10, 90).Draw(t, "seconds")) * time.Second)
 			seen = append(seen, rapid.SampledFrom(powers).Draw(t, "power"))
 			p = p.advance(spec, seen[len(seen)-1], now)
@@ -61,6 +61,28 @@ func TestAnActionSucceedsOnlyOnWhatItHasSeen(t *testing.T) {
 			assert.True(t, off == "" || slices.Contains(seen, bmv1.PowerStateOff))
 		}
 	})
+}
+
+func TestAShortGraceDoesNotHurryTheBMC(t *testing.T) {
+	spec := bmv1.PowerActionSpec{Action: bmv1.ActionReboot, Timeout: after(10 * time.Second), ForceAfterTimeout: true}
+	now := time.Unix(1, 0)
+	p := progress{Start: now}
+	for _, step := range []struct {
+		later time.Duration
+		power bmv1.PowerState
+		want  bmc.PowerCommand
+	}{
+		{0, bmv1.PowerStateOn, bmc.Shutdown},
+		{10 * time.Second, bmv1.PowerStateOn, bmc.ForceOff},
+		{time.Minute, bmv1.PowerStateOn, bmc.ForceOff},
+		{time.Minute, bmv1.PowerStateOff, bmc.PowerOn},
+		{time.Minute, bmv1.PowerStateOff, bmc.PowerOn},
+	} {
+		now = now.Add(step.later)
+		p = p.advance(spec, step.power, now)
+		require.Equal(t, step.want, p.Attempt.Command, p.Message)
+	}
+	assert.Contains(t, p.advance(spec, bmv1.PowerStateOff, now.Add(powerTimeout)).Message, "still Off, 5m0s after")
 }
 
 func TestAnUnfenceLiftsNoLaterFence(t *testing.T) {
