@@ -54,6 +54,8 @@ type AnsibleFilters struct {
 
 	// ansibleSkipTags skips the tasks with one of these comma-separated tags.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule=`!self.matches(r'(^|[,\s])(always|tagged|all)([,\s]|$)')`,message="always, tagged and all can't be skipped: name the playbook's own tags"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('rackyard_')",message="rackyard_ tags can't be skipped: their tasks keep the host's marker true"
 	// +kubebuilder:validation:MaxLength=1024
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_.:/,\s-]*$`
 	AnsibleSkipTags string `json:"ansibleSkipTags,omitempty"`

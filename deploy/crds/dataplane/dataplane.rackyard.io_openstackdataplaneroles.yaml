@@ -96,6 +96,13 @@ spec:
                     maxLength: 1024
                     pattern: ^[A-Za-z0-9_.:/,\s-]*$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'always, tagged and all can''t be skipped: name the
+                        playbook''s own tags'
+                      rule: '!self.matches(r''(^|[,\s])(always|tagged|all)([,\s]|$)'')'
+                    - message: 'rackyard_ tags can''t be skipped: their tasks keep
+                        the host''s marker true'
+                      rule: '!self.contains(''rackyard_'')'
                   ansibleTags:
                     description: ansibleTags runs only the tasks with one of these
                       comma-separated tags.

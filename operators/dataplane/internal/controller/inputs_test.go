@@ -125,6 +125,21 @@ func TestSettingsWithoutEffectAreRefused(t *testing.T) {
 	f.awaitReason(f.plane, v1.ReasonRoleMissing)
 }
 
+func TestTheMarkerTasksCannotBeSkipped(t *testing.T) {
+	t.Parallel()
+	c, namespace := env.Client(t), env.Namespace(t)
+	skipping := func(tags string) error {
+		plane := &v1.OpenStackDataPlane{}
+		plane.Namespace, plane.GenerateName = namespace, "plane-"
+		plane.Spec.DeployStrategy.AnsibleSkipTags = tags
+		return c.Create(t.Context(), plane)
+	}
+	for _, tags := range []string{"always", "a,tagged", "a all,b", "always\n", "rackyard_opening", "a, rackyard_closing"} {
+		require.ErrorContains(t, skipping(tags), "can't be skipped", tags)
+	}
+	assert.NoError(t, skipping("untagged, install, all-hosts, not.always"))
+}
+
 // The manifest is in the style of dataplane-operator's, with only its apiVersion changed.
 func TestOriginalManifest(t *testing.T) {
 	f := newFixture(t, 0)
