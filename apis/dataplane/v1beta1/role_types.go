@@ -10,6 +10,13 @@ import (
 // OpenStackDataPlaneRoleSpec is what a group of hosts has in common.
 // +kubebuilder:validation:XValidation:rule="!has(self.baremetalSetTemplate) || (has(self.preProvisioned) && self.preProvisioned)",message="baremetalSetTemplate installs nothing: give each Node a bareMetalNodeRef, or set preProvisioned"
 type OpenStackDataPlaneRoleSpec struct {
+	// dataPlane is the group that kubectl get shows the Role under, and selects it
+	// by. A DataPlane sets it to its own name in the Roles that it makes. Nothing is
+	// inherited through it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	DataPlane string `json:"dataPlane,omitempty"`
+
 	// nodeTemplate is inherited by the Role's Nodes.
 	// +optional
 	NodeTemplate NodeSettings `json:"nodeTemplate,omitzero"`
@@ -85,6 +92,8 @@ type OpenStackDataPlaneRoleStatus struct {
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:categories=rackyard,shortName=osdpr
 // +kubebuilder:metadata:annotations={"kustomize.toolkit.fluxcd.io/prune=disabled","argocd.argoproj.io/sync-options=Prune=false,Delete=false"}
+// +kubebuilder:selectablefield:JSONPath=`.spec.dataPlane`
+// +kubebuilder:printcolumn:name="DataPlane",type=string,JSONPath=`.spec.dataPlane`
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes.total`
 // +kubebuilder:printcolumn:name="Deployed",type=integer,JSONPath=`.status.nodes.deployed`
 // +kubebuilder:printcolumn:name="Stale",type=integer,JSONPath=`.status.nodes.stale`

@@ -21,6 +21,9 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .spec.dataPlane
+      name: DataPlane
+      type: string
     - jsonPath: .status.nodes.total
       name: Nodes
       type: integer
@@ -80,6 +83,13 @@ spec:
                   is tolerated beside preProvisioned, which switches it off in dataplane-operator too.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              dataPlane:
+                description: |-
+                  dataPlane is the group that kubectl get shows the Role under, and selects it
+                  by. A DataPlane sets it to its own name in the Roles that it makes. Nothing is
+                  inherited through it.
+                maxLength: 253
+                type: string
               deployStrategy:
                 description: deployStrategy says which Deployments start by themselves.
                 properties:
@@ -1374,6 +1384,8 @@ spec:
         required:
         - spec
         type: object
+    selectableFields:
+    - jsonPath: .spec.dataPlane
     served: true
     storage: true
     subresources:

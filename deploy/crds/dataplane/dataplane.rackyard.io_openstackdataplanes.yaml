@@ -1417,6 +1417,13 @@ spec:
                         is tolerated beside preProvisioned, which switches it off in dataplane-operator too.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    dataPlane:
+                      description: |-
+                        dataPlane is the group that kubectl get shows the Role under, and selects it
+                        by. A DataPlane sets it to its own name in the Roles that it makes. Nothing is
+                        inherited through it.
+                      maxLength: 253
+                      type: string
                     deployStrategy:
                       description: deployStrategy says which Deployments start by
                         themselves.

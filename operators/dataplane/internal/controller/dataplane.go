@@ -86,6 +86,7 @@ func (r *dataPlaneReconciler) Reconcile(ctx context.Context, plane *v1.OpenStack
 
 func roleSpec(plane *v1.OpenStackDataPlane, name string) v1.OpenStackDataPlaneRoleSpec {
 	spec := plane.Spec.Roles[name]
+	spec.DataPlane = plane.Name
 	spec.DeployStrategy = inputs.InheritStrategy(spec.DeployStrategy, plane.Spec.DeployStrategy)
 	return *spec.DeepCopy()
 }

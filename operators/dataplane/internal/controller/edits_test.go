@@ -140,6 +140,7 @@ func TestRoleEditFaults(t *testing.T) {
 			"env":                  func(s *roleSpec) { s.Env = []corev1.EnvVar{{Name: "A"}} },
 			"networkAttachments":   func(s *roleSpec) { s.NetworkAttachments = []string{"ctlplane"} },
 			"tags":                 func(s *roleSpec) { s.DeployStrategy.AnsibleTags = "config" },
+			"dataPlane":            func(s *roleSpec) { s.DataPlane = "edpm" },
 			"a bad schedule":       func(s *roleSpec) { s.DeployStrategy.CheckSchedule = "never" },
 		},
 		Start: func(t *testing.T) func(roleSpec) picture {

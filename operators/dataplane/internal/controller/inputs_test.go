@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
@@ -156,6 +157,9 @@ func TestOriginalManifest(t *testing.T) {
 	f.awaitReason(plane, v1.ReasonNotDeployed)
 	f.awaitReason(f.role(), v1.ReasonNotDeployed)
 	assert.Equal(t, string(want), f.inventory("dataplanenodeset-compute"))
+	var roles v1.OpenStackDataPlaneRoleList
+	require.NoError(t, f.client.List(t.Context(), &roles, client.InNamespace(f.namespace), client.MatchingFields{"spec.dataPlane": plane.Name}))
+	assert.Len(t, roles.Items, 1, "a Role names its maker")
 
 	f.holdPods(true)
 	job, pod := f.awaitPod(f.start(spec{ServicesOverride: []string{"nova"}, AnsibleFilters: v1.AnsibleFilters{AnsibleTags: "b, a", AnsibleLimit: "edpm-*"}}))

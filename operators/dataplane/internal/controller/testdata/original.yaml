@@ -20,6 +20,7 @@ spec:
           limits: {memory: 2}
   roles:
     compute:
+      dataPlane: openstack-edpm
       preProvisioned: true
       baremetalSetTemplate:
         ctlplaneInterface: eth0
