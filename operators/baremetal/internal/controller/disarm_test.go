@@ -60,27 +60,60 @@ func TestDeletingAnEndpointAfterItsSecretDisarms(t *testing.T) {
 	assert.Equal(t, bmv1.ProvisioningFailed, f.node.Status.Provisioning.Phase)
 }
 
-func TestDeletionWaitsForABMCThatRefusesToDisarm(t *testing.T) {
-	var readOnly atomic.Bool
-	f := armed(t, func(sim http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if readOnly.Load() && r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "Sessions") {
-				w.WriteHeader(http.StatusForbidden)
-				return
-			}
-			sim.ServeHTTP(w, r)
-		})
+// demotion takes from the account every right but to read and to switch the power.
+type demotion struct {
+	active   atomic.Bool
+	refusals atomic.Int32
+}
+
+func (d *demotion) wrap(sim http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if d.active.Load() && r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "Sessions") && !strings.Contains(r.URL.Path, "Reset") {
+			d.refusals.Add(1)
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		sim.ServeHTTP(w, r)
 	})
+}
+
+func TestSpecPowerBootsNoInstallerThatCannotBeRemoved(t *testing.T) {
+	var demoted demotion
+	f := armed(t, demoted.wrap)
 	f.restart(func() {
-		readOnly.Store(true)
+		demoted.active.Store(true)
+		f.sim.SetQuirks()
+		f.sim.SetPower(false)
+		f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
+	})
+	testenv.Await(t, f, f.node, "fail to disarm", f.cannotDisarm)
+	f.polls()
+	require.Empty(t, f.sim.Host().Boots)
+
+	demoted.active.Store(false)
+	f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected })
+	f.ready(f.node)
+	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
+}
+
+func (f *fixture) cannotDisarm() bool {
+	ready := f.node.Status.Condition(meta.ReadyCondition)
+	return ready != nil && strings.Contains(ready.Message, "removing the installer")
+}
+
+func TestDeletionWaitsForABMCThatRefusesToDisarm(t *testing.T) {
+	var demoted demotion
+	f := armed(t, demoted.wrap)
+	f.restart(func() {
+		demoted.active.Store(true)
 		require.NoError(t, f.Delete(t.Context(), f.node))
 	})
-	testenv.Await(t, f, f.node, "say what it waits for", func() bool {
-		ready := f.node.Status.Condition(meta.ReadyCondition)
-		return ready != nil && strings.Contains(ready.Message, "removing the installer")
+	testenv.Await(t, f, f.node, "say what it waits for", f.cannotDisarm)
+	demoted.active.Store(false)
+	f.eventually("the deletion ends", func() bool {
+		node := &bmv1.BareMetalNode{} // The endpoint soon makes a namesake.
+		return client.IgnoreNotFound(f.Get(t.Context(), client.ObjectKeyFromObject(f.node), node)) == nil && node.UID != f.node.UID
 	})
-	readOnly.Store(false)
-	f.eventually("the override is cleared", func() bool { return f.sim.Host().Override == "" })
 	f.assertDisarmed()
 }
 

@@ -97,6 +97,9 @@ func (r *nodes) converge(ctx context.Context, node *bmv1.BareMetalNode, s server
 	if kind := outcome.Of(installed).Kind; kind == outcome.KindWait || kind == outcome.KindRetry {
 		return installed
 	}
+	if node.Spec.Power == bmv1.DesiredPowerRunning && mayBeArmed(*node) {
+		return installed // Turning the server on would boot the installer.
+	}
 	if err := cmp.Or(r.upholdPower(ctx, node, s), installed); err != nil {
 		return err
 	}
