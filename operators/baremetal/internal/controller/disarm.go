@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
-	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -44,7 +43,7 @@ func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 // override has nothing to clear only if it could never set one.
 func staysArmed(record install.Record, answer error) bool {
 	if isPermanent(answer) {
-		return record.Bootable && bmc.Reason(answer) != bmv1.ReasonUnsupported
+		return record.Bootable
 	}
 	return answer != nil
 }
