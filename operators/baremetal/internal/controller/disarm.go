@@ -28,7 +28,7 @@ func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 	return r.exclusively(ctx, node, func(s server) error {
 		if isSameHardware(node, record) {
 			if err := s.monitor.Client().ClearBoot(ctx, s.Path, record.Boot); staysArmed(record, err) {
-				return report(fmt.Errorf("removing the installer from the BMC: %w", err)).After(r.Step)
+				return report(fmt.Errorf("removing the installer from the BMC: %w", err)).After(r.disarmPause(ctx, node, err))
 			}
 		}
 		record.Cleaned = true
@@ -37,6 +37,15 @@ func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 		}
 		return r.store(ctx, node, record)
 	})
+}
+
+// disarmPause believes a denial for a while, unless a deletion is running out of time.
+func (r *nodes) disarmPause(ctx context.Context, node *bmv1.BareMetalNode, answer error) time.Duration {
+	endpointLeaves, _ := r.endpointIsLeaving(ctx, node) // The cache fails only at shutdown.
+	if !isPermanent(answer) || endpointLeaves || node.DeletionTimestamp != nil {
+		return r.Step
+	}
+	return settlesPerDenial * r.Settle
 }
 
 // staysArmed judges the answer to ClearBoot. An account that may not clear an

@@ -96,8 +96,10 @@ func TestSpecPowerBootsNoInstallerThatCannotBeRemoved(t *testing.T) {
 		f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning })
 	})
 	testenv.Await(t, f, f.node, "fail to disarm", f.cannotDisarm)
+	refusals := demoted.refusals.Load()
 	f.polls()
 	require.Empty(t, f.sim.Host().Boots)
+	assert.LessOrEqual(t, demoted.refusals.Load()-refusals, int32(2), "only news repeats a denied request")
 
 	demoted.active.Store(false)
 	f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected })
