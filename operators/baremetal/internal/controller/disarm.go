@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
@@ -69,16 +70,18 @@ func (r *nodes) endpointIsLeaving(ctx context.Context, node *bmv1.BareMetalNode)
 
 // awaitDisarming holds up a deletion, but not for good: the BMC may be gone.
 // Time in which no operator ran doesn't count.
-func (f *fleet) awaitDisarming(leaving client.Object, node, obstacle string) error {
+func (f *fleet) awaitDisarming(ctx context.Context, leaving client.Object, node, obstacle string) error {
 	if min(time.Since(f.firstWait()), time.Since(leaving.GetDeletionTimestamp().Time)) < f.Disarm {
 		return outcome.Wait(bmv1.ReasonNodeBusy,
 			"Deletion waits up to %s for the installer to be removed from the BMC of node %q: %s", f.Disarm, node, obstacle).After(f.Step)
 	}
-	f.warnArmed(leaving, node)
+	f.warnArmed(ctx, leaving, node)
 	return nil
 }
 
-func (f *fleet) warnArmed(leaving client.Object, node string) {
-	f.events.Eventf(leaving, nil, corev1.EventTypeWarning, bmv1.ReasonInterrupted, "Delete",
-		"The next boot of node %q may still run the installer: clear the boot override and the virtual CD on its BMC", node)
+// warnArmed also logs, since a namespace that is being deleted takes no events.
+func (f *fleet) warnArmed(ctx context.Context, leaving client.Object, node string) {
+	warning := fmt.Sprintf("The next boot of node %q may still run the installer: clear the boot override and the virtual CD on its BMC", node)
+	log.FromContext(ctx).Error(nil, warning)
+	f.events.Eventf(leaving, nil, corev1.EventTypeWarning, bmv1.ReasonInterrupted, "Delete", "%s", warning)
 }

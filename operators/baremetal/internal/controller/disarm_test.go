@@ -141,6 +141,7 @@ func TestFaultsDeletionGivesUpOnADeadBMCAndAReappliedNodeDisarms(t *testing.T) {
 		return f.List(t.Context(), &events, client.InNamespace(f.namespace)) == nil &&
 			slices.ContainsFunc(events.Items, func(e eventsv1.Event) bool { return strings.Contains(e.Note, "may still run the installer") })
 	})
+	assert.Contains(t, f.operator.Log(), `level=ERROR msg="The next boot of node`)
 
 	f.sim.SetNetwork(redfishsim.Up)
 	f.reapply()

@@ -127,7 +127,7 @@ func (r *endpoints[T]) awaitNode(ctx context.Context, endpoint T, node *bmv1.Bar
 	if fenceOf(node) != nil {
 		return awaitUnfence(node)
 	}
-	return r.awaitDisarming(endpoint, node.Name, "the node's status says what stands in the way")
+	return r.awaitDisarming(ctx, endpoint, node.Name, "the node's status says what stands in the way")
 }
 
 // monitor reads the Secrets only when they or the endpoint have changed.

@@ -127,10 +127,10 @@ func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
 	case err == nil || apierrors.IsConflict(err):
 		return err
 	case outcome.Of(err).Reason == bmv1.ReasonEndpointMissing:
-		r.warnArmed(node, node.Name) // The endpoint's own deletion has done the waiting.
+		r.warnArmed(ctx, node, node.Name) // The endpoint's own deletion has done the waiting.
 		return nil
 	default:
-		return r.awaitDisarming(node, node.Name, err.Error())
+		return r.awaitDisarming(ctx, node, node.Name, err.Error())
 	}
 }
 
