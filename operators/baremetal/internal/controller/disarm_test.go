@@ -69,6 +69,12 @@ func TestDeletingAnEndpointAfterItsSecretDisarms(t *testing.T) {
 	assert.Equal(t, bmv1.ProvisioningFailed, f.node.Status.Provisioning.Phase)
 }
 
+func TestAKeptLoginDoesNotVouchForAnEditedEndpoint(t *testing.T) {
+	f := armed(t)
+	f.update(f.endpoint, func() { f.endpoint.Spec.CredentialsRef.Name = "absent" })
+	f.reason(f.endpoint, meta.ReasonSecretMissing)
+}
+
 // demotion takes from the account every right but to read and to switch the power.
 type demotion struct {
 	active   atomic.Bool

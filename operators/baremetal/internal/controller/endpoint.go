@@ -143,8 +143,10 @@ func (r *endpoints[T]) monitor(ctx context.Context, endpoint T) (*monitor.Monito
 		m = r.pool.Watch(key, target, r.resume(endpoint, from))
 	case outcome.Of(err).Kind == outcome.KindRetry:
 		return nil, err
-	case m != nil && outcome.Of(err).Reason == meta.ReasonSecretMissing && r.installs(ctx, key):
+	case m != nil && outcome.Of(err).Reason == meta.ReasonSecretMissing && r.installs(ctx, key) &&
+		(m.Source().Endpoint == from.Endpoint || endpoint.GetDeletionTimestamp() != nil):
 		// The Secret is often deleted just before its endpoint, whose login must still disarm the BMC.
+		// That login says nothing of an edited spec, but a deletion raises the generation too.
 	default:
 		m = r.pool.Fail(key, err)
 	}
