@@ -15,6 +15,7 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/ipmisim"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
 
@@ -219,6 +220,26 @@ func TestASwappedServerIsNotWrittenTo(t *testing.T) {
 	assert.Equal(t, bmv1.NodeInspected, f.node.Status.State)
 	assert.Equal(t, writes, f.sim.State().Writes)
 	f.do(bmv1.ActionPowerOff)
+}
+
+func TestAFenceWaitsForAMissingIdentity(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{})
+	sim, endpoint := f.ipmiWith(ipmisim.Config{NoGUID: true, FRU: ipmisim.ProductFRU("SN-1")})
+	f.create(endpoint)
+	f.start()
+	f.ready(f.node)
+	f.manage()
+	f.do(bmv1.ActionPowerOn)
+
+	f.restart(func() { sim.RefuseFRU(ipmisim.FRUBusy) })
+	fence := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence})
+	assert.Contains(t, f.reason(fence, bmv1.ReasonInspecting), "no identity")
+	assert.True(t, sim.Host().On)
+
+	sim.RefuseFRU(0)
+	f.ends(fence, meta.ReasonSucceeded)
+	assert.False(t, sim.Host().On)
 }
 
 func TestASecondNodeForAServerBlocksBothButLiftsNoFence(t *testing.T) {

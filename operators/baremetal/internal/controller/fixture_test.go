@@ -102,7 +102,12 @@ func (f *fixture) endpointFor(name string, served http.Handler) *bmv1.RedfishEnd
 
 // ipmi starts an IPMI BMC, creates its Secret, and returns an endpoint for it.
 func (f *fixture) ipmi(aroundWrite func(func()) error) (*ipmisim.BMC, *bmv1.IPMIEndpoint) {
-	sim := ipmisim.Start(f.t, ipmisim.Config{Suites: []types.CipherSuiteID{types.CipherSuiteID17}, Around: aroundWrite})
+	return f.ipmiWith(ipmisim.Config{Around: aroundWrite})
+}
+
+func (f *fixture) ipmiWith(config ipmisim.Config) (*ipmisim.BMC, *bmv1.IPMIEndpoint) {
+	config.Suites = []types.CipherSuiteID{types.CipherSuiteID17}
+	sim := ipmisim.Start(f.t, config)
 	f.create(&corev1.Secret{ObjectMeta: f.named("ipmi"), StringData: map[string]string{"username": ipmisim.Username, "password": ipmisim.Password}})
 	return sim, &bmv1.IPMIEndpoint{
 		ObjectMeta: f.named(serverName), Spec: bmv1.IPMIEndpointSpec{Host: sim.Address, CredentialsRef: meta.LocalObjectReference{Name: "ipmi"}},

@@ -28,6 +28,10 @@ func checkHardware(node *bmv1.BareMetalNode, seen bmc.Fingerprint) error {
 	switch {
 	case !isPinned && seen != (bmc.Fingerprint{}):
 		return outcome.Wait(bmv1.ReasonInspecting, "Node %q has not recorded its hardware yet", node.Name)
+	case isPinned && seen == (bmc.Fingerprint{}):
+		// A busy FRU or an empty list of NICs is no sign of other hardware, which would fail a fence for good.
+		return outcome.Wait(bmv1.ReasonInspecting,
+			"Node %q was %s, but its BMC now shows no identity: if that lasts, check the server and remove the annotation %s", node.Name, pinned, bmv1.FingerprintAnnotation)
 	case isPinned && !pinned.Matches(seen):
 		return outcome.Stall(bmv1.ReasonHardwareChanged,
 			"Node %q was %s, but its BMC now shows %s: if the server was replaced, remove the annotation %s", node.Name, pinned, seen, bmv1.FingerprintAnnotation)

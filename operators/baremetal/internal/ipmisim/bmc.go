@@ -37,6 +37,11 @@ const (
 // Config describes a BMC.
 type Config struct {
 	Suites []types.CipherSuiteID
+	// NoGUID leaves the system's GUID unprogrammed.
+	NoGUID bool
+	// FRU is the content of the FRU device, and Log the event log. Either may be absent.
+	FRU []byte
+	Log []LogRecord
 	// Around, if set, makes each write. If it fails, the reply is lost.
 	Around func(write func()) error
 }
@@ -62,12 +67,16 @@ type BMC struct {
 	host        Host
 	bootOptions [][]byte
 	refusals    []types.CompletionCode
+	fruRefusal  types.CompletionCode
 }
 
 // Start serves until the test ends.
 func Start(tb testing.TB, config Config) *BMC {
 	tb.Helper()
 	guid := [16]byte{1, 2, 3, 4}
+	if config.NoGUID {
+		guid = [16]byte{}
+	}
 	state := bmc.New(bmc.DeviceInfo{IPMIVersion: 0x20}, guid, mock.New(), bmc.WithCipherSuites(config.Suites))
 	user, err := state.Users.Add(2, Username)
 	require.NoError(tb, err)
@@ -85,6 +94,7 @@ func Start(tb testing.TB, config Config) *BMC {
 	registry.RegisterFunc(types.CommandGetChassisStatus, reading(b.chassisStatus))
 	registry.RegisterFunc(types.CommandChassisControl, b.writing(b.control))
 	registry.RegisterFunc(types.CommandSetSystemBootOptions, b.writing(b.setBootOption))
+	b.registerStorage(registry)
 	s := server.NewServer(state, b.network, server.WithHandlerRegistry(registry))
 	go func() { _ = s.Serve(context.Background()) }()
 	tb.Cleanup(func() { _ = s.Close() })
