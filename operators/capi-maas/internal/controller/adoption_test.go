@@ -42,6 +42,7 @@ func TestAServerIsAdoptedOnlyWhileItRunsTheMachinesNode(t *testing.T) {
 	m := s.inherit("worker", "admin")
 	s.start()
 	s.awaitReason(m, maasv1.ReasonNotConnected)
+	assert.Equal(t, metav1.ConditionTrue, m.Status.Condition(maasv1.ServerObservedCondition).Status)
 	s.addKubeconfig()
 	s.markProvisioned()
 	refusedFor := func(cause string) {

@@ -80,7 +80,8 @@ func (r *machineReconciler) Reconcile(ctx context.Context, m *maasv1.MaasMachine
 	err = r.withSession(ctx, m, r.feed, func(s *session) error {
 		pass.session = s
 		server, err := pass.observe(ctx)
-		observed = err == nil || outcome.Of(err).Reason == maasv1.ReasonAdoptionRefused
+		reason := outcome.Of(err).Reason
+		observed = err == nil || reason == maasv1.ReasonAdoptionRefused || reason == maasv1.ReasonNotConnected
 		if err != nil {
 			s.seen.Blind = !observed && pass.claim.Published != ""
 			return err
