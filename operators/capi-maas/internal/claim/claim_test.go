@@ -120,6 +120,12 @@ func TestDoubt(t *testing.T) {
 			assert.ErrorContains(t, doubt, test.doubt, name)
 		}
 	}
+
+	leaving := machine("ns", "leaving")
+	leaving.Spec.ProviderID, leaving.DeletionTimestamp = m.Spec.ProviderID, new(metav1.Now())
+	assert.Error(t, Doubt(m, node("", corev1.ConditionTrue), []maasv1.MaasMachine{*leaving}), "its token may yet release the server")
+	leaving.Annotations = nil
+	assert.NoError(t, Doubt(m, node("", corev1.ConditionTrue), []maasv1.MaasMachine{*leaving}))
 }
 
 func TestImageNames(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 func Doubt(m *maasv1.MaasMachine, node *corev1.Node, machines []maasv1.MaasMachine) error {
 	id := systemID(m.Spec.ProviderID)
 	for i := range machines {
-		if other := &machines[i]; other.Name != m.Name && systemID(other.Spec.ProviderID) == id {
+		if other := &machines[i]; other.Name != m.Name && systemID(other.Spec.ProviderID) == id && !hasWithdrawn(other) {
 			return fmt.Errorf("MaasMachine %s names it too", other.Name)
 		}
 	}
@@ -33,4 +33,10 @@ func Doubt(m *maasv1.MaasMachine, node *corev1.Node, machines []maasv1.MaasMachi
 	default:
 		return nil
 	}
+}
+
+// hasWithdrawn reports whether m is being deleted without a token. It can then neither adopt nor
+// release an unmarked server, and its deletion waits for another machine's mark.
+func hasWithdrawn(m *maasv1.MaasMachine) bool {
+	return !m.DeletionTimestamp.IsZero() && Of(m).Token == ""
 }

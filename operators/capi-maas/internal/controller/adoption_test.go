@@ -54,6 +54,7 @@ func TestAServerIsAdoptedOnlyWhileItRunsTheMachinesNode(t *testing.T) {
 	s.reportNode(m, corev1.ConditionUnknown) // The server was deployed anew, for another cluster.
 	refusedFor("not Ready")
 	rival := &maasv1.MaasMachine{ObjectMeta: s.named("rival"), Spec: m.Spec} // Or for this one.
+	rival.Labels = map[string]string{clusterv1.ClusterNameLabel: "prod"}
 	s.create(rival)
 	s.awaitReason(rival, maasv1.ReasonWaitingForOwner)
 	refusedFor("rival names it too")
@@ -61,9 +62,10 @@ func TestAServerIsAdoptedOnlyWhileItRunsTheMachinesNode(t *testing.T) {
 	s.run.Quiet(s, m)
 	refusedFor("rival names it too")
 
-	s.beginDeleting(rival)
-	testenv.Update(t, s, rival, func() { rival.Finalizers = nil })
+	require.NotEmpty(t, rival.Finalizers)
+	s.remove(rival)
 	testenv.AwaitReady(t, s, m)
+	assert.Zero(t, s.sim.State().Calls["release"])
 }
 
 func TestAdoption(t *testing.T) {
