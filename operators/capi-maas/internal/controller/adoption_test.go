@@ -71,8 +71,9 @@ func TestAServerIsAdoptedOnlyWhileItRunsTheMachinesNode(t *testing.T) {
 func TestAdoption(t *testing.T) {
 	s := newSite(t)
 	s.addCluster(maasv1.MaasClusterSpec{DNSDomain: maassim.Domain, ControlPlaneEndpoint: maasv1.APIEndpoint{Host: "prod-0a1b2c.maas", Port: 6443}})
-	ours, theirs, reused := s.inherit("ours", "admin", controlPlane), s.inherit("theirs", "other"), s.inherit("reused", "admin")
+	ours, theirs, reused := s.inherit("ours", "admin", controlPlane, labeledAsOwner), s.inherit("theirs", "other"), s.inherit("reused", "admin")
 	s.sim.Edit(reused.Spec.SystemID, func(server *maassim.Machine) { server.Series = "jammy" })
+	nodeless := s.inherit("nodeless", "admin", controlPlane, labeledAsOwner)
 	addresses := s.sim.State().Machine(ours.Spec.SystemID).Addresses
 	s.sim.SetRecord("prod-0a1b2c.maas", addresses...)
 	testenv.UpdateStatus(t, s, ours, func() {
@@ -90,12 +91,15 @@ func TestAdoption(t *testing.T) {
 	assert.Nil(t, ours.Status.Condition("MachineDeployed"))
 	assert.Contains(t, s.awaitReason(theirs, maasv1.ReasonAdoptionRefused), "user other")
 	assert.Contains(t, s.awaitReason(reused, maasv1.ReasonAdoptionRefused), "not with image")
+	assert.Contains(t, s.awaitReason(nodeless, maasv1.ReasonAdoptionRefused), "no Node")
 	s.awaitRecord(addresses...)
 	assert.Zero(t, s.sim.State().Calls["deploy"]+s.sim.State().Calls["allocate"]+s.sim.State().Calls["PUT dnsresources"])
 
-	s.sim.Edit(theirs.Spec.SystemID, func(server *maassim.Machine) { server.Series = "jammy" }) // A like image would hold the deletion.
-	s.remove(ours, theirs, reused, s.maasCluster)
-	assert.Equal(t, []string{theirs.Spec.SystemID, reused.Spec.SystemID}, s.sim.State().Taken())
+	for _, m := range []*maasv1.MaasMachine{theirs, nodeless} {
+		s.sim.Edit(m.Spec.SystemID, func(server *maassim.Machine) { server.Series = "jammy" }) // A like image would hold the deletion.
+	}
+	s.remove(ours, theirs, reused, nodeless, s.maasCluster)
+	assert.Equal(t, []string{theirs.Spec.SystemID, reused.Spec.SystemID, nodeless.Spec.SystemID}, s.sim.State().Taken())
 	assert.Empty(t, s.sim.State().Records)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maassim"
+	"github.com/rackyard/rackyard/pkg/names"
 )
 
 type (
@@ -62,6 +63,9 @@ func TestClusterEditFaults(t *testing.T) {
 			s.create(&corev1.Secret{ObjectMeta: s.named("spare"), Data: s.secret.Data})
 			id := s.sim.Add(maassim.Machine{Zone: "az1", NICs: []maassim.NIC{{Name: "pxe0", Subnet: "198.51.100.0/24"}, {Name: "bond0", Subnet: "192.0.2.0/24"}}})
 			s.sim.Reassign(id, "admin")
+			s.sim.Edit(id, func(server *maassim.Machine) {
+				server.Annotations = map[string]string{"rackyard-token": names.Unique(s.namespace, "cp") + ".manual"}
+			})
 			return func(spec clusterSpec) outcome {
 				if s.maasCluster == nil {
 					s.addCluster(spec)

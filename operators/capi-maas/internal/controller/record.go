@@ -154,7 +154,9 @@ func (s *session) members(ctx context.Context, machines []maasv1.MaasMachine) ([
 			if client.IgnoreNotFound(err) != nil {
 				return nil, err
 			}
-			members = append(members, publish.Member{Server: server, Draining: owner != nil && !owner.DeletionTimestamp.IsZero()})
+			members = append(members, publish.Member{
+				Server: server, Draining: owner != nil && !owner.DeletionTimestamp.IsZero(), Unmarked: server.Annotations[claim.TokenKey] == "",
+			})
 		}
 	}
 	return members, nil

@@ -45,6 +45,8 @@ type Member struct {
 	maas.Server
 	// Draining is true while its Machine is being deleted.
 	Draining bool
+	// Unmarked is true until it is adopted. It may by now run something else.
+	Unmarked bool
 }
 
 // rank is lowest for the members most likely to answer. Power is left out: it is a cached
@@ -60,10 +62,16 @@ func (m Member) rank() int {
 	}
 }
 
+// among returns those of the addresses that are the member's.
+func (m Member) among(addresses []string) []string {
+	return slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return !slices.Contains(m.IPAddresses, address) })
+}
+
 // Addresses returns the sorted addresses of the best-ranked members, and the host names of the
 // deployed ones that the selector does not match. Those keep what they have in the record, so
-// that a mistyped selector cannot empty it.
+// that a mistyped selector cannot empty it. So do unmarked ones, whose adoption needs the name to resolve.
 func Addresses(members []Member, sel Selector, current []string) (addresses, unmatched []string) {
+	members = slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Unmarked && len(m.among(current)) == 0 })
 	if len(members) == 0 {
 		return nil, nil
 	}
@@ -72,18 +80,15 @@ func Addresses(members []Member, sel Selector, current []string) (addresses, unm
 		if m.rank() != best {
 			continue
 		}
-		if address, ok := sel.Address(m.Server); ok {
+		address, matched := sel.Address(m.Server)
+		if matched && !m.Unmarked {
 			addresses = append(addresses, address)
 			continue
 		}
-		if m.Status == maas.StatusDeployed {
+		if !matched && m.Status == maas.StatusDeployed {
 			unmatched = append(unmatched, m.Hostname)
 		}
-		for _, address := range m.IPAddresses {
-			if slices.Contains(current, address) {
-				addresses = append(addresses, address)
-			}
-		}
+		addresses = append(addresses, m.among(current)...)
 	}
 	slices.Sort(addresses)
 	slices.Sort(unmatched)

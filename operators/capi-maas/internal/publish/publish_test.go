@@ -75,10 +75,13 @@ func TestTheLikeliestMembersArePublished(t *testing.T) {
 	}
 	running, draining := member("192.0.2.1", maas.StatusDeployed, false), member("192.0.2.2", maas.StatusDeployed, true)
 	rescued, installing := member("192.0.2.3", maas.StatusRescueMode, false), member("192.0.2.4", maas.StatusDeploying, false)
+	stranger, inherited := running, running
+	stranger.Unmarked, inherited.Unmarked, inherited.IPAddresses = true, true, []string{"192.0.2.1", "203.0.113.9"}
 	for want, members := range map[string][]Member{
+		"203.0.113.9":         {installing, inherited},
 		"192.0.2.1":           {installing, rescued, draining, running},
 		"192.0.2.2 192.0.2.3": {installing, rescued, draining},
-		"192.0.2.4":           {installing},
+		"192.0.2.4":           {installing, stranger},
 		"":                    nil,
 	} {
 		got, _ := Addresses(members, Selector{}, []string{"203.0.113.9"})
