@@ -46,12 +46,13 @@ func (c *Controller[T]) reconcile(ctx context.Context, req reconcile.Request) (r
 func (c *Controller[T]) fetch(ctx context.Context, key client.ObjectKey) (T, error) {
 	obj := c.newObject()
 	err := c.mgr.GetClient().Get(ctx, key, obj)
-	if err == nil && c.written.newerThan(obj) {
+	switch {
+	case apierrors.IsNotFound(err):
+		// Only now: while the cache still shows a deleted object, its old state must not get a pass.
+		c.written.forget(key)
+	case err == nil && c.written.newerThan(obj):
 		obj = c.newObject()
 		err = c.mgr.GetAPIReader().Get(ctx, key, obj)
-	}
-	if apierrors.IsNotFound(err) {
-		c.written.forget(key)
 	}
 	return obj, err
 }
