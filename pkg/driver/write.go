@@ -115,12 +115,18 @@ func (p *pass) advance(reply Object) {
 }
 
 func differs(a, b Object) (bool, error) {
+	if reflect.DeepEqual(a, b) { // Most passes change nothing, and need not pay for encoding.
+		return false, nil
+	}
 	patch, err := client.MergeFrom(a).Data(b)
 	return string(patch) != "{}", err
 }
 
 // statusDiffers compares the stored form, in which times have whole seconds.
 func statusDiffers(a, b Object) (bool, error) {
+	if reflect.DeepEqual(a, b) {
+		return false, nil
+	}
 	statusA, errA := encodeStatus(a)
 	statusB, errB := encodeStatus(b)
 	return !bytes.Equal(statusA, statusB), errors.Join(errA, errB)

@@ -32,7 +32,11 @@ func decode[T any](body []byte) (T, error) {
 // escapeControls blanks control characters, which BMCs copy from EEPROMs into
 // strings unescaped. Between tokens they are white space anyway.
 func escapeControls(body []byte) []byte {
-	return bytes.Map(func(r rune) rune { return max(r, ' ') }, body)
+	blanked := make([]byte, len(body))
+	for i, b := range body {
+		blanked[i] = max(b, ' ')
+	}
+	return blanked
 }
 
 // text is a string, or a number that should have been one.
@@ -76,13 +80,14 @@ func (f *flag) UnmarshalJSON(data []byte) error {
 type link string
 
 func (l *link) UnmarshalJSON(data []byte) error {
-	var bare text
-	_ = bare.UnmarshalJSON(data) // It never fails.
-	object, _ := decode[struct {
+	var object struct {
 		ID   text `json:"@odata.id"`
 		Href text `json:"href"`
-	}](data)
-	*l = link(strings.TrimSpace(string(cmp.Or(object.ID, object.Href, bare))))
+	}
+	if json.Unmarshal(data, &object) != nil {
+		_ = object.ID.UnmarshalJSON(data) // It never fails.
+	}
+	*l = link(strings.TrimSpace(string(cmp.Or(object.ID, object.Href))))
 	return nil
 }
 
