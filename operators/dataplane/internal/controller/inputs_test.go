@@ -54,6 +54,7 @@ func TestDeployedNodeEditFaults(t *testing.T) {
 		{func(n *nodeSpec) { n.HostKeys = []string{"nonsense"} }, meta.ReasonSpecInvalid, "hostKeys[0]"},
 		{func(n *nodeSpec) { n.NetworkAttachments = []string{"other"} }, meta.ReasonSpecInvalid, "networkAttachments"},
 		{func(n *nodeSpec) { n.Node.Networks = []v1.Network{{Name: "tenant", FixedIP: "10.0.0"}} }, meta.ReasonSpecInvalid, "fixedIP"},
+		{func(n *nodeSpec) { n.Env = []corev1.EnvVar{{Name: "ANSIBLE_SKIP_TAGS"}} }, meta.ReasonSpecInvalid, "ansibleSkipTags"},
 		{key("second"), v1.ReasonStale, "base, app"},
 		{func(n *nodeSpec) { n.AnsibleHost, n.Node.AnsiblePort = "n0", 2222 }, v1.ReasonStale, "base, app"},
 		{func(n *nodeSpec) { n.Node.AnsibleUser = "admin" }, v1.ReasonStale, "base, app"},

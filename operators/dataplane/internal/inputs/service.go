@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -159,8 +160,16 @@ func rolePlay(role json.RawMessage) (string, error) {
 	return "[" + string(vars.Of(vars.Merge(vars.Map{"hosts": vars.Of("all")}, play))) + "]", nil
 }
 
+// tagVariables would choose tasks past the checks that these fields get.
+var tagVariables = map[string]string{"ANSIBLE_RUN_TAGS": "ansibleTags", "ANSIBLE_SKIP_TAGS": "ansibleSkipTags"}
+
 // settings adds a host's Settings for one service to Shared, and returns their key.
 func (l *Loader) settings(ctx context.Context, host *Host, service string) (string, error) {
+	for _, variable := range host.spec.Env {
+		if field, chooses := tagVariables[variable.Name]; chooses {
+			return "", outcome.Stall(meta.ReasonSpecInvalid, "env sets %s, which could skip tasks unnoticed: use deployStrategy.%s", variable.Name, field)
+		}
+	}
 	strategy := host.Strategy()
 	s := Settings{
 		Env:         host.spec.Env,
