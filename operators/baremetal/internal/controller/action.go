@@ -132,7 +132,7 @@ func (actions) await(action *bmv1.PowerAction, obstacle error) error {
 		return obstacle
 	case slices.Contains([]string{bmv1.ReasonNotManaged, bmv1.ReasonUnsupported, bmv1.ReasonHardwareChanged, bmv1.ReasonDuplicateNode}, o.Reason):
 		return obstacle
-	case !p.Start.IsZero() && time.Since(cmp.Or(p.Attempt.Since, p.Start)) > action.Spec.Timeout.Duration:
+	case !p.Start.IsZero() && time.Since(cmp.Or(p.Attempt.Since, p.Start)) > p.timeout(action.Spec):
 		return outcome.Stall(o.Reason, "The action was cut short, and the server's power state is not known: %s", o.Message)
 	default:
 		return outcome.Wait(o.Reason, "%s", o.Message)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +21,9 @@ import (
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
+
+// bmcTime is the least that a PowerAction allows a BMC for cutting the power, and for restoring it.
+const bmcTime = 5 * time.Minute
 
 func (t turn) named(step string) metav1.ObjectMeta {
 	return t.children.Meta(t.entry.Name, step, strconv.Itoa(int(t.entry.Attempts)))
@@ -153,8 +157,8 @@ func (t turn) reboot(ctx context.Context) error {
 		return t.disrupt(ctx, func(hv *hypervisorv1.Hypervisor) error {
 			action.Spec = child.Power(hv, baremetalv1.ActionReboot)
 			action.Spec.Timeout, action.Spec.ForceAfterTimeout = t.spec.Timeout, true
-			// Shutting down, cutting the power and turning it on may each take the timeout.
-			if err := t.planReboot(ctx, 3*t.spec.Timeout.Duration); err != nil {
+			// Shutting down, cutting the power and turning it on each have their own deadline.
+			if err := t.planReboot(ctx, t.spec.Timeout.Duration+2*max(t.spec.Timeout.Duration, bmcTime)); err != nil {
 				return err
 			}
 			return t.submit(ctx, action)
