@@ -46,8 +46,9 @@ func (op Operator) newManager(cfg *rest.Config, f flags) (manager.Manager, error
 	}
 
 	opts := manager.Options{
-		Scheme: scheme,
-		Cache:  op.cacheOptions(f),
+		Scheme:         scheme,
+		MapperProvider: newMapper,
+		Cache:          op.cacheOptions(f),
 		// A cached read would hold every Secret and ConfigMap of the cluster.
 		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
 		Controller: config.Controller{
