@@ -44,16 +44,17 @@ func BenchmarkEnroll(b *testing.B) {
 
 func measure(b *testing.B, size int) {
 	all := startBMCs(b, size, latency)
-	var answering []bmc.Redfish
+	var answering, silent []bmc.Redfish
 	for i, sim := range all {
 		if i%tenth == 0 {
 			require.NoError(b, sim.SetNetwork(b.Context(), bmc.Silent))
+			silent = append(silent, sim)
 		} else {
 			answering = append(answering, sim)
 		}
 	}
 
-	floor := enrollBare(b, answering)
+	floor := enrollBare(b, answering, silent)
 	_, control, noneSilent := enroll(b, answering, len(answering))
 	require.NoError(b, control.Kill())
 	namespace, operator, took := enroll(b, all, len(answering))

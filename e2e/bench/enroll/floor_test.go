@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,15 +37,23 @@ var reads = []string{
 }
 
 // enrollBare reads every BMC at once, and stores for each a finalizer, a node
-// and two statuses. It decodes no reply, emits no event and never polls.
-func enrollBare(b *testing.B, bmcs []bmc.Redfish) time.Duration {
-	ctx, namespace := b.Context(), register(b, bmcs, unlabelled)
+// and two statuses. A silent one, which it doesn't even try, gets a finalizer
+// and one status. It decodes no reply, emits no event and never polls.
+func enrollBare(b *testing.B, answering, silent []bmc.Redfish) time.Duration {
+	ctx, namespace := b.Context(), register(b, slices.Concat(answering, silent), unlabelled)
 	c := client.NewNamespacedClient(env.Client(b), namespace)
 	writing := make(chan struct{}, 2*writers) // As many as the operator has for endpoints and nodes.
 
 	start := time.Now()
 	var group errgroup.Group
-	for _, sim := range bmcs {
+	for _, sim := range silent {
+		group.Go(func() error {
+			writing <- struct{}{}
+			defer func() { <-writing }()
+			return storeSilent(ctx, c, sim.Endpoint())
+		})
+	}
+	for _, sim := range answering {
 		group.Go(func() error {
 			if err := read(ctx, sim.URL); err != nil {
 				return err
@@ -89,13 +98,20 @@ func read(ctx context.Context, origin string) error {
 	return err
 }
 
+var addFinalizer = client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": ["example.com/floor"]}}`))
+
+func storeSilent(ctx context.Context, c client.Client, endpoint *bmv1.RedfishEndpoint) error {
+	if err := c.Patch(ctx, endpoint, addFinalizer); err != nil {
+		return err
+	}
+	endpoint.Status.Status = conditions(meta.ReconcilingCondition)
+	return c.Status().Update(ctx, endpoint)
+}
+
 func store(ctx context.Context, c client.Client, sim bmc.Redfish) error {
 	endpoint, node := sim.Endpoint(), sim.Node()
 	node.Spec.State, node.Spec.SystemPath = bmv1.NodeNotManaged, system
-	if err := errors.Join(
-		c.Patch(ctx, endpoint, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": ["example.com/floor"]}}`))),
-		c.Create(ctx, node),
-	); err != nil {
+	if err := errors.Join(c.Patch(ctx, endpoint, addFinalizer), c.Create(ctx, node)); err != nil {
 		return err
 	}
 
