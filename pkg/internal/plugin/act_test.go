@@ -166,6 +166,33 @@ func TestFailoverAmendsTheOpenOne(t *testing.T) {
 	assert.True(t, failovers.Items[0].Spec.Recover)
 }
 
+func TestFailoverForcesOneWithoutADeadline(t *testing.T) {
+	s := newShell(t)
+	s.givenHypervisor("c1", "c1.example.test")
+	failover := &hypervisorv1.Failover{ObjectMeta: s.named("by-hand"), Spec: hypervisorv1.FailoverSpec{Hypervisor: "c1"}}
+	require.NoError(t, s.Create(t.Context(), failover))
+	answer(s, func(*hypervisorv1.Failover) error { return nil })
+	s.run(0, "failover", "c1", "--force", "--yes")
+
+	require.NoError(t, testenv.Refresh(t.Context(), s.Client, failover))
+	assert.True(t, failover.Spec.Force)
+	assert.NotNil(t, failover.Spec.StartBefore)
+}
+
+func TestFailoverRecoversAHostWhoseFailoverWasDeleted(t *testing.T) {
+	s := newShell(t)
+	hv := s.givenHypervisor("c1", "c1.example.test")
+	hv.Status.State = hypervisorv1.HostForcedDown
+	require.NoError(t, s.Status().Update(t.Context(), hv))
+	answer(s, func(*hypervisorv1.Failover) error { return nil })
+	s.run(0, "failover", "c1", "--recover", "--yes")
+
+	var failovers hypervisorv1.FailoverList
+	s.items(&failovers)
+	require.Len(t, failovers.Items, 1)
+	assert.True(t, failovers.Items[0].Spec.Recover)
+}
+
 func TestDeployShowsTheFailedTask(t *testing.T) {
 	s := newShell(t)
 	require.NoError(t, s.Create(t.Context(), &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.named("c1")}))

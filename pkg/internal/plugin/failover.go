@@ -30,8 +30,8 @@ func (a *app) failoverCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
-			case spec.Recover && existing == nil:
-				return fail(exitBadInput, "%s has no Failover to recover from", hv.Name)
+			case spec.Recover && existing == nil && hv.Status.State != hypervisorv1.HostForcedDown:
+				return fail(exitBadInput, "%s has no Failover to recover from, and is not forced down", hv.Name)
 			case existing != nil && !flags.export:
 				return a.amendFailover(ctx, flags, hv, existing, spec)
 			}
@@ -82,6 +82,9 @@ func (a *app) amendFailover(ctx context.Context, flags requestFlags, hv *hypervi
 	spec.AllowDataLoss = spec.AllowDataLoss || asked.AllowDataLoss
 	spec.Force = spec.Force || asked.Force
 	spec.Recover = spec.Recover || asked.Recover
+	if spec.Force && spec.StartBefore == nil {
+		spec.StartBefore = flags.startBefore()
+	}
 	if spec != failover.Spec {
 		if err := a.confirm(ctx, flags.yes, failoverQuestion(hv, spec)); err != nil {
 			return err
