@@ -37,6 +37,11 @@ func TestDeployedNodeEditFaults(t *testing.T) {
 	key := func(name string) func(*nodeSpec) {
 		return func(n *nodeSpec) { n.Node.AnsibleSSHPrivateKeySecret = name }
 	}
+	mount := func(volume v1.Volume) func(*nodeSpec) {
+		return func(n *nodeSpec) {
+			n.Node.ExtraMounts = []v1.ExtraMount{{Propagation: []string{"app"}, Volumes: []v1.Volume{volume}, Mounts: []corev1.VolumeMount{}}}
+		}
+	}
 	for _, tc := range []struct {
 		edit            func(*nodeSpec)
 		reason, message string
@@ -60,9 +65,8 @@ func TestDeployedNodeEditFaults(t *testing.T) {
 		{func(n *nodeSpec) { n.Node.AnsibleUser = "admin" }, v1.ReasonStale, "base, app"},
 		{func(n *nodeSpec) { n.Env = []corev1.EnvVar{{Name: "A"}} }, v1.ReasonStale, "base, app"},
 		{func(n *nodeSpec) { n.DeployStrategy.AnsibleTags = "a" }, v1.ReasonStale, "base, app"},
-		{func(n *nodeSpec) {
-			n.Node.ExtraMounts = []v1.ExtraMount{{Propagation: []string{"app"}, Volumes: []v1.Volume{{Name: "a"}}, Mounts: []corev1.VolumeMount{}}}
-		}, v1.ReasonStale, "of app:"},
+		{mount(v1.Volume{Name: "a", EmptyDir: &corev1.EmptyDirVolumeSource{}}), v1.ReasonStale, "of app:"},
+		{mount(v1.Volume{Name: "a"}), meta.ReasonSpecInvalid, "exactly one of"},
 	} {
 		f.editNode("n1", tc.edit)
 		assert.Contains(t, f.awaitReason(f.plane, tc.reason), tc.message)
