@@ -94,10 +94,10 @@ type OpenStackDataPlaneDeploymentSpec struct {
 	// +kubebuilder:default="1h0m0s"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 45m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, such as 45m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// startBefore is the time after which the run never starts.
+	// startBefore is the time after which the run never starts. Without it there is no deadline.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time

@@ -161,7 +161,7 @@ type ExtraMount struct {
 	Mounts []corev1.VolumeMount `json:"mounts"`
 }
 
-// Volume is a pod's volume, of a type that gives no access to the Kubernetes node.
+// Volume is a pod's volume, of a type that gives no access to the Kubernetes node. It has exactly one source.
 type Volume struct {
 	// name is what mounts refer to.
 	// +required

@@ -134,14 +134,17 @@ type HeatSpec struct {
 
 	// HeatAPI is the orchestration API.
 	// +kubebuilder:default={}
+	// +kubebuilder:validation:XValidation:rule="!has(self.extraMounts) || size(self.extraMounts) <= 16",message="takes at most 16 extraMounts of its own"
 	// +optional
 	HeatAPI APITemplate `json:"heatAPI,omitzero"`
 	// HeatCfnAPI is the CloudFormation API, which takes signals from guests.
 	// +kubebuilder:default={}
+	// +kubebuilder:validation:XValidation:rule="!has(self.extraMounts) || size(self.extraMounts) <= 16",message="takes at most 16 extraMounts of its own"
 	// +optional
 	HeatCfnAPI APITemplate `json:"heatCfnAPI,omitzero"`
 	// HeatEngine does the work on stacks.
 	// +kubebuilder:default={}
+	// +kubebuilder:validation:XValidation:rule="!has(self.extraMounts) || size(self.extraMounts) <= 16",message="takes at most 16 extraMounts of its own"
 	// +optional
 	HeatEngine EngineTemplate `json:"heatEngine,omitzero"`
 }

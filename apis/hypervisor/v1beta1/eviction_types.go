@@ -50,10 +50,10 @@ type EvictionSpec struct {
 	// StallTimeout is how long a move may stay at one step. A live migration is then aborted.
 	// +optional
 	// +kubebuilder:default="30m0s"
-	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 30m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s') && duration(self) <= duration('8760h')",message="must be a positive duration of at most 8760h, such as 30m"
 	StallTimeout *metav1.Duration `json:"stallTimeout,omitempty"`
 
-	// StartBefore is the time after which the drain never starts.
+	// StartBefore is the time after which the drain never starts. Without it there is no deadline.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time

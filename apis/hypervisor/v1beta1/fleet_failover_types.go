@@ -25,7 +25,7 @@ type FailoverPolicy struct {
 	// GracePeriod is how long a host must be seen dead, without a gap, before an automatic failover.
 	// +optional
 	// +kubebuilder:default="2m0s"
-	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 2m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s') && duration(self) <= duration('8760h')",message="must be a positive duration of at most 8760h, such as 2m"
 	GracePeriod *metav1.Duration `json:"gracePeriod,omitempty"`
 
 	// MaxDownHosts is the most hosts that may be down at once. Above it,

@@ -52,7 +52,7 @@ type FleetSpec struct {
 	// PollInterval is the time between two readings of the cloud.
 	// +optional
 	// +kubebuilder:default="30s"
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('100ms')",message="must be a duration of at least 100ms, such as 30s"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('100ms') && duration(self) <= duration('8760h')",message="must be a duration from 100ms to 8760h, such as 30s"
 	PollInterval *metav1.Duration `json:"pollInterval,omitempty"`
 
 	// Limits bound how much happens at once.
@@ -87,7 +87,7 @@ type FleetLimits struct {
 	// +optional
 	// +kubebuilder:default=3
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number of hosts, or a percentage such as 10%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be 0 to 1000000 hosts, or a percentage such as 10%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
 	// MaxFailovers is how many hosts failovers may hold at once, on top of maxUnavailable.

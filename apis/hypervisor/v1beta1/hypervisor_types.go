@@ -47,6 +47,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="has(self.host) == has(oldSelf.host) && (!has(self.host) || self.host == oldSelf.host)",message="host is immutable"
 // +kubebuilder:validation:XValidation:rule="!has(self.maintenance) || self.maintenance != 'manual' || (has(self.maintenanceReason) && size(self.maintenanceReason) > 0)",message="maintenance: manual needs a maintenanceReason"
 // +kubebuilder:validation:XValidation:rule="!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested) || has(self.bareMetalNodeRef)",message="bareMetalNodeAttested needs the bareMetalNodeRef that it vouches for"
+// +kubebuilder:validation:XValidation:rule="!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested && has(oldSelf.bareMetalNodeAttested) && oldSelf.bareMetalNodeAttested) || !has(self.bareMetalNodeRef) || self.bareMetalNodeRef == oldSelf.bareMetalNodeRef",message="bareMetalNodeAttested vouches for the old bareMetalNodeRef: turn it off with this change, check the new node, and turn it on again"
 type HypervisorSpec struct {
 	// FleetRef names the Fleet that the host belongs to.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="fleetRef is immutable"

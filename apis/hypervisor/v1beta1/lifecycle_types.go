@@ -98,7 +98,7 @@ type SmokeTest struct {
 	// Timeout is how long the server may take to pass.
 	// +optional
 	// +kubebuilder:default="5m0s"
-	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 5m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s') && duration(self) <= duration('8760h')",message="must be a positive duration of at most 8760h, such as 5m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }
 
@@ -158,6 +158,7 @@ type InstanceHA struct {
 	// `{region}`, `{zone}` and `{hostname}` in it are replaced.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^([^/]*//)?[^/]*@')",message="must not hold a user name or password; put them in the Secret that credentialsRef names"
 	URL string `json:"url"`
 
 	// CredentialsRef names a Secret with the key `token`, or `username` and
@@ -168,6 +169,6 @@ type InstanceHA struct {
 	// Timeout bounds each call.
 	// +optional
 	// +kubebuilder:default="10s"
-	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 10s"
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s') && duration(self) <= duration('8760h')",message="must be a positive duration of at most 8760h, such as 10s"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 }

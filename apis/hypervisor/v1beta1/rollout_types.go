@@ -45,7 +45,7 @@ type HypervisorRolloutSpec struct {
 	// +optional
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:XIntOrString
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be at least 1 host, or a percentage such as 10%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000000 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be 1 to 1000000 hosts, or a percentage such as 10%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
 	// Topology limits how many hosts may be out of service in one zone, rack or other domain.
@@ -89,7 +89,7 @@ type HypervisorRolloutSpec struct {
 	// and over bringing nova-compute back.
 	// +optional
 	// +kubebuilder:default="30m0s"
-	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 30m"
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, such as 30m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
 	// Paused lets the hosts under way finish, and starts no other.
@@ -100,7 +100,7 @@ type HypervisorRolloutSpec struct {
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 
-	// StartBefore is the time after which the rollout never starts its first host.
+	// StartBefore is the time after which the rollout never starts its first host. Without it there is no deadline.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
@@ -119,7 +119,7 @@ type TopologyLimit struct {
 	// MaxUnavailable is a number, or a percentage of the domain's selected hosts, rounded up.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
-	// +kubebuilder:validation:XValidation:rule="type(self) != int || self >= 1",message="must be at least 1 host, or a percentage such as 10%"
+	// +kubebuilder:validation:XValidation:rule="type(self) != int || (self >= 1 && self <= 1000000)",message="must be 1 to 1000000 hosts, or a percentage such as 10%"
 	MaxUnavailable intstr.IntOrString `json:"maxUnavailable"`
 }
 

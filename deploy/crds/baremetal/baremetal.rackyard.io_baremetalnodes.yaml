@@ -207,8 +207,9 @@ spec:
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a positive duration such as 45m
-                      rule: duration(self) > duration('0s')
+                    - message: must be a positive duration of at most 8760h, such
+                        as 45m
+                      rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
                   uefiHTTP:
                     description: UEFIHTTP boots an image that the firmware downloads.
                       It needs Redfish.

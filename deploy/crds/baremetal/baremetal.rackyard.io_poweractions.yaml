@@ -141,8 +141,8 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a positive duration such as 5m
-                  rule: duration(self) > duration('0s')
+                - message: must be a positive duration of at most 8760h, such as 5m
+                  rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
             required:
             - action
             - nodeRef

@@ -191,6 +191,7 @@ spec:
                 x-kubernetes-list-type: atomic
               startBefore:
                 description: startBefore is the time after which the run never starts.
+                  Without it there is no deadline.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -200,8 +201,8 @@ spec:
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration of at least 1s, such as 45m
-                  rule: duration(self) >= duration('1s')
+                - message: must be a duration from 1s to 8760h, such as 45m
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
             type: object
             x-kubernetes-validations:
             - message: name at least one role or node

@@ -522,7 +522,8 @@ spec:
                           description: volumes are added to the pod.
                           items:
                             description: Volume is a pod's volume, of a type that
-                              gives no access to the Kubernetes node.
+                              gives no access to the Kubernetes node. It has exactly
+                              one source.
                             properties:
                               configMap:
                                 description: configMap mounts a ConfigMap.

@@ -621,7 +621,8 @@ spec:
                                 description: volumes are added to the pod.
                                 items:
                                   description: Volume is a pod's volume, of a type
-                                    that gives no access to the Kubernetes node.
+                                    that gives no access to the Kubernetes node. It
+                                    has exactly one source.
                                   properties:
                                     configMap:
                                       description: configMap mounts a ConfigMap.
@@ -1846,7 +1847,8 @@ spec:
                                 description: volumes are added to the pod.
                                 items:
                                   description: Volume is a pod's volume, of a type
-                                    that gives no access to the Kubernetes node.
+                                    that gives no access to the Kubernetes node. It
+                                    has exactly one source.
                                   properties:
                                     configMap:
                                       description: configMap mounts a ConfigMap.

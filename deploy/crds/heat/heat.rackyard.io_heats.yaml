@@ -733,6 +733,9 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: takes at most 16 extraMounts of its own
+                  rule: '!has(self.extraMounts) || size(self.extraMounts) <= 16'
               heatCfnAPI:
                 default: {}
                 description: HeatCfnAPI is the CloudFormation API, which takes signals
@@ -1200,6 +1203,9 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: takes at most 16 extraMounts of its own
+                  rule: '!has(self.extraMounts) || size(self.extraMounts) <= 16'
               heatEngine:
                 default: {}
                 description: HeatEngine does the work on stacks.
@@ -1619,6 +1625,9 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: takes at most 16 extraMounts of its own
+                  rule: '!has(self.extraMounts) || size(self.extraMounts) <= 16'
               imageProfile:
                 description: 'ImageProfile says who built the images: Debian, Kolla,
                   LOCI or Podified.'

@@ -122,10 +122,11 @@ spec:
                   A live migration is then aborted.
                 type: string
                 x-kubernetes-validations:
-                - message: must be a positive duration, such as 30m
-                  rule: duration(self) > duration('0s')
+                - message: must be a positive duration of at most 8760h, such as 30m
+                  rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
               startBefore:
                 description: StartBefore is the time after which the drain never starts.
+                  Without it there is no deadline.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string

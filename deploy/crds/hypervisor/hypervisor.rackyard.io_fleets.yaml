@@ -105,8 +105,9 @@ spec:
                       without a gap, before an automatic failover.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a positive duration, such as 2m
-                      rule: duration(self) > duration('0s')
+                    - message: must be a positive duration of at most 8760h, such
+                        as 2m
+                      rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
                   maxDownHosts:
                     default: 2
                     description: |-
@@ -155,8 +156,9 @@ spec:
                     description: Timeout bounds each call.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a positive duration, such as 10s
-                      rule: duration(self) > duration('0s')
+                    - message: must be a positive duration of at most 8760h, such
+                        as 10s
+                      rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
                   url:
                     description: |-
                       URL receives a POST of `{"enabled": true}` or `{"enabled": false}`.
@@ -164,6 +166,10 @@ spec:
                     maxLength: 2048
                     minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: must not hold a user name or password; put them in
+                        the Secret that credentialsRef names
+                      rule: '!self.matches(''^([^/]*//)?[^/]*@'')'
                 required:
                 - url
                 type: object
@@ -189,9 +195,9 @@ spec:
                       A drained host counts until it is returned to service.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a number of hosts, or a percentage such as
+                    - message: must be 0 to 1000000 hosts, or a percentage such as
                         10%
-                      rule: 'type(self) == int ? self >= 0 : self.matches(''^(100|[1-9]?[0-9])%$'')'
+                      rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9]?[0-9])%$'')'
                   movesPerDestination:
                     default: 3
                     description: MovesPerDestination is how many migrations may be
@@ -338,8 +344,8 @@ spec:
                   cloud.
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration of at least 100ms, such as 30s
-                  rule: duration(self) >= duration('100ms')
+                - message: must be a duration from 100ms to 8760h, such as 30s
+                  rule: duration(self) >= duration('100ms') && duration(self) <= duration('8760h')
               region:
                 description: Region overrides the `region_name` of clouds.yaml.
                 maxLength: 255
@@ -391,8 +397,9 @@ spec:
                     description: Timeout is how long the server may take to pass.
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a positive duration, such as 5m
-                      rule: duration(self) > duration('0s')
+                    - message: must be a positive duration of at most 8760h, such
+                        as 5m
+                      rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
                 required:
                 - flavor
                 - image

@@ -130,8 +130,8 @@ spec:
                   whatever cause: a number, or a percentage, rounded up. The Fleet's limit applies too.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
-                - message: must be at least 1 host, or a percentage such as 10%
-                  rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                - message: must be 1 to 1000000 hosts, or a percentage such as 10%
+                  rule: 'type(self) == int ? self >= 1 && self <= 1000000 : self.matches(''^(100|[1-9][0-9]?)%$'')'
               paused:
                 description: Paused lets the hosts under way finish, and starts no
                   other.
@@ -208,7 +208,7 @@ spec:
                 x-kubernetes-list-type: atomic
               startBefore:
                 description: StartBefore is the time after which the rollout never
-                  starts its first host.
+                  starts its first host. Without it there is no deadline.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -225,8 +225,8 @@ spec:
                   and over bringing nova-compute back.
                 type: string
                 x-kubernetes-validations:
-                - message: must be a duration of at least 1s, such as 30m
-                  rule: duration(self) >= duration('1s')
+                - message: must be a duration from 1s to 8760h, such as 30m
+                  rule: duration(self) >= duration('1s') && duration(self) <= duration('8760h')
               topology:
                 description: Topology limits how many hosts may be out of service
                   in one zone, rack or other domain.
@@ -250,9 +250,9 @@ spec:
                       pattern: ^(100|[1-9][0-9]?)%$
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
-                      - message: must be at least 1 host, or a percentage such as
-                          10%
-                        rule: type(self) != int || self >= 1
+                      - message: must be 1 to 1000000 hosts, or a percentage such
+                          as 10%
+                        rule: type(self) != int || (self >= 1 && self <= 1000000)
                   required:
                   - key
                   - maxUnavailable

@@ -215,6 +215,11 @@ spec:
                 for
               rule: '!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested)
                 || has(self.bareMetalNodeRef)'
+            - message: 'bareMetalNodeAttested vouches for the old bareMetalNodeRef:
+                turn it off with this change, check the new node, and turn it on again'
+              rule: '!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested
+                && has(oldSelf.bareMetalNodeAttested) && oldSelf.bareMetalNodeAttested)
+                || !has(self.bareMetalNodeRef) || self.bareMetalNodeRef == oldSelf.bareMetalNodeRef'
           status:
             default:
               observedGeneration: -1

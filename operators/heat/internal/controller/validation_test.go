@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,6 +33,11 @@ func TestTheAPIServerRefuses(t *testing.T) {
 		"spec.dbPurge.age":          func(s *heatv1.HeatSpec) { s.DBPurge.Age = 1e9 },
 		"spec.passwordSelectors":    func(s *heatv1.HeatSpec) { s.PasswordSelectors.Service = "HeatPassword " },
 		"exactly one of":            func(s *heatv1.HeatSpec) { s.ExtraMounts = []heatv1.Mount{{MountPath: "/x"}} },
+		"at most 16 extraMounts": func(s *heatv1.HeatSpec) {
+			for i := range 17 {
+				s.HeatEngine.ExtraMounts = append(s.HeatEngine.ExtraMounts, heatv1.Mount{MountPath: fmt.Sprint("/m", i), SecretRef: ref("x")})
+			}
+		},
 		"would hide": func(s *heatv1.HeatSpec) {
 			s.ExtraMounts = []heatv1.Mount{{MountPath: "/etc/heat/", SecretRef: ref("x")}}
 		},

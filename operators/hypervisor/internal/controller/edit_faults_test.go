@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/harness"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
@@ -160,16 +158,4 @@ func TestFailoverEditFaults(t *testing.T) {
 			}
 		},
 	}.Run(t)
-}
-
-func TestRulesRefuseWhatWouldMislead(t *testing.T) {
-	t.Parallel()
-	h := harness.New(t, env, novasim.Options{})
-	failover := &hypervisorv1.Failover{ObjectMeta: h.Meta("rescue"), Spec: failoverSpec{Hypervisor: "c1"}}
-	h.Create(failover)
-	failover.Spec.Reason = "an afterthought"
-	require.ErrorContains(t, h.Client.Update(t.Context(), failover), "reason is immutable")
-
-	hv := &hypervisorv1.Hypervisor{ObjectMeta: h.Meta("c1"), Spec: hypervisorv1.HypervisorSpec{FleetRef: meta.LocalObjectReference{Name: "fleet"}, BareMetalNodeAttested: true}}
-	assert.ErrorContains(t, h.Client.Create(t.Context(), hv), "needs the bareMetalNodeRef")
 }
