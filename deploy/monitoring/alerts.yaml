@@ -7,7 +7,8 @@ spec:
   - name: rackyard
     rules:
     - alert: RackyardOperatorDown
-      expr: up{job="rackyard"} == 0
+      # An operator with no pod has no series. The second half fires for it, until a day after it was last seen.
+      expr: up{job="rackyard"} == 0 or (max by (service) (max_over_time(up{job="rackyard"}[1d])) unless on (service) up{job="rackyard"})
       for: 5m
       labels: {severity: critical}
       annotations:
@@ -63,12 +64,12 @@ spec:
         summary: "A drain in {{ $labels.namespace }} needs a person"
         description: The host is not empty. The Eviction's status names each server that is left.
     - alert: RackyardRolloutHalted
-      expr: sum by (namespace) (rackyard_hypervisor_rollouts{phase=~"Halted|Blocked"}) > 0
+      expr: sum by (namespace) (rackyard_hypervisor_rollouts{phase=~"Halted|Blocked|Failed"}) > 0
       for: 5m
       labels: {severity: warning}
       annotations:
         summary: "A rollout in {{ $labels.namespace }} has stopped"
-        description: See kubectl rackyard rollout status.
+        description: See kubectl rackyard rollout status NAME.
     - alert: RackyardHostFailedOver
       expr: sum by (namespace) (rackyard_hypervisor_failovers{phase="Succeeded"}) > 0
       labels: {severity: warning}

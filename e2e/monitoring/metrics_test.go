@@ -93,6 +93,8 @@ func createOneOfEach(t *testing.T, namespace string) {
 		&baremetalv1.RedfishEndpoint{ObjectMeta: one, Spec: baremetalv1.RedfishEndpointSpec{
 			EndpointURL: freeAddress(t), AuthenticationMode: baremetalv1.AuthenticationNone,
 		}},
+		&baremetalv1.PowerAction{ObjectMeta: one, Spec: baremetalv1.PowerActionSpec{NodeRef: ref, Action: baremetalv1.ActionPowerOn}},
+		&dataplanev1.OpenStackDataPlaneDeployment{ObjectMeta: one, Spec: dataplanev1.OpenStackDataPlaneDeploymentSpec{Nodes: []string{"one"}}},
 		&dataplanev1.OpenStackDataPlaneNode{ObjectMeta: one, Spec: dataplanev1.OpenStackDataPlaneNodeSpec{Role: "missing"}},
 		&hypervisorv1.Fleet{ObjectMeta: one, Spec: hypervisorv1.FleetSpec{
 			CredentialsRef: ref, Failover: hypervisorv1.FailoverPolicy{Mode: "Automatic"},
