@@ -54,7 +54,7 @@ func (a *app) checkCommand() *cobra.Command {
 			case has(checkFailed):
 				return fail(exitProblem, "some checks failed")
 			case !has(checkPassed):
-				return fail(exitProblem, "no operator is installed: run kubectl apply --server-side -k deploy/overlays/all")
+				return fail(exitProblem, "no operator is installed: apply rackyard-all.yaml, as docs/install.md describes")
 			default:
 				return nil
 			}

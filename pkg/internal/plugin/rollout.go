@@ -40,7 +40,8 @@ func (a *app) rolloutStartCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "start [NAME]",
 		Short: "Create a HypervisorRollout and follow it",
-		Long:  "Create a HypervisorRollout and follow it.\nFor maintenance windows and limits per zone or rack, edit what --export prints.",
+		Long: "Create a HypervisorRollout and follow it.\nFor maintenance windows and limits per zone or rack, edit what --export prints,\n" +
+			"with a --start-within that reaches past the first window.",
 		Example: "  kubectl rackyard rollout start --service update --reboot --dry-run\n" +
 			"  kubectl rackyard rollout start kernel -l rack=r1 --service update --reboot --max-unavailable 2",
 		Args: cobra.MaximumNArgs(1),
