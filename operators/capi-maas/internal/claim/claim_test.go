@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
@@ -123,7 +124,7 @@ func TestDoubt(t *testing.T) {
 
 	leaving := machine("ns", "leaving")
 	leaving.Spec.ProviderID, leaving.DeletionTimestamp = m.Spec.ProviderID, new(metav1.Now())
-	assert.Error(t, Doubt(m, node("", corev1.ConditionTrue), []maasv1.MaasMachine{*leaving}), "its token may yet release the server")
+	require.Error(t, Doubt(m, node("", corev1.ConditionTrue), []maasv1.MaasMachine{*leaving}), "its token may yet release the server")
 	leaving.Annotations = nil
 	assert.NoError(t, Doubt(m, node("", corev1.ConditionTrue), []maasv1.MaasMachine{*leaving}))
 }

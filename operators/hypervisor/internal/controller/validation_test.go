@@ -3,7 +3,6 @@ package controller_test
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -42,7 +41,7 @@ func TestRulesRefuseWhatWouldMislead(t *testing.T) {
 		// The deadline of a reboot would overflow.
 		{rollout, `{"timeout": "999999h"}`, "to 8760h"},
 	} {
-		assert.ErrorContains(t, patch(tc.obj, tc.spec), tc.complaint, tc.spec)
+		require.ErrorContains(t, patch(tc.obj, tc.spec), tc.complaint, tc.spec)
 	}
 	require.NoError(t, patch(hv, `{"bareMetalNodeRef": {"name": "b"}, "bareMetalNodeAttested": false}`))
 	require.NoError(t, patch(hv, `{"bareMetalNodeAttested": true}`))
