@@ -180,7 +180,10 @@ func (s *site) requireInService(hosts ...string) {
 
 func (s *site) awaitNoHolds() {
 	s.t.Helper()
-	testenv.Await(s.t, s.Client, s.Fleet, "have no holds", func() bool { return len(s.Fleet.Status.Ledger.Holds) == 0 })
+	testenv.Await(s.t, s.Client, s.Fleet, "have no holds", func() bool {
+		ledger := s.Fleet.Status.Ledger // A restored Fleet has none until it is rebuilt.
+		return ledger != nil && len(ledger.Holds) == 0
+	})
 }
 
 func (s *site) awaitPowerActionBegun() {
