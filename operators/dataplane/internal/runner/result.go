@@ -32,6 +32,10 @@ func Failed(reason, format string, args ...any) Result {
 
 // Active reports whether Ansible runs in the pod, or still may.
 func Active(pod corev1.Pod) bool {
+	// The pod's phase follows a second later. A failure waits for it, since only then is its cause known.
+	if ended := containerState(&pod).Terminated; ended != nil && ended.ExitCode == 0 {
+		return false
+	}
 	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 

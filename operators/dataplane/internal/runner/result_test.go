@@ -62,6 +62,24 @@ func TestFailureOf(t *testing.T) {
 	}
 }
 
+func TestActive(t *testing.T) {
+	exited := func(container string, code int32) []corev1.ContainerStatus {
+		return []corev1.ContainerStatus{{Name: container, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code}}}}
+	}
+	for name, tc := range map[string]struct {
+		status corev1.PodStatus
+		active bool
+	}{
+		"pending":           {corev1.PodStatus{Phase: corev1.PodPending}, true},
+		"Ansible has ended": {corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: exited(runner.Container, 0)}, false},
+		"Ansible is killed": {corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: exited(runner.Container, 137)}, true},
+		"a sidecar ended":   {corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: exited("sidecar", 0)}, true},
+		"evicted":           {corev1.PodStatus{Phase: corev1.PodFailed}, false},
+	} {
+		assert.Equal(t, tc.active, runner.Active(corev1.Pod{Status: tc.status}), name)
+	}
+}
+
 func TestDiagnose(t *testing.T) {
 	ended := func(reason, log string) *corev1.Pod {
 		state := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: reason, Message: log}}
