@@ -1,4 +1,4 @@
-// Command derive writes what follows from one operator's CRDs: their
+// Command derive finishes one operator's CRDs, and writes what follows from them: their
 // kustomization, the view and edit roles, and the API reference.
 package main
 
@@ -29,6 +29,7 @@ func derive(operator string) error {
 		return err
 	}
 	return errors.Join(
+		narrowQuantities(operator, all),
 		write(kustomization(all), "deploy", "crds", operator, "kustomization.yaml"),
 		write(userRoles(all), "deploy", "overlays", operator, "operator", "user-roles.yaml"),
 		write(reference(operator, all), "docs", "api", operator+".md"),

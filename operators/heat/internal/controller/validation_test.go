@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,6 +46,21 @@ func TestTheAPIServerRefuses(t *testing.T) {
 		changed := w.heat.DeepCopy()
 		change(&changed.Spec)
 		assert.ErrorContains(t, w.Update(t.Context(), changed, client.DryRunAll), message)
+	}
+}
+
+func TestOnlyQuantitiesThatParseAreStored(t *testing.T) {
+	w := newWorld(t)
+	require.NoError(t, w.Create(t.Context(), w.heat))
+	limit := func(quantity string) error {
+		patch := fmt.Appendf(nil, `{"spec": {"heatAPI": {"resources": {"limits": {"memory": %q}}}}}`, quantity)
+		return w.Patch(t.Context(), w.heat.DeepCopy(), client.RawPatch(types.MergePatchType, patch), client.DryRunAll)
+	}
+	for _, quantity := range []string{"1.5Gi", "500m", "129e6", "1.5E+9", "2E"} {
+		require.NoError(t, limit(quantity), quantity)
+	}
+	for _, quantity := range []string{"1e1.5", "1e.5", "1e99999999999999999999"} {
+		assert.ErrorContains(t, limit(quantity), "spec.heatAPI.resources.limits.memory", quantity)
 	}
 }
 
