@@ -15,7 +15,7 @@ var ErrNoConda = errors.New("neither micromamba nor conda is on the PATH")
 // returns the folder of their programs.
 func Conda(ctx context.Context, packages ...string) (string, error) {
 	name := strings.ReplaceAll(strings.Join(packages, "_"), "=", "-")
-	dir, err := Once(filepath.Join("conda", name), "installing "+strings.Join(packages, " ")+" from conda-forge", func(dir string) error {
+	dir, err := Once(filepath.Join("conda", name), "trying conda-forge for "+strings.Join(packages, " "), func(dir string) error {
 		for _, client := range []string{"micromamba", "conda"} {
 			if _, err := exec.LookPath(client); err == nil {
 				args := []string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
