@@ -69,12 +69,18 @@ func (e *Env) Main(m *testing.M) {
 	klog.SetLogger(logger)
 
 	code := m.Run()
-	if e.plane != nil {
-		if err := e.plane.Stop(); err != nil {
-			fmt.Fprintln(os.Stderr, "stopping the API server:", err)
-		}
+	if err := e.Stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "stopping the API server:", err)
 	}
 	os.Exit(code)
+}
+
+// Stop ends the API server, if it has started.
+func (e *Env) Stop() error {
+	if e.plane == nil {
+		return nil
+	}
+	return e.plane.Stop()
 }
 
 func verbose() bool { return os.Getenv("RACKYARD_TEST_LOG") != "" }

@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
 	"github.com/rackyard/rackyard/e2e/internal/standalone"
+	"github.com/rackyard/rackyard/internal/testenv"
 )
 
 const (
@@ -54,23 +56,36 @@ func measure(b *testing.B, size int) {
 		}
 	}
 
-	floor := enrollBare(b, answering, silent)
-	_, control, noneSilent := enroll(b, answering, len(answering))
-	require.NoError(b, control.Kill())
-	namespace, operator, took := enroll(b, all, len(answering))
+	var floor, noneSilent time.Duration
+	onOwnAPIServer(b, func(env *testenv.Env) { floor = enrollBare(b, env, answering, silent) })
+	onOwnAPIServer(b, func(env *testenv.Env) {
+		var operator *os.Process
+		_, operator, noneSilent = enroll(b, env, answering, len(answering))
+		require.NoError(b, operator.Kill())
+	})
+	onOwnAPIServer(b, func(env *testenv.Env) {
+		namespace, operator, took := enroll(b, env, all, len(answering))
+		b.ReportMetric(float64(took), "ns/op")
+		b.ReportMetric(floor.Seconds(), "floor-s")
+		b.ReportMetric(float64(took)/float64(floor), "x-floor")
+		b.ReportMetric(float64(took)/float64(noneSilent), "x-none-silent")
+		b.ReportMetric(drift(b, env, namespace, answering).Seconds(), "drift-p99-s")
+		b.ReportMetric(standalone.MemoryMiB(b, operator, "VmHWM"), "peak-MiB")
+		require.NoError(b, operator.Kill())
+	})
+}
 
-	b.ReportMetric(float64(took), "ns/op")
-	b.ReportMetric(floor.Seconds(), "floor-s")
-	b.ReportMetric(float64(took)/float64(floor), "x-floor")
-	b.ReportMetric(float64(took)/float64(noneSilent), "x-none-silent")
-	b.ReportMetric(drift(b, namespace, answering).Seconds(), "drift-p99-s")
-	b.ReportMetric(standalone.MemoryMiB(b, operator, "VmHWM"), "peak-MiB")
+// onOwnAPIServer keeps a run from paying for the objects of the runs before it.
+func onOwnAPIServer(b *testing.B, run func(*testenv.Env)) {
+	env := newEnv()
+	defer func() { assert.NoError(b, env.Stop()) }()
+	run(env)
 }
 
 func unlabelled(int) map[string]string { return nil }
 
-func enroll(b *testing.B, bmcs []bmc.Redfish, answering int) (namespace string, operator *os.Process, took time.Duration) {
-	namespace = register(b, bmcs, unlabelled)
+func enroll(b *testing.B, env *testenv.Env, bmcs []bmc.Redfish, answering int) (namespace string, operator *os.Process, took time.Duration) {
+	namespace = register(b, env, bmcs, unlabelled)
 	operator = standalone.Start(b, env.Kubeconfig(b), "baremetal", "--namespace", namespace)
 	start := time.Now()
 	_, err := awaitNodes(b.Context(), env.Client(b), namespace, answering, hasInventory)
@@ -78,7 +93,7 @@ func enroll(b *testing.B, bmcs []bmc.Redfish, answering int) (namespace string, 
 	return namespace, operator, time.Since(start)
 }
 
-func drift(b *testing.B, namespace string, bmcs []bmc.Redfish) time.Duration {
+func drift(b *testing.B, env *testenv.Env, namespace string, bmcs []bmc.Redfish) time.Duration {
 	changed := slices.Collect(slices.Chunk(bmcs, tenth))
 	c := env.Client(b)
 	var seen map[string]time.Time

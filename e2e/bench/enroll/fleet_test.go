@@ -26,9 +26,13 @@ import (
 // writers is the operator's default concurrency.
 const writers = 32
 
-var env = testenv.New(testenv.Options{CRDs: []string{"baremetal"}, Schemes: runtime.NewSchemeBuilder(bmv1.AddToScheme)})
+func newEnv() *testenv.Env {
+	return testenv.New(testenv.Options{CRDs: []string{"baremetal"}, Schemes: runtime.NewSchemeBuilder(bmv1.AddToScheme)})
+}
 
-func TestMain(m *testing.M) { env.Main(m) }
+var shared = newEnv()
+
+func TestMain(m *testing.M) { shared.Main(m) }
 
 func startBMCs(tb testing.TB, count int, latency time.Duration) []bmc.Redfish {
 	root, err := toolchain.Root()
@@ -57,7 +61,7 @@ func startBMCs(tb testing.TB, count int, latency time.Duration) []bmc.Redfish {
 }
 
 // register returns a new namespace that holds an endpoint for each BMC.
-func register(tb testing.TB, bmcs []bmc.Redfish, labelsOf func(i int) map[string]string) string {
+func register(tb testing.TB, env *testenv.Env, bmcs []bmc.Redfish, labelsOf func(i int) map[string]string) string {
 	namespace := env.Namespace(tb)
 	c := client.NewNamespacedClient(env.Client(tb), namespace)
 	require.NoError(tb, c.Create(tb.Context(), bmc.Secret()))

@@ -24,6 +24,7 @@ import (
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
+	"github.com/rackyard/rackyard/internal/testenv"
 )
 
 const system = "/redfish/v1/Systems/1"
@@ -39,8 +40,8 @@ var reads = []string{
 // enrollBare reads every BMC at once, and stores for each a finalizer, a node
 // and two statuses. A silent one, which it doesn't even try, gets a finalizer
 // and one status. It decodes no reply, emits no event and never polls.
-func enrollBare(b *testing.B, answering, silent []bmc.Redfish) time.Duration {
-	ctx, namespace := b.Context(), register(b, slices.Concat(answering, silent), unlabelled)
+func enrollBare(b *testing.B, env *testenv.Env, answering, silent []bmc.Redfish) time.Duration {
+	ctx, namespace := b.Context(), register(b, env, slices.Concat(answering, silent), unlabelled)
 	c := client.NewNamespacedClient(env.Client(b), namespace)
 	writing := make(chan struct{}, 2*writers) // As many as the operator has for endpoints and nodes.
 

@@ -19,11 +19,11 @@ import (
 
 func TestBareMetalTwoOperatorsSplitAFleet(t *testing.T) {
 	const size = 10
-	ctx, c, bmcs := t.Context(), env.Client(t), startBMCs(t, size, 0)
+	ctx, c, bmcs := t.Context(), shared.Client(t), startBMCs(t, size, 0)
 	shares := []string{"east", "west"}
-	namespace := register(t, bmcs, func(i int) map[string]string { return map[string]string{meta.WatchFilterLabel: shares[i%2]} })
+	namespace := register(t, shared, bmcs, func(i int) map[string]string { return map[string]string{meta.WatchFilterLabel: shares[i%2]} })
 	start := func(share string, total int) *os.Process {
-		operator := standalone.Start(t, env.Kubeconfig(t), "baremetal", "--watch-filter", share, "--poll-interval", "1s")
+		operator := standalone.Start(t, shared.Kubeconfig(t), "baremetal", "--watch-filter", share, "--poll-interval", "1s")
 		_, err := awaitNodes(ctx, c, namespace, total, hasInventory)
 		require.NoError(t, err)
 		return operator
