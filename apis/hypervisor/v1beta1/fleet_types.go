@@ -22,6 +22,8 @@ const (
 	ReasonConnecting = "Connecting"
 	// ReasonHostsHeld means that a deleted Fleet waits for its hosts to be released.
 	ReasonHostsHeld = "HostsHeld"
+	// ReasonCellDown means that the database of a Nova cell does not answer, so that nothing is known of its hosts.
+	ReasonCellDown = "CellDown"
 	// ReasonFleetNotReady means that an object's Fleet is missing or cannot reach its cloud.
 	ReasonFleetNotReady = "FleetNotReady"
 )
@@ -48,6 +50,13 @@ type FleetSpec struct {
 	// Such hosts are adopted as they are: nothing in the cloud changes.
 	// +optional
 	Discover bool `json:"discover,omitempty"`
+
+	// MayReadTenantKeys declares that the key manager lets the Fleet's user read the secrets of
+	// all projects, which Barbican's default policy does not. Nova fetches the key of a vTPM or an
+	// encrypted volume as that user, and a cold migration or evacuation that cannot leaves the
+	// server in ERROR. Without this, such moves are not tried.
+	// +optional
+	MayReadTenantKeys bool `json:"mayReadTenantKeys,omitempty"`
 
 	// PollInterval is the time between two readings of the cloud.
 	// +optional

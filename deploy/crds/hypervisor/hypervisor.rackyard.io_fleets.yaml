@@ -221,6 +221,13 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              mayReadTenantKeys:
+                description: |-
+                  MayReadTenantKeys declares that the key manager lets the Fleet's user read the secrets of
+                  all projects, which Barbican's default policy does not. Nova fetches the key of a vTPM or an
+                  encrypted volume as that user, and a cold migration or evacuation that cannot leaves the
+                  server in ERROR. Without this, such moves are not tried.
+                type: boolean
               nodes:
                 description: Nodes makes a Hypervisor for each selected Kubernetes
                   Node.

@@ -25,12 +25,14 @@ type Snapshot struct {
 	Servers    map[string]*nova.Server
 	Aggregates []nova.Aggregate
 	Groups     []nova.ServerGroup
+	// Unknown names the hosts whose cell is down, in order.
+	Unknown []string
 
 	// exact and loose find hosts by a name in lower case.
 	exact, loose map[string][]*Host
 }
 
-// Host is a compute service with its one hypervisor.
+// Host is a compute service with its one hypervisor. While CellDown is set, all else is as it was last seen.
 type Host struct {
 	nova.Service
 
@@ -38,6 +40,8 @@ type Host struct {
 	HypervisorID string
 	// Hostname is the hypervisor's name, usually fully qualified.
 	Hostname string
+	// HypervisorVersion is that of QEMU, or 0 if it is not known. Nova live-migrates to no lower one.
+	HypervisorVersion int
 	// Aggregates holds sorted names.
 	Aggregates []string
 	// Traits are sorted. They are nil for a host without any free memory, which the bulk reading leaves out.
@@ -57,7 +61,7 @@ type reading struct {
 }
 
 func (r reading) snapshot() *Snapshot {
-	s := &Snapshot{Hosts: r.hosts(), Servers: r.servers, Aggregates: r.aggregates, Groups: r.groups}
+	s := &Snapshot{Hosts: r.hosts(), Servers: r.servers, Aggregates: r.aggregates, Groups: r.groups, Unknown: unknownHosts(r.services)}
 	for _, server := range r.servers {
 		if host := s.Hosts[server.Host]; host != nil {
 			host.Servers = append(host.Servers, server)
@@ -89,7 +93,7 @@ func (r reading) hosts() map[string]*Host {
 	hosts := make(map[string]*Host, len(r.services))
 	for _, service := range r.services {
 		if own := nodes[service.ID]; len(own) == 1 && own[0].Type != "ironic" {
-			hosts[service.Host] = &Host{Service: service, HypervisorID: own[0].ID, Hostname: own[0].Hostname}
+			hosts[service.Host] = &Host{Service: service, HypervisorID: own[0].ID, Hostname: own[0].Hostname, HypervisorVersion: own[0].Version}
 		}
 	}
 	return hosts
@@ -179,7 +183,7 @@ func changedHosts(before, after *Snapshot) map[string]bool {
 func sameHost(a, b *Host) bool {
 	service := a.Service
 	service.UpdatedAt = b.UpdatedAt
-	return service == b.Service && a.HypervisorID == b.HypervisorID && a.Hostname == b.Hostname &&
+	return service == b.Service && a.HypervisorID == b.HypervisorID && a.Hostname == b.Hostname && a.HypervisorVersion == b.HypervisorVersion &&
 		slices.Equal(a.Aggregates, b.Aggregates) && slices.Equal(a.Traits, b.Traits) &&
 		a.Free.VCPU == b.Free.VCPU && a.Free.MemoryMiB == b.Free.MemoryMiB && a.Free.DiskGiB == b.Free.DiskGiB &&
 		slices.EqualFunc(a.Servers, b.Servers, func(x, y *nova.Server) bool {

@@ -34,9 +34,11 @@ func (c *Client) ColdMigrate(ctx context.Context, serverID, host string) error {
 }
 
 // Evacuate rebuilds a server of a host that is down. The destination host may be empty.
-// From microversion 2.95 the server ends stopped, whatever it was before.
+// A stopped server stays stopped, and any other ends running.
 func (c *Client) Evacuate(ctx context.Context, serverID, host string) error {
-	return act(ctx, c, "evacuating", serverID, "evacuate", &destination{host})
+	// From 2.95 Nova boots the guest and then cuts its power.
+	body := map[string]destination{"evacuate": {host}}
+	return c.compute.pinned("2.93").call(ctx, "evacuating server "+serverID, http.MethodPost, at("servers", serverID, "action"), body, nil)
 }
 
 // ResetToError declares a server broken, which is the only way to evacuate one that is paused.
@@ -77,4 +79,12 @@ func act[T any](ctx context.Context, c *Client, verb, serverID, action string, a
 func (c *Client) AbortMigration(ctx context.Context, serverID string, migrationID int) error {
 	path := at("servers", serverID, "migrations", strconv.Itoa(migrationID))
 	return c.compute.call(ctx, "aborting the migration of server "+serverID, http.MethodDelete, path, nil, nil)
+}
+
+// ForceComplete ends a running live migration by post-copy, or else by pausing the guest until it is copied.
+// It is ErrConflict unless the server is active and migrating, and ErrRejected unless the migration is running.
+func (c *Client) ForceComplete(ctx context.Context, serverID string, migrationID int) error {
+	path := at("servers", serverID, "migrations", strconv.Itoa(migrationID), "action")
+	body := map[string]*struct{}{"force_complete": nil}
+	return c.compute.call(ctx, "forcing the migration of server "+serverID+" to complete", http.MethodPost, path, body, nil)
 }

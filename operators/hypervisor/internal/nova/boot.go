@@ -3,7 +3,6 @@ package nova
 import (
 	"context"
 	"net/http"
-	"regexp"
 	"strings"
 )
 
@@ -12,6 +11,8 @@ type BootRequest struct {
 	Name, FlavorID, ImageID string
 	// Host is the service to boot on. The scheduler still validates it, so it must be enabled.
 	Host string
+	// Zone is that of the Host. Without it Nova assumes default_schedule_zone, and refuses a host outside that.
+	Zone string
 	// NetworkIDs may be empty, for a server without a network.
 	NetworkIDs []string
 	// VolumeGiB, if set, boots from a new volume that is deleted with the server.
@@ -24,6 +25,7 @@ type wireBoot struct {
 	Flavor   string        `json:"flavorRef"`
 	Image    string        `json:"imageRef,omitempty"`
 	Host     string        `json:"host,omitempty"`
+	Zone     string        `json:"availability_zone,omitempty"`
 	Networks any           `json:"networks"` // "none", or a list.
 	Devices  []blockDevice `json:"block_device_mapping_v2,omitempty"`
 }
@@ -39,7 +41,7 @@ type blockDevice struct {
 }
 
 func (r BootRequest) wire() wireBoot {
-	boot := wireBoot{Name: r.Name, Flavor: r.FlavorID, Image: r.ImageID, Host: r.Host, Networks: "none"}
+	boot := wireBoot{Name: r.Name, Flavor: r.FlavorID, Image: r.ImageID, Host: r.Host, Zone: r.Zone, Networks: "none"}
 	if len(r.NetworkIDs) > 0 {
 		var networks []map[string]string
 		for _, id := range r.NetworkIDs {
@@ -92,31 +94,6 @@ func (c *Client) FindFlavor(ctx context.Context, nameOrID string) (Flavor, error
 		}
 	}
 	return only("finding flavor "+nameOrID, named)
-}
-
-var uuidPattern = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-
-// FindImage returns the ID of the active image with that name. An ID is returned as it is, without Glance.
-func (c *Client) FindImage(ctx context.Context, nameOrID string) (string, error) {
-	nameOrID = strings.TrimSpace(nameOrID)
-	if uuidPattern.MatchString(nameOrID) {
-		return strings.ToLower(nameOrID), nil
-	}
-	op := "finding image " + nameOrID
-	if c.image.ServiceClient == nil {
-		return "", failure(op, ErrNoEndpoint, "the catalog has no image endpoint; give the image's ID")
-	}
-	path := "v2/images"
-	if strings.HasSuffix(c.image.Endpoint, "/v2/") {
-		path = "images"
-	}
-	q := query{"name": nameOrID, "status": "active", "limit": "2"}
-	images, err := get[[]struct{ ID string }](ctx, c.image, op, q.on(path), "images")
-	if err != nil {
-		return "", err
-	}
-	image, err := only(op, images)
-	return image.ID, err
 }
 
 func only[T any](op string, matches []T) (T, error) {

@@ -1,19 +1,16 @@
-// Package nova is the operator's client for Nova and Placement.
+// Package nova is the operator's client for Nova and Placement, and for Neutron, Cinder and Glance where a cloud has them.
 //
 // gophercloud supplies login, token renewal and microversion headers. Results are decoded into
 // small types of this package, because a fleet's worth of them stays in memory. Listings are
-// complete or fail: no method returns part of one.
+// complete or fail, except that Nova leaves a cell that is down out of those that span hosts.
 package nova
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -42,9 +39,13 @@ const (
 // Client talks to one region. It is safe for concurrent use, and renews its token by itself.
 type Client struct {
 	compute, placement service
-	image              service // Its ServiceClient is nil if the catalog has no Glance.
-	region, projectID  string
-	connections        *http.Transport
+	// Every call to one of these is ErrNoEndpoint if the catalog lacks it.
+	image, network, volume service
+
+	identity                  service
+	region, projectID, userID string
+	roles                     atomic.Pointer[[]string]
+	connections               *http.Transport
 }
 
 // Connect logs in, negotiates microversions and checks for admin rights. It changes nothing in the cloud.
@@ -77,7 +78,14 @@ func (c *Client) open(ctx context.Context, provider *gophercloud.ProviderClient,
 	if err := openstack.AuthenticateV3(ctx, provider, &settings.auth, gophercloud.EndpointOpts{}); err != nil {
 		return classifyLogin(err)
 	}
-	if err := c.locateServices(provider, settings.endpoint); err != nil {
+	token, ok := provider.GetAuthResult().(tokens.CreateResult)
+	if !ok {
+		return failure("logging in to Keystone", ErrUnavailable, "Keystone returned no token")
+	}
+	if err := c.identify(provider, token); err != nil {
+		return err
+	}
+	if err := c.locateServices(provider, token, settings.endpoint); err != nil {
 		return err
 	}
 	if err := c.compute.negotiate(ctx, computeVersions); err != nil {
@@ -92,8 +100,11 @@ func (c *Client) open(ctx context.Context, provider *gophercloud.ProviderClient,
 // Region is the region in use, even if the configuration left it out.
 func (c *Client) Region() string { return c.region }
 
-// ProjectID is the project that owns the servers that this client boots.
-func (c *Client) ProjectID() string { return c.projectID }
+// computeKnows reports whether Nova has microversion 2.minor.
+func (c *Client) computeKnows(minor int) bool {
+	_, negotiated, _ := utils.ParseMicroversion(c.compute.Microversion)
+	return negotiated >= minor
+}
 
 // ComputeVersion is the negotiated Nova microversion, such as "2.93".
 func (c *Client) ComputeVersion() string { return c.compute.Microversion }
@@ -103,58 +114,6 @@ func (c *Client) PlacementVersion() string { return c.placement.Microversion }
 
 // Close drops idle connections. Calls that are under way finish.
 func (c *Client) Close() { c.connections.CloseIdleConnections() }
-
-func (c *Client) locateServices(provider *gophercloud.ProviderClient, where gophercloud.EndpointOpts) error {
-	const op = "reading the service catalog"
-	token, ok := provider.GetAuthResult().(tokens.CreateResult)
-	if !ok {
-		return failure(op, ErrUnavailable, "Keystone returned no token")
-	}
-	catalog, catalogErr := token.ExtractServiceCatalog()
-	project, projectErr := token.ExtractProject()
-	if err := errors.Join(catalogErr, projectErr); err != nil {
-		return classify(op, err)
-	}
-	if project == nil {
-		return failure(op, ErrForbidden, "the token is not scoped to a project")
-	}
-	c.projectID = project.ID
-
-	if c.region = where.Region; c.region == "" {
-		regions := slices.Sorted(maps.Keys(endpoints(catalog, "compute", where.Availability)))
-		if len(regions) > 1 {
-			return invalid("the cloud has several regions (%s); set region_name", strings.Join(regions, ", "))
-		}
-		c.region = strings.Join(regions, "")
-	}
-	for _, wanted := range []struct {
-		kind string
-		into *service
-	}{{"compute", &c.compute}, {"placement", &c.placement}, {"image", &c.image}} {
-		address, found := endpoints(catalog, wanted.kind, where.Availability)[c.region]
-		if found {
-			wanted.into.ServiceClient = &gophercloud.ServiceClient{
-				ProviderClient: provider, Type: wanted.kind, Endpoint: gophercloud.NormalizeURL(address),
-			}
-		} else if wanted.into != &c.image {
-			return failure(op, ErrNoEndpoint, "it has no %s %s endpoint in region %q", where.Availability, wanted.kind, c.region)
-		}
-	}
-	return nil
-}
-
-// endpoints maps each region to the service's URL there.
-func endpoints(catalog *tokens.ServiceCatalog, kind string, availability gophercloud.Availability) map[string]string {
-	found := map[string]string{}
-	for _, entry := range catalog.Entries {
-		for _, endpoint := range entry.Endpoints {
-			if entry.Type == kind && endpoint.Interface == string(availability) {
-				found[cmp.Or(endpoint.RegionID, endpoint.Region)] = endpoint.URL
-			}
-		}
-	}
-	return found
-}
 
 // negotiate settles on the newest microversion that both sides know.
 func (s service) negotiate(ctx context.Context, known versionRange) error {

@@ -72,6 +72,16 @@ func OutcomeUnknown(err error) bool {
 	return errors.Is(err, ErrUnreachable) || errors.Is(err, ErrUnavailable)
 }
 
+var errCellDown = errors.New("its cell is down")
+
+// IsCellDown reports whether Nova could not tell about a host or server because its cell's database does not answer.
+// Such an error is also ErrUnavailable.
+func IsCellDown(err error) bool { return errors.Is(err, errCellDown) }
+
+func cellDown(op string) error {
+	return &Error{Op: op, Class: ErrUnavailable, Message: errCellDown.Error(), cause: errCellDown}
+}
+
 func failure(op string, class error, format string, args ...any) *Error {
 	return &Error{Op: op, Class: class, Message: fmt.Sprintf(format, args...)}
 }
@@ -176,7 +186,11 @@ func explanation(body []byte) (message string, native bool) {
 	if json.Unmarshal(body, &placement) == nil && len(placement.Errors) > 0 {
 		return oneLine(placement.Errors[0].Detail), true
 	}
-	// Nova and Keystone name the only key after the fault: itemNotFound, badRequest, error.
+	var glance struct{ Code, Title, Message string }
+	if json.Unmarshal(body, &glance) == nil && glance.Title != "" && strings.HasSuffix(glance.Code, glance.Title) {
+		return oneLine(strings.ReplaceAll(glance.Message, "<br />", " ")), true
+	}
+	// The others name the only key after the fault: itemNotFound, badRequest, error, NeutronError.
 	var faults map[string]struct{ Message string }
 	if json.Unmarshal(body, &faults) == nil && len(faults) == 1 {
 		for _, fault := range faults {

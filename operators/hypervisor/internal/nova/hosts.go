@@ -3,15 +3,18 @@ package nova
 import (
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 )
 
 // Service is a nova-compute service.
 type Service struct {
-	// ID is empty while the service's cell is down. Only Host is known then.
 	ID   string
 	Host string
-	Zone string
+	// CellDown says that the database of the service's cell does not answer. Nova tells only Host then.
+	CellDown bool
+	Zone     string
 	// Enabled says that the scheduler may place servers here.
 	Enabled        bool
 	DisabledReason string
@@ -20,6 +23,11 @@ type Service struct {
 	ForcedDown bool
 	// UpdatedAt is the last heartbeat, or the last change through the API.
 	UpdatedAt time.Time
+}
+
+// AutoDisabled reports whether nova-compute disabled the service itself, having lost libvirt. It will enable it again.
+func (s Service) AutoDisabled() bool {
+	return !s.Enabled && strings.HasPrefix(s.DisabledReason, "AUTO: ")
 }
 
 type wireService struct {
@@ -31,7 +39,7 @@ type wireService struct {
 
 func (w wireService) service() Service {
 	return Service{
-		ID: w.ID, Host: w.Host, Zone: w.Zone,
+		ID: w.ID, Host: w.Host, CellDown: w.ID == "", Zone: w.Zone,
 		Enabled: w.Status == "enabled", DisabledReason: w.DisabledReason,
 		Up: w.State == "up", ForcedDown: w.ForcedDown, UpdatedAt: w.UpdatedAt.Time,
 	}
@@ -57,10 +65,19 @@ func (c *Client) Service(ctx context.Context, host string) (Service, error) {
 		return Service{}, failure(op, ErrNotFound, "Nova lists none")
 	case len(services) > 1:
 		return Service{}, failure(op, ErrConflict, "Nova lists %d, in different cells", len(services))
-	case services[0].ID == "":
-		return Service{}, failure(op, ErrUnavailable, "its cell is down")
+	case services[0].CellDown:
+		return Service{}, cellDown(op)
 	}
 	return services[0], nil
+}
+
+// confirmEmpty checks an empty listing for one host, which is also what Nova answers while the host's cell is down.
+func (c *Client) confirmEmpty(ctx context.Context, op, host string) error {
+	services, err := c.Services(ctx, host)
+	if slices.ContainsFunc(services, func(s Service) bool { return s.CellDown }) {
+		return cellDown(op + " of " + host)
+	}
+	return err
 }
 
 type serviceUpdate struct {
@@ -106,7 +123,8 @@ type Hypervisor struct {
 	ServiceID string
 	HostIP    string
 	// Type is the driver's name for itself, such as "QEMU" or "ironic".
-	Type    string
+	Type string
+	// Version is that of QEMU, as 8002002 for 8.2.2. Nova live-migrates to no lower one.
 	Version int
 	Enabled bool
 	Up      bool
@@ -128,14 +146,17 @@ func (w wireHypervisor) hypervisor() Hypervisor {
 	}
 }
 
+// hypervisors is Nova before 2.88. From then on it asks each host for its uptime, one by one, and waits a minute for a dead one.
+func (c *Client) hypervisors() service { return c.compute.pinned("2.87") }
+
 // Hypervisors lists every compute node that is mapped to a cell. There is no search by name,
-// because Nova's matches substrings.
+// because Nova's matches substrings. It fails while any cell is down.
 func (c *Client) Hypervisors(ctx context.Context) ([]Hypervisor, error) {
-	return list(ctx, c.compute, "listing hypervisors", "os-hypervisors/detail", query{}, "hypervisors", wireHypervisor.hypervisor)
+	return list(ctx, c.hypervisors(), "listing hypervisors", "os-hypervisors/detail", query{}, "hypervisors", wireHypervisor.hypervisor)
 }
 
 // Hypervisor reads one compute node.
 func (c *Client) Hypervisor(ctx context.Context, id string) (Hypervisor, error) {
-	wire, err := get[wireHypervisor](ctx, c.compute, "reading hypervisor "+id, at("os-hypervisors", id), "hypervisor")
+	wire, err := get[wireHypervisor](ctx, c.hypervisors(), "reading hypervisor "+id, at("os-hypervisors", id), "hypervisor")
 	return wire.hypervisor(), err
 }

@@ -21,6 +21,8 @@ const (
 	MigrationQueued    = "queued"
 	MigrationPreparing = "preparing"
 	MigrationRunning   = "running"
+	// MigrationPreMigrating is an evacuation or cold migration that has its destination.
+	MigrationPreMigrating = "pre-migrating"
 	// MigrationFinished is not the end: the cold migration or resize awaits confirmation.
 	MigrationFinished = "finished"
 	// MigrationDone is an evacuation whose source has not yet restarted and cleaned up.
@@ -88,12 +90,46 @@ type MigrationFilter struct {
 }
 
 // Migrations lists moves, newest first. Those of deleted servers are not listed.
+// For a host whose cell is down it fails with IsCellDown, unless it is asked only for changes.
 func (c *Client) Migrations(ctx context.Context, filter MigrationFilter) ([]Migration, error) {
 	q := query{
 		"host": filter.Host, "source_compute": filter.Source, "instance_uuid": filter.ServerID,
 		"migration_type": filter.Type, "status": filter.Status, "changes-since": since(filter.ChangedSince),
 	}
-	return list(ctx, c.compute, "listing migrations", "os-migrations", q, "migrations", wireMigration.migration)
+	const op = "listing migrations"
+	migrations, err := list(ctx, c.compute, op, "os-migrations", q, "migrations", wireMigration.migration)
+	if host := cmp.Or(filter.Host, filter.Source); err == nil && len(migrations) == 0 && host != "" && filter.ChangedSince.IsZero() {
+		err = c.confirmEmpty(ctx, op, host)
+	}
+	return migrations, err
+}
+
+// Progress is how far a live migration has come, in bytes. All counts are 0 until the copy has begun.
+// The source saves them every few seconds, and what remains grows again when the guest writes.
+type Progress struct {
+	// MigrationID is the Migration.ID.
+	MigrationID     int    `json:"id"`
+	Status          string `json:"status"`
+	MemoryTotal     int64  `json:"memory_total_bytes"`
+	MemoryRemaining int64  `json:"memory_remaining_bytes"`
+	DiskTotal       int64  `json:"disk_total_bytes"`
+	DiskRemaining   int64  `json:"disk_remaining_bytes"`
+}
+
+// Total is the size of memory and disks together.
+func (p Progress) Total() int64 { return p.MemoryTotal + p.DiskTotal }
+
+// Remaining is what is left to copy of memory and disks together.
+func (p Progress) Remaining() int64 { return p.MemoryRemaining + p.DiskRemaining }
+
+// Progress reads how far one live migration has come. It is the zero value if that is not under way.
+func (c *Client) Progress(ctx context.Context, serverID string, migrationID int) (Progress, error) {
+	// A server can have several, since the record of one whose source died never ends.
+	all, err := get[[]Progress](ctx, c.compute, "reading the progress of server "+serverID, at("servers", serverID, "migrations"), "migrations")
+	if i := slices.IndexFunc(all, func(p Progress) bool { return p.MigrationID == migrationID }); i >= 0 {
+		return all[i], nil
+	}
+	return Progress{}, err
 }
 
 // The values of Action.Name for moves.

@@ -88,20 +88,74 @@ func (c *Client) Usages(ctx context.Context, uuid string) (Resources, error) {
 // Allocations reads what each consumer holds of a provider. A consumer is a server,
 // or, on the source of a move, the Migration.UUID.
 func (c *Client) Allocations(ctx context.Context, uuid string) (map[string]Resources, error) {
-	wire, err := ofProvider[map[string]struct{ Resources Resources }](ctx, c, uuid, "allocations")
+	wire, err := ofProvider[map[string]wireAllocation](ctx, c, uuid, "allocations")
 	if err != nil {
 		return nil, err
 	}
-	allocations := make(map[string]Resources, len(wire))
-	for consumer, held := range wire {
-		allocations[consumer] = held.Resources
-	}
-	return allocations, nil
+	return resourcesOf(wire), nil
 }
 
 // DeleteAllocations releases all that a consumer holds, on any provider. Holding nothing is no error.
 func (c *Client) DeleteAllocations(ctx context.Context, consumer string) error {
 	return ignore(ErrNotFound, c.placement.call(ctx, "deleting the allocations of "+consumer, http.MethodDelete, at("allocations", consumer), nil, nil))
+}
+
+// Claim is all that one consumer holds.
+type Claim struct {
+	Consumer          string
+	ProjectID, UserID string
+	// Generation is nil for a consumer that holds nothing.
+	Generation *int
+	// Providers are keyed by their UUID.
+	Providers map[string]Resources
+}
+
+type wireAllocation struct {
+	Resources Resources `json:"resources"`
+}
+
+type wireClaim struct {
+	Allocations map[string]wireAllocation `json:"allocations"`
+	ProjectID   string                    `json:"project_id"`
+	UserID      string                    `json:"user_id"`
+	Generation  *int                      `json:"consumer_generation"`
+}
+
+func resourcesOf(allocations map[string]wireAllocation) map[string]Resources {
+	resources := make(map[string]Resources, len(allocations))
+	for key, held := range allocations {
+		resources[key] = held.Resources
+	}
+	return resources
+}
+
+// Claim reads what a consumer holds. One that holds nothing has no project or user either.
+func (c *Client) Claim(ctx context.Context, consumer string) (Claim, error) {
+	op := "reading the allocations of " + consumer
+	var wire wireClaim
+	if err := c.placement.call(ctx, op, http.MethodGet, at("allocations", consumer), nil, &wire); err != nil {
+		return Claim{}, err
+	}
+	if wire.Allocations == nil {
+		return Claim{}, failure(op, ErrUnavailable, `the answer has no "allocations"`)
+	}
+	return Claim{Consumer: consumer, ProjectID: wire.ProjectID, UserID: wire.UserID, Generation: wire.Generation, Providers: resourcesOf(wire.Allocations)}, nil
+}
+
+// SetClaims replaces what each consumer holds, all at once or not at all. A claim without providers is released.
+// It is ErrConflict if a generation has moved on, or a provider has no room.
+func (c *Client) SetClaims(ctx context.Context, claims ...Claim) error {
+	body := map[string]wireClaim{}
+	for _, claim := range claims {
+		allocations := map[string]wireAllocation{}
+		for provider, resources := range claim.Providers {
+			allocations[provider] = wireAllocation{resources}
+		}
+		body[claim.Consumer] = wireClaim{allocations, claim.ProjectID, claim.UserID, claim.Generation}
+	}
+	op := "setting the allocations of " + strings.Join(slices.Sorted(maps.Keys(body)), " and ")
+	// 1.38 demands a consumer type, and Nova's consumers have none.
+	return c.placement.pinned("1.37").call(ctx, op, http.MethodPost, "allocations", body, nil)
 }
 
 func ofProvider[T any](ctx context.Context, c *Client, uuid, what string) (T, error) {

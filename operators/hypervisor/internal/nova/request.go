@@ -15,10 +15,22 @@ import (
 // service is one API of the catalog.
 type service struct{ *gophercloud.ServiceClient }
 
+func (s service) listed() bool { return s.Endpoint != "" }
+
+// pinned returns the service at another microversion than the negotiated one.
+func (s service) pinned(microversion string) service {
+	client := *s.ServiceClient
+	client.Microversion = microversion
+	return service{&client}
+}
+
 var successCodes = []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent}
 
 // call sends body, if any, and decodes the answer into result, if any.
 func (s service) call(ctx context.Context, op, method, path string, body, result any) error {
+	if !s.listed() {
+		return failure(op, ErrNoEndpoint, "the catalog has no %s endpoint", s.Type)
+	}
 	// An empty ID would turn a call on one resource into a call on the collection.
 	if resource, _, _ := strings.Cut(path, "?"); strings.HasSuffix(resource, "/") || strings.Contains(resource, "//") {
 		return failure(op, ErrRejected, "an ID is empty")
@@ -46,10 +58,14 @@ func (q query) on(path string) string {
 			values.Set(name, value)
 		}
 	}
-	if len(values) == 0 {
+	switch {
+	case len(values) == 0:
 		return path
+	case strings.Contains(path, "?"):
+		return path + "&" + values.Encode()
+	default:
+		return path + "?" + values.Encode()
 	}
-	return path + "?" + values.Encode()
 }
 
 // envelope is the object in which OpenStack wraps every result.
@@ -82,7 +98,7 @@ func get[T any](ctx context.Context, s service, op, path, key string) (T, error)
 	return exchange[T](ctx, s, op, http.MethodGet, path, nil, key)
 }
 
-// list reads every page of a Nova collection, converting each item as it goes.
+// list reads every page of a Nova or Neutron collection, converting each item as it goes.
 // It takes only the marker from a next link, so the token never goes where a link points.
 func list[Wire, T any](ctx context.Context, s service, op, path string, q query, key string, convert func(Wire) T) ([]T, error) {
 	var all []T

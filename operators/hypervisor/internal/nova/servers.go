@@ -33,6 +33,20 @@ const (
 // TaskDeleting is the Server.TaskState of a server that is being deleted.
 const TaskDeleting = "deleting"
 
+// PowerState is what Nova last saw of a guest. It is empty if Nova does not know.
+type PowerState string
+
+// The power states.
+const (
+	PowerRunning   PowerState = "running"
+	PowerPaused    PowerState = "paused"
+	PowerShutdown  PowerState = "shutdown"
+	PowerCrashed   PowerState = "crashed"
+	PowerSuspended PowerState = "suspended"
+)
+
+var powerStates = map[int]PowerState{1: PowerRunning, 3: PowerPaused, 4: PowerShutdown, 6: PowerCrashed, 7: PowerSuspended}
+
 // Server is a virtual machine.
 type Server struct {
 	ID        string
@@ -43,6 +57,8 @@ type Server struct {
 	VMState string
 	// TaskState is empty unless Nova is working on the server.
 	TaskState string
+	// PowerState outlasts StatusError and the death of the host.
+	PowerState PowerState
 	// Host is the service's name, and Node the hypervisor's.
 	Host, Node string
 	// Zone is where the server is now.
@@ -52,7 +68,15 @@ type Server struct {
 	PinnedZone *string
 	// VolumeBacked says that the root disk is a volume, and so survives the loss of the host.
 	VolumeBacked bool
-	Locked       bool
+	// ImageID is empty if the server is VolumeBacked.
+	ImageID string
+	// ImageProperties are as they were at boot. They are nil before microversion 2.98 and if the server is
+	// VolumeBacked: ask Client.ImageProperties or the root Volume then.
+	ImageProperties ImageProperties
+	// VolumeIDs are the attached volumes, and RootDevice is a name such as /dev/vda.
+	VolumeIDs  []string
+	RootDevice string
+	Locked     bool
 	// Flavor is the copy that Nova took at boot. It has no ID.
 	Flavor Flavor
 	// Fault explains StatusError.
@@ -62,13 +86,16 @@ type Server struct {
 
 type wireServer struct {
 	ID, Name, Status string
-	ProjectID        string          `json:"tenant_id"`
-	VMState          string          `json:"OS-EXT-STS:vm_state"`
-	TaskState        string          `json:"OS-EXT-STS:task_state"`
-	Host             string          `json:"OS-EXT-SRV-ATTR:host"`
-	Node             string          `json:"OS-EXT-SRV-ATTR:hypervisor_hostname"`
-	Zone             string          `json:"OS-EXT-AZ:availability_zone"`
-	PinnedZone       json.RawMessage `json:"pinned_availability_zone"`
+	ProjectID        string                `json:"tenant_id"`
+	VMState          string                `json:"OS-EXT-STS:vm_state"`
+	TaskState        string                `json:"OS-EXT-STS:task_state"`
+	Host             string                `json:"OS-EXT-SRV-ATTR:host"`
+	Node             string                `json:"OS-EXT-SRV-ATTR:hypervisor_hostname"`
+	Zone             string                `json:"OS-EXT-AZ:availability_zone"`
+	PinnedZone       json.RawMessage       `json:"pinned_availability_zone"`
+	PowerState       int                   `json:"OS-EXT-STS:power_state"`
+	RootDevice       string                `json:"OS-EXT-SRV-ATTR:root_device_name"`
+	Volumes          []struct{ ID string } `json:"os-extended-volumes:volumes_attached"`
 	Image            json.RawMessage
 	Locked           bool
 	Flavor           wireFlavor
@@ -83,13 +110,27 @@ func (w wireServer) server() Server {
 		Host: shared(w.Host), Node: shared(w.Node), Zone: shared(w.Zone),
 		VolumeBacked: bytes.Equal(w.Image, []byte(`""`)), Locked: w.Locked,
 		Flavor: w.Flavor.flavor(), Fault: oneLine(w.Fault.Message),
+		PowerState: powerStates[w.PowerState], RootDevice: shared(w.RootDevice),
 		Created: w.Created.Time, Updated: w.Updated.Time,
+	}
+	for _, volume := range w.Volumes {
+		server.VolumeIDs = append(server.VolumeIDs, volume.ID)
+	}
+	var image struct {
+		ID         string
+		Properties wireProperties
+	}
+	if json.Unmarshal(w.Image, &image) == nil {
+		server.ImageID, server.ImageProperties = shared(image.ID), image.Properties.properties()
 	}
 	if zone := ""; w.PinnedZone != nil && json.Unmarshal(w.PinnedZone, &zone) == nil {
 		server.PinnedZone = &zone
 	}
 	return server
 }
+
+// CellDown reports whether this is the stub that Nova gives for a server whose cell is down. It has no host.
+func (s Server) CellDown() bool { return s.Status == StatusUnknown && s.VMState == "" }
 
 // shared lets the many servers that repeat a string hold one copy of it.
 func shared(text string) string { return unique.Make(text).Value() }
@@ -105,19 +146,45 @@ type ServerFilter struct {
 	ChangedSince time.Time
 }
 
-// Servers lists servers of all projects.
+// Servers lists servers of all projects. For a Host whose cell is down it fails with IsCellDown.
+// Any other listing lacks the servers of such a cell, or has stubs for some of them.
 func (c *Client) Servers(ctx context.Context, filter ServerFilter) ([]Server, error) {
 	q := query{
 		"all_tenants": "true", "host": filter.Host, "name": filter.Name,
 		"project_id": filter.ProjectID, "changes-since": since(filter.ChangedSince),
 	}
-	return list(ctx, c.compute, "listing servers", "servers/detail", q, "servers", wireServer.server)
+	const op = "listing servers"
+	servers, err := list(ctx, c.compute, op, "servers/detail", q, "servers", wireServer.server)
+	if err == nil && len(servers) == 0 && filter.Host != "" {
+		err = c.confirmEmpty(ctx, op, filter.Host)
+	}
+	return servers, err
 }
 
-// Server reads one server.
+// Server reads one server. One that is being deleted can have StatusDeleted for a moment before it is ErrNotFound.
+// While its cell is down the call fails with IsCellDown.
 func (c *Client) Server(ctx context.Context, id string) (Server, error) {
-	wire, err := get[wireServer](ctx, c.compute, "reading server "+id, at("servers", id), "server")
-	return wire.server(), err
+	op := "reading server " + id
+	wire, err := get[wireServer](ctx, c.compute, op, at("servers", id), "server")
+	server := wire.server()
+	if server.CellDown() {
+		return Server{}, cellDown(op)
+	}
+	return server, err
+}
+
+// Shares lists the IDs of the Manila shares that are attached to a server. Nova has none before 2.97.
+// Its default policy shows them only to the server's own project, so expect ErrForbidden.
+func (c *Client) Shares(ctx context.Context, serverID string) ([]string, error) {
+	const firstVersion = 97
+	if !c.computeKnows(firstVersion) {
+		return nil, nil
+	}
+	type share struct {
+		ID string `json:"share_id"`
+	}
+	op, path := "listing the shares of server "+serverID, at("servers", serverID, "shares")
+	return list(ctx, c.compute, op, path, query{}, "shares", func(s share) string { return s.ID })
 }
 
 // Flavor is the size of a server.
@@ -177,7 +244,7 @@ type wireServerGroup struct {
 	}
 }
 
-// ServerGroups lists the groups of all projects.
+// ServerGroups lists the groups of all projects. It fails while a member of any is in a cell that is down.
 func (c *Client) ServerGroups(ctx context.Context) ([]ServerGroup, error) {
 	const op = "listing server groups"
 	var groups []ServerGroup

@@ -1,0 +1,100 @@
+package nova
+
+import (
+	"context"
+	"net/http"
+	"slices"
+)
+
+// cinderVersion is the first with the attachments API.
+const cinderVersion = "3.27"
+
+// Volume is a Cinder volume.
+type Volume struct {
+	ID        string
+	Encrypted bool
+	// ImageProperties are those of the image that the volume was made from. Nova heeds those of a root volume.
+	ImageProperties ImageProperties
+
+	attached []wireAttached
+}
+
+// wireAttached is an attachment as a volume shows it. Only this view has the host, and only once attached.
+type wireAttached struct {
+	ID       string `json:"attachment_id"`
+	ServerID string `json:"server_id"`
+	Host     string `json:"host_name"`
+	Device   string `json:"device"`
+}
+
+// IsRootOf reports whether a server boots from the volume.
+func (v Volume) IsRootOf(server *Server) bool {
+	if !server.VolumeBacked || !slices.Contains(server.VolumeIDs, v.ID) {
+		return false
+	}
+	return len(server.VolumeIDs) == 1 || slices.ContainsFunc(v.attached, func(a wireAttached) bool {
+		return a.ServerID == server.ID && a.Device == server.RootDevice
+	})
+}
+
+// Volume reads a volume of any project.
+func (c *Client) Volume(ctx context.Context, id string) (Volume, error) {
+	wire, err := get[struct {
+		ID          string
+		Encrypted   bool
+		Image       wireProperties `json:"volume_image_metadata"`
+		Attachments []wireAttached
+	}](ctx, c.volume, "reading volume "+id, at("volumes", id), "volume")
+	return Volume{ID: wire.ID, Encrypted: wire.Encrypted, ImageProperties: wire.Image.properties(), attached: wire.Attachments}, err
+}
+
+// Attachment connects a volume to a server on one host. A live migration adds a second one on its destination.
+type Attachment struct {
+	ID, VolumeID string
+	// Host is the name that the host gave Cinder. It is empty until the attachment is complete.
+	Host string
+	// Current says that Nova has this attachment on record for the volume.
+	Current bool
+}
+
+// Attachments lists what Cinder has for a server. Nova is read last, so that an attachment made meanwhile is not taken for a stale one.
+func (c *Client) Attachments(ctx context.Context, serverID string) ([]Attachment, error) {
+	op := "listing the volume attachments of server " + serverID
+	listed, err := get[[]struct {
+		ID, Instance string
+		VolumeID     string `json:"volume_id"`
+	}](ctx, c.volume, op, query{"all_tenants": "true", "instance_id": serverID}.on("attachments"), "attachments")
+	if err != nil {
+		return nil, err
+	}
+	var attachments []Attachment
+	for _, item := range listed {
+		if item.Instance != serverID {
+			continue // Cinder drops a filter that it does not allow.
+		}
+		volume, err := c.Volume(ctx, item.VolumeID)
+		if err != nil {
+			return nil, err
+		}
+		attachment := Attachment{ID: item.ID, VolumeID: item.VolumeID}
+		if i := slices.IndexFunc(volume.attached, func(a wireAttached) bool { return a.ID == item.ID }); i >= 0 {
+			attachment.Host = volume.attached[i].Host
+		}
+		attachments = append(attachments, attachment)
+	}
+	current, err := list(ctx, c.compute, op, at("servers", serverID, "os-volume_attachments"), query{}, "volumeAttachments",
+		func(a wireAttached) string { return a.ID })
+	if err != nil {
+		return nil, err
+	}
+	for i := range attachments {
+		attachments[i].Current = slices.Contains(current, attachments[i].ID)
+	}
+	return attachments, nil
+}
+
+// DeleteAttachment disconnects a volume from a host. One that is already gone is no error.
+// Cinder answers ErrConflict for one that is Current and connected, unless it lacks the fix for CVE-2023-2088.
+func (c *Client) DeleteAttachment(ctx context.Context, id string) error {
+	return ignore(ErrNotFound, c.volume.call(ctx, "deleting volume attachment "+id, http.MethodDelete, at("attachments", id), nil, nil))
+}

@@ -1,0 +1,70 @@
+package nova
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+)
+
+// RoleService is the role that Neutron's default policy wants of whoever deletes a port binding.
+const RoleService = "service"
+
+// ProjectID is the project that owns the servers that this client boots.
+func (c *Client) ProjectID() string { return c.projectID }
+
+// UserID is the user that Nova records in the migrations and actions that this client asks for.
+func (c *Client) UserID() string { return c.userID }
+
+// Roles are the user's roles in the project, sorted and in lower case, as of the login or the last RefreshRoles.
+func (c *Client) Roles() []string { return *c.roles.Load() }
+
+// HasRole reports whether Roles has that one.
+func (c *Client) HasRole(name string) bool { return slices.Contains(c.Roles(), name) }
+
+// RefreshRoles asks Keystone which roles the token has now.
+func (c *Client) RefreshRoles(ctx context.Context) error {
+	const op = "reading the user's roles"
+	var answer envelope
+	options := &gophercloud.RequestOpts{MoreHeaders: map[string]string{"X-Subject-Token": c.identity.Token()}}
+	if _, err := c.identity.Get(ctx, c.identity.Endpoint+"auth/tokens?nocatalog", &answer, options); err != nil { //nolint:bodyclose // gophercloud closes it.
+		return classify(op, err)
+	}
+	token, err := open[struct{ Roles []tokens.Role }](op, answer, "token")
+	if err == nil {
+		c.setRoles(token.Roles)
+	}
+	return err
+}
+
+func (c *Client) setRoles(roles []tokens.Role) {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = strings.ToLower(role.Name) // As policies compare them.
+	}
+	slices.Sort(names)
+	c.roles.Store(&names)
+}
+
+func (c *Client) identify(provider *gophercloud.ProviderClient, token tokens.CreateResult) error {
+	const op = "reading the token"
+	project, projectErr := token.ExtractProject()
+	user, userErr := token.ExtractUser()
+	roles, rolesErr := token.ExtractRoles()
+	keystone, keystoneErr := openstack.NewIdentityV3(provider, gophercloud.EndpointOpts{})
+	switch err := errors.Join(projectErr, userErr, rolesErr, keystoneErr); {
+	case err != nil:
+		return classify(op, err)
+	case project == nil:
+		return failure(op, ErrForbidden, "the token is not scoped to a project")
+	case user == nil:
+		return failure(op, ErrUnavailable, "the token names no user")
+	}
+	c.identity, c.projectID, c.userID = service{keystone}, project.ID, user.ID
+	c.setRoles(roles)
+	return nil
+}
