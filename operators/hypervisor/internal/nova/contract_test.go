@@ -93,7 +93,8 @@ func (c *contract) listingServers(t *testing.T) {
 	flavor := must(c.FindFlavor(ctx, c.flavorID))(t)
 	flavor.ID = ""
 	assert.Equal(t, nova.Server{
-		ID: server.ID, Name: server.Name, ProjectID: c.ProjectID(), Status: nova.StatusActive, VMState: "active",
+		ID: server.ID, Name: server.Name, ProjectID: c.ProjectID(), Status: nova.StatusActive, VMState: "active", PowerState: nova.PowerRunning,
+		ImageID: c.imageID, ImageProperties: server.ImageProperties, RootDevice: server.RootDevice, PinnedZone: server.PinnedZone,
 		Host: host, Node: c.hypervisor(t, host).Hostname, Zone: c.Zone, Flavor: flavor, Created: server.Created, Updated: server.Updated,
 	}, server)
 	assert.NotEmpty(t, must(c.ConsoleOutput(ctx, server.ID, 10))(t))

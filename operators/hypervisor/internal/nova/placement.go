@@ -1,6 +1,7 @@
 package nova
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -156,6 +157,22 @@ func (c *Client) SetClaims(ctx context.Context, claims ...Claim) error {
 	op := "setting the allocations of " + strings.Join(slices.Sorted(maps.Keys(body)), " and ")
 	// 1.38 demands a consumer type, and Nova's consumers have none.
 	return c.placement.pinned("1.37").call(ctx, op, http.MethodPost, "allocations", body, nil)
+}
+
+// RevertAllocations undoes the bookings of a migration that will never end: the server holds again what the
+// migration held for it on the source, and nothing else. It does nothing if the migration holds nothing.
+func (c *Client) RevertAllocations(ctx context.Context, migrationUUID, serverID string) error {
+	migration, err := c.Claim(ctx, migrationUUID)
+	if err != nil || len(migration.Providers) == 0 {
+		return err
+	}
+	server, err := c.Claim(ctx, serverID)
+	if err != nil {
+		return err
+	}
+	server.ProjectID, server.UserID = cmp.Or(server.ProjectID, migration.ProjectID), cmp.Or(server.UserID, migration.UserID)
+	server.Providers, migration.Providers = migration.Providers, nil
+	return c.SetClaims(ctx, migration, server)
 }
 
 func ofProvider[T any](ctx context.Context, c *Client, uuid, what string) (T, error) {

@@ -140,6 +140,8 @@ func (c *Cloud) requestMove(r *call, s *server, name string, args actionArgument
 		return badRequest("Compute host %s could not be found.", args.Host)
 	case s.host == nil:
 		return wrongState(s, name)
+	case s.refusal(name).status != 0:
+		return s.refusal(name)
 	case name == "evacuate":
 		return c.requestEvacuation(r, s, requested)
 	case name == "migrate" && !c.up(s.host):
@@ -168,10 +170,10 @@ func (c *Cloud) requestEvacuation(r *call, s *server, requested *host) reply {
 		return badRequest("The target host can't be the same one.")
 	}
 	m := c.newMigration(kindEvacuation, s, requested, r.account)
-	if r.version >= 95 {
-		m.vmState = vmStopped
-	} else if s.vmState == vmError {
+	if s.vmState == vmError {
 		m.vmState = vmActive
+	} else if r.version >= 95 {
+		m.vmState = vmStopped
 	}
 	c.evacuate(m)
 	return empty(http.StatusOK)

@@ -57,7 +57,8 @@ func (c *Cloud) createServer(r *call, body bootRequest) reply {
 		return badRequest("Compute host %s could not be found.", cmp.Or(hostName, node))
 	}
 	s := c.newServer(spec.Name, r.account, flavor, g)
-	s.zone, s.tags, s.volumeBacked, s.taskState = zone, spec.Tags, spec.Image == "", "scheduling"
+	s.zone, s.tags, s.volumeBacked, s.taskState = cmp.Or(zone, c.opts.DefaultZone), spec.Tags, spec.Image == "", "scheduling"
+	c.setImage(s, nil)
 	maps.Copy(s.metadata, spec.Metadata)
 	started := c.startAction(s, "create", r.account)
 	c.after(c.opts.Timings.Schedule, func() {
@@ -88,6 +89,7 @@ func (c *Cloud) boot(s *server, h *host, started *action) {
 	}
 	c.allocate(s.id, h, s.needs())
 	c.place(s, h)
+	c.attachVolumes(s, nil)
 	s.taskState = "spawning"
 	c.after(c.opts.Timings.ServerAction, func() {
 		if s.taskState == "spawning" && c.reachable(h) {

@@ -76,6 +76,9 @@ func (c *Cloud) listGroups(r *call) reply {
 	}
 	groups = groups[min(offset, len(groups)):]
 	groups = groups[:min(cmp.Or(limit, c.opts.PageSize), c.opts.PageSize, len(groups))]
+	if slices.ContainsFunc(groups, func(g *group) bool { return slices.ContainsFunc(g.members, (*server).cellDown) }) {
+		return databaseError()
+	}
 	return wrapped("server_groups", each(groups, (*group).view))
 }
 

@@ -33,6 +33,8 @@ func (m *migration) view() migrationView {
 	}
 	if m.dest != nil {
 		view.DestCompute, view.DestNode = &m.dest.name, &m.dest.node
+	} else if m.kind == kindEvacuation && m.requested != nil {
+		view.DestCompute = &m.requested.name
 	}
 	return view
 }
@@ -44,7 +46,7 @@ func (c *Cloud) listMigrations(r *call) reply {
 	}
 	marker := r.param("marker")
 	migrations := filter(c.migrations, func(m *migration) bool {
-		return m.uuid == marker || m.server.exists() && !m.updated.Before(since) &&
+		return m.uuid == marker || m.server.exists() && !m.source.cell.down && !m.updated.Before(since) &&
 			r.matches("status", m.status) && r.matches("migration_type", m.kind) && r.matches("instance_uuid", m.server.id) &&
 			r.matches("source_compute", m.source.name) &&
 			(r.matches("host", m.source.name) || m.dest != nil && r.matches("host", m.dest.name)) &&
@@ -54,14 +56,49 @@ func (c *Cloud) listMigrations(r *call) reply {
 	return page(r, c.opts.PageSize, "migrations", migrations, func(m *migration) string { return m.uuid }, (*migration).view)
 }
 
-func (c *Cloud) listServerMigrations(_ *call, s *server) reply {
-	views := []migrationView{}
-	if m := s.move; m != nil && m.kind == kindLive && m.dest != nil {
-		view := m.view()
-		view.Server, view.Instance, view.Type = s.id, "", ""
-		views = append(views, view)
+type progressView struct {
+	migrationView
+
+	MemoryTotal     *int64 `json:"memory_total_bytes"`
+	MemoryRemaining *int64 `json:"memory_remaining_bytes"`
+	DiskTotal       *int64 `json:"disk_total_bytes"`
+	DiskRemaining   *int64 `json:"disk_remaining_bytes"`
+}
+
+func (c *Cloud) progressView(m *migration) progressView {
+	view, s := progressView{migrationView: m.view()}, m.server
+	view.Server, view.Instance, view.Type = s.id, "", ""
+	if !m.began.IsZero() {
+		memory, disk, left := int64(s.flavor.MemoryMiB)<<20, int64(s.needs()[classDisk])<<30, c.shareLeft(m)
+		view.MemoryTotal, view.MemoryRemaining = &memory, new(int64(left*float64(memory)))
+		view.DiskTotal, view.DiskRemaining = &disk, new(int64(left*float64(disk)))
 	}
-	return wrapped("migrations", views)
+	return view
+}
+
+// shareLeft is how much of a live migration remains, from 1 to 0.
+func (c *Cloud) shareLeft(m *migration) float64 {
+	const floor, swing = 0.25, 0.125
+	now := c.now
+	if !c.reachable(m.source) {
+		now = m.source.contact
+	}
+	rounds := max(float64(now.Sub(m.began))/float64(m.due.Sub(m.began)), 0)
+	switch {
+	case !m.server.behavior.Stall:
+		return max(1-rounds, 0)
+	case int(rounds)%2 == 0:
+		return floor
+	default:
+		return floor + swing
+	}
+}
+
+func (c *Cloud) listServerMigrations(_ *call, s *server) reply {
+	running := filter(c.migrations, func(m *migration) bool {
+		return m.server == s && m.kind == kindLive && m.underWay() && m.dest != nil
+	})
+	return wrapped("migrations", each(running, c.progressView))
 }
 
 // changeLive changes a live migration that is in one of some statuses. It takes the integer ID, not the UUID.
@@ -83,9 +120,18 @@ func (c *Cloud) changeLive(r *call, s *server, statuses []string, change func(*m
 }
 
 func (c *Cloud) abortMigration(r *call, s *server) reply {
-	return c.changeLive(r, s, []string{"queued", "running"}, func(m *migration) { c.fail(m, "cancelled", "") })
+	return c.changeLive(r, s, []string{"queued", "running"}, func(m *migration) {
+		if m.status == "running" && s.behavior.AbortFails {
+			c.fail(m, "failed", "")
+		} else {
+			c.fail(m, "cancelled", "")
+		}
+	})
 }
 
 func (c *Cloud) forceComplete(r *call, s *server) reply {
+	if s.vmState != vmActive {
+		return conflict("Cannot 'force_complete' instance %s while it is in vm_state %s", s.id, s.vmState)
+	}
 	return c.changeLive(r, s, []string{"running"}, c.completeLive)
 }

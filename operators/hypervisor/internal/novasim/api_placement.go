@@ -180,20 +180,3 @@ func showProviderAllocations(_ *call, h *host) reply {
 		allocationsView
 	}{generation{h.generation}, allocationsView{held}})
 }
-
-func (c *Cloud) showAllocations(r *call) reply {
-	consumer, held := r.PathValue("id"), map[string]allocationView{}
-	for _, h := range c.consumers[consumer] {
-		held[h.uuid] = allocationView{h.allocations[consumer].byClass()}
-	}
-	return document(http.StatusOK, allocationsView{held})
-}
-
-func (c *Cloud) deleteAllocations(r *call) reply {
-	consumer := r.PathValue("id")
-	if len(c.consumers[consumer]) == 0 {
-		return notFound("No allocations for consumer '%s'", consumer)
-	}
-	c.releaseAll(consumer)
-	return empty(http.StatusNoContent)
-}

@@ -37,6 +37,7 @@ type serverView struct {
 	Host         *string           `json:"OS-EXT-SRV-ATTR:host"`
 	Node         *string           `json:"OS-EXT-SRV-ATTR:hypervisor_hostname"`
 	InstanceName string            `json:"OS-EXT-SRV-ATTR:instance_name"`
+	RootDevice   string            `json:"OS-EXT-SRV-ATTR:root_device_name"`
 	HostStatus   string            `json:"host_status"`
 	Volumes      []volumeView      `json:"os-extended-volumes:volumes_attached"`
 }
@@ -66,13 +67,10 @@ func (c *Cloud) serverView(r *call, s *server) serverView {
 	view := serverView{
 		named: named{s.id, s.name}, Status: s.status(), ProjectID: s.owner.projectID, UserID: s.owner.id,
 		Metadata: s.metadata, Tags: append([]string{}, s.tags...), Locked: s.locked,
-		Image: json.RawMessage(`{"id":"` + imageID + `"}`), Volumes: []volumeView{},
+		Image: s.imageView(r), Volumes: each(s.volumes, func(v *volume) volumeView { return volumeView{v.id} }), RootDevice: device(0),
 		Flavor:  serverFlavorView{f.Name, f.VCPUs, f.MemoryMiB, f.DiskGiB, f.EphemeralGiB, 0, f.ExtraSpecs},
 		Created: s.created.UTC().Truncate(time.Second), Updated: s.updated.UTC().Truncate(time.Second),
-		VMState: s.vmState, TaskState: orNull(s.taskState), PowerState: s.powerState(), InstanceName: s.instanceName(),
-	}
-	if s.volumeBacked {
-		view.Image, view.Volumes = json.RawMessage(`""`), []volumeView{{s.id}}
+		VMState: s.vmState, TaskState: orNull(s.taskState), InstanceName: s.instanceName(),
 	}
 	if s.vmState == vmError {
 		view.Fault = &faultView{http.StatusInternalServerError, cmp.Or(s.fault, "InternalError"), view.Updated}
@@ -81,26 +79,12 @@ func (c *Cloud) serverView(r *call, s *server) serverView {
 		view.PinnedZone = document(http.StatusOK, orNull(s.zone)).body
 	}
 	if s.host != nil {
-		view.Zone = s.host.zone()
+		view.Zone, view.PowerState = s.host.zone(), s.power
 	}
 	if s.host != nil && r.account.admin {
 		view.Host, view.Node, view.HostStatus = &s.host.name, &s.host.node, c.hostStatus(s.host)
 	}
 	return view
-}
-
-func (s *server) powerState() int {
-	const noState, running, paused, shutdown = 0, 1, 3, 4
-	switch {
-	case s.host == nil:
-		return noState
-	case s.vmState == vmPaused:
-		return paused
-	case s.runs() || s.vmState == vmError:
-		return running
-	default:
-		return shutdown
-	}
 }
 
 func (c *Cloud) hostStatus(h *host) string {
@@ -124,6 +108,8 @@ func (c *Cloud) listServers(r *call) reply {
 	if !ok {
 		return badRequest("Invalid input for query parameters name or changes-since.")
 	}
+	// Any filter, and any page but the first, silently leaves a cell that is down out.
+	stubs := len(r.query) == 0 || len(r.query) == 1 && r.query.Has("all_tenants")
 	// The marker is applied here, because it may name a server that has since left the list.
 	candidates := c.serversOf(r)
 	if marker := r.param("marker"); marker != "" {
@@ -140,15 +126,23 @@ func (c *Cloud) listServers(r *call) reply {
 		if len(servers) == c.opts.PageSize {
 			break
 		}
-		if match(s) {
+		if match(s) && !s.cellDown() {
 			servers = append(servers, s)
 		}
+	}
+	if stubs {
+		servers = append(filter(candidates, func(s *server) bool { return s.cellDown() && match(s) }), servers...)
 	}
 	id := func(s *server) string { return s.id }
 	if !strings.HasSuffix(r.URL.Path, "/detail") {
 		return page(r, c.opts.PageSize, "servers", servers, id, func(s *server) named { return named{s.id, s.name} })
 	}
-	return page(r, c.opts.PageSize, "servers", servers, id, func(s *server) serverView { return c.serverView(r, s) })
+	return page(r, c.opts.PageSize, "servers", servers, id, func(s *server) json.RawMessage {
+		if s.cellDown() {
+			return document(http.StatusOK, s.stubView()).body
+		}
+		return document(http.StatusOK, c.serverView(r, s)).body
+	})
 }
 
 func bySerial(a, b *server) int { return a.serial - b.serial }
@@ -170,7 +164,7 @@ func serverFilter(r *call) (match func(*server) bool, ok bool) {
 	allTenants, node := r.flag("all_tenants"), r.param("node")
 	tags := strings.FieldsFunc(r.param("tags"), func(c rune) bool { return c == ',' })
 	return func(s *server) bool {
-		return (s.exists() || !since.IsZero()) && !s.updated.Before(since) &&
+		return (s.exists() && s.vmState != vmSoftDeleted || !since.IsZero()) && !s.updated.Before(since) &&
 			(allTenants || s.owner == r.account) &&
 			r.matches("project_id", s.owner.projectID) && r.matches("tenant_id", s.owner.projectID) &&
 			r.matches("uuid", s.id) && r.matches("status", s.status()) && name.MatchString(s.name) &&
@@ -184,6 +178,11 @@ func (c *Cloud) withServer(next func(*call, *server) reply) handler {
 		s := c.serversByID[r.PathValue("id")]
 		if s == nil || !s.exists() || !r.account.admin && s.owner != r.account {
 			return notFound("Instance %s could not be found.", r.PathValue("id"))
+		}
+		if s.cellDown() && r.Pattern == "GET "+computeRoot+"/v2.1/servers/{id}" {
+			return wrapped("server", s.stubView())
+		} else if s.cellDown() {
+			return databaseError()
 		}
 		return next(r, s)
 	}
@@ -207,4 +206,17 @@ func (c *Cloud) deleteServer(_ *call, s *server) reply {
 		}
 	})
 	return empty(http.StatusNoContent)
+}
+
+// listShares is for the server's own project alone, by Nova's default policy.
+func (c *Cloud) listShares(r *call, s *server) reply {
+	switch {
+	case r.version < 97:
+		return notFound("The resource could not be found.")
+	case r.account != s.owner && !c.opts.AdminReadsShares:
+		return forbidden(r)
+	}
+	return wrapped("shares", each(s.shares, func(id string) map[string]string {
+		return map[string]string{"share_id": id, "status": "active", "tag": id}
+	}))
 }

@@ -13,18 +13,21 @@ const (
 )
 
 type serviceView struct {
-	ID             string    `json:"id"`
+	ID             string    `json:"id,omitempty"`
 	Binary         string    `json:"binary"`
 	Host           string    `json:"host"`
-	Zone           string    `json:"zone"`
+	Zone           string    `json:"zone,omitempty"`
 	Status         string    `json:"status"`
-	State          string    `json:"state"`
+	State          string    `json:"state,omitempty"`
 	DisabledReason *string   `json:"disabled_reason"`
 	ForcedDown     bool      `json:"forced_down"`
 	UpdatedAt      timestamp `json:"updated_at"`
 }
 
 func (c *Cloud) serviceView(h *host) serviceView {
+	if h.cell.down {
+		return serviceView{Binary: computeBinary, Host: h.name, Status: "UNKNOWN"}
+	}
 	view := serviceView{
 		ID: h.serviceID, Binary: computeBinary, Host: h.name, Zone: h.zone(), Status: "enabled", State: "down",
 		DisabledReason: orNull(h.disabledReason), ForcedDown: h.forcedDown, UpdatedAt: timestamp(h.updated),
@@ -71,6 +74,8 @@ func (c *Cloud) updateService(r *call, body serviceUpdate) reply {
 	switch {
 	case h == nil:
 		return notFound("Service %s could not be found.", r.PathValue("id"))
+	case c.searchFails(h):
+		return databaseError()
 	case body.Status != "enabled" && body.Status != "disabled" && (body.Status != "" || body.ForcedDown == nil):
 		return badRequest("No updates were requested. Fields 'status' or 'forced_down' should be specified.")
 	case body.Status == "enabled" && body.DisabledReason != "":
@@ -96,6 +101,8 @@ func (c *Cloud) deleteService(r *call) reply {
 	switch {
 	case h == nil:
 		return notFound("Service %s not found.", r.PathValue("id"))
+	case c.searchFails(h):
+		return databaseError()
 	case len(h.servers) > 0:
 		return conflict("Unable to delete compute service that is hosting instances. Migrate or delete the instances first.")
 	case slices.ContainsFunc(h.moves, func(m *migration) bool { return m.status != "done" }):
@@ -133,7 +140,7 @@ type residentView struct {
 func (c *Cloud) hypervisorView(r *call, h *host) hypervisorView {
 	service := c.serviceView(h)
 	view := hypervisorView{
-		ID: h.uuid, Hostname: h.node, State: service.State, Status: service.Status, Type: "fake", Version: 1000, HostIP: "127.0.0.1",
+		ID: h.uuid, Hostname: h.node, State: service.State, Status: service.Status, Type: "fake", Version: h.hypervisorVersion, HostIP: "127.0.0.1",
 	}
 	view.Service.ID, view.Service.Host, view.Service.DisabledReason = h.serviceID, h.name, service.DisabledReason
 	if r.flag("with_servers") {
@@ -145,7 +152,13 @@ func (c *Cloud) hypervisorView(r *call, h *host) hypervisorView {
 var hostnamePattern = regexp.MustCompile(`^[a-zA-Z0-9-._]*$`)
 
 func (c *Cloud) listHypervisors(r *call) reply {
+	if slices.ContainsFunc(c.cells, func(cell *cell) bool { return cell.down }) {
+		return databaseError()
+	}
 	hosts := filter(c.hosts, func(h *host) bool { return h.hasService })
+	if strings.HasSuffix(r.URL.Path, "/detail") && !c.askUptimes(r, hosts...) {
+		return c.rpcTimeout()
+	}
 	limit := c.opts.PageSize
 	if pattern := r.param("hypervisor_hostname_pattern"); pattern != "" {
 		if r.query.Has("limit") || r.query.Has("marker") || !hostnamePattern.MatchString(pattern) {
@@ -170,6 +183,28 @@ func (c *Cloud) showHypervisor(r *call) reply {
 		return badRequest("Invalid uuid %s", id)
 	case h == nil || !h.hasService || !h.mapped:
 		return notFound("Hypervisor with ID '%s' could not be found.", id)
+	case c.searchFails(h):
+		return databaseError()
+	case !c.askUptimes(r, h):
+		return c.rpcTimeout()
 	}
 	return wrapped("hypervisor", c.hypervisorView(r, h))
+}
+
+// askUptimes calls each host that Nova takes to be up, as it does from 2.88, and reports whether all answered.
+func (c *Cloud) askUptimes(r *call, hosts ...*host) bool {
+	for _, h := range hosts {
+		if r.version >= 88 && h.mapped && c.up(h) {
+			if c.hostCalls++; !c.reachable(h) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (c *Cloud) rpcTimeout() reply {
+	answer := unexpected("oslo_messaging.exceptions.MessagingTimeout")
+	answer.delay = c.opts.Timings.RPCTimeout
+	return answer
 }

@@ -1,7 +1,7 @@
 // Package novasim simulates the parts of an OpenStack cloud that the hypervisor
-// operator talks to: Keystone, Nova and Placement, and the look-ups of Glance and
-// Neutron that booting a server needs. It follows Nova Zed on the wire, including
-// the answers that surprise people, and shares no types with our client.
+// operator talks to: Keystone, Nova and Placement, and as much of Glance, Neutron
+// and Cinder as moving a server involves. It follows Nova from Zed to 2025.1 on the wire,
+// including the answers that surprise people, and shares no types with our client.
 //
 // A Cloud has no goroutines. Asynchronous work sits in a queue and runs, at the
 // time for which it was due, whenever somebody next looks.
@@ -31,6 +31,11 @@ type Options struct {
 	TenantIsolation bool
 	// IsolatedAggregates turns on enable_isolated_aggregate_filtering.
 	IsolatedAggregates bool
+	// DefaultZone is Nova's default_schedule_zone.
+	DefaultZone string
+	// AdminReadsKeys and AdminReadsShares change default policies that keep an
+	// administrator from a tenant's secrets in Barbican, and from the list of a server's shares.
+	AdminReadsKeys, AdminReadsShares bool
 	// TLS makes Start serve HTTPS.
 	TLS bool
 	// Timings says how long things take.
@@ -49,6 +54,8 @@ type Timings struct {
 	ColdMigration time.Duration
 	// Evacuation is how long the rebuild on the new host takes.
 	Evacuation time.Duration
+	// Unwind passes between a failed evacuation's record and the reset of its server's task.
+	Unwind time.Duration
 	// ServerAction is how long a boot, stop, start, confirmation or deletion takes.
 	ServerAction time.Duration
 	// HostBoot passes between power-on and the start of nova-compute.
@@ -57,6 +64,8 @@ type Timings struct {
 	Heartbeat time.Duration
 	// ServiceDown is Nova's service_down_time.
 	ServiceDown time.Duration
+	// RPCTimeout is how long the API waits for a host that does not answer.
+	RPCTimeout time.Duration
 }
 
 func (t Timings) withDefaults() Timings {
@@ -67,6 +76,8 @@ func (t Timings) withDefaults() Timings {
 		Settle:        cmp.Or(t.Settle, tick),
 		ColdMigration: cmp.Or(t.ColdMigration, 4*tick),
 		Evacuation:    cmp.Or(t.Evacuation, 4*tick),
+		Unwind:        cmp.Or(t.Unwind, tick),
+		RPCTimeout:    cmp.Or(t.RPCTimeout, 20*tick),
 		ServerAction:  cmp.Or(t.ServerAction, 2*tick),
 		HostBoot:      cmp.Or(t.HostBoot, 10*tick),
 		Heartbeat:     cmp.Or(t.Heartbeat, 2*tick),
@@ -97,10 +108,16 @@ type Cloud struct {
 	groups      []*group
 	flavors     []*Flavor
 	traits      map[string]bool
+	images      map[string]map[string]string
+	ports       map[string]*port
+	volumes     map[string]*volume
+	// cells are in the order in which Nova searches them.
+	cells []*cell
 	// consumers lists the providers on which each Placement consumer holds resources.
-	consumers  map[string][]*host
-	brokerDown bool
-	incidents  []Incident
+	consumers           map[string][]*host
+	consumerGenerations map[string]int
+	brokerDown          bool
+	incidents           []Incident
 }
 
 // New returns a cloud with its accounts, one image and one flavor, and no hosts.
@@ -113,16 +130,20 @@ func New(opts Options) (*Cloud, error) {
 		return nil, err
 	}
 	c := &Cloud{
-		opts:        opts,
-		maxVersion:  maxVersion,
-		mux:         http.NewServeMux(),
-		identity:    newIdentity(),
-		traffic:     traffic{requests: map[string]int{}},
-		hostsByName: map[string]*host{},
-		hostsByUUID: map[string]*host{},
-		serversByID: map[string]*server{},
-		traits:      standardTraits(),
-		consumers:   map[string][]*host{},
+		opts:                opts,
+		maxVersion:          maxVersion,
+		mux:                 http.NewServeMux(),
+		identity:            newIdentity(),
+		traffic:             traffic{requests: map[string]int{}},
+		hostsByName:         map[string]*host{},
+		hostsByUUID:         map[string]*host{},
+		serversByID:         map[string]*server{},
+		traits:              standardTraits(),
+		images:              map[string]map[string]string{imageID: {}},
+		ports:               map[string]*port{},
+		volumes:             map[string]*volume{},
+		consumerGenerations: map[string]int{},
+		consumers:           map[string][]*host{},
 	}
 	c.AddFlavor(Flavor{Name: DefaultFlavor, VCPUs: 1, MemoryMiB: 512, DiskGiB: 1})
 	c.routes()

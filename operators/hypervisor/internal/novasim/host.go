@@ -21,6 +21,12 @@ type Host struct {
 	MemoryMiB int      `json:"memoryMiB,omitempty"`
 	DiskGiB   int      `json:"diskGiB,omitempty"`
 	Traits    []string `json:"traits,omitempty"`
+	// Cell is the name of the host's cell. The default is DefaultCell.
+	Cell string `json:"cell,omitempty"`
+	// HypervisorVersion defaults to 1000.
+	HypervisorVersion int `json:"hypervisorVersion,omitempty"`
+	// Filtered makes the scheduler refuse the host for a reason that Placement does not show, as NUMA or an aggregate can.
+	Filtered bool `json:"filtered,omitempty"`
 	// DisabledReason, if set, adds the host with its service disabled.
 	DisabledReason string `json:"disabledReason,omitempty"`
 	// Undiscovered leaves the host out of its cell until Discover: it has a service, and no hypervisor.
@@ -52,22 +58,26 @@ type HostState struct {
 type host struct {
 	provider
 
-	name, node string
-	uuid       string
-	serviceID  string
-	hasService bool
-	mapped     bool
-	aggregates []*aggregate
+	name, node        string
+	uuid              string
+	serviceID         string
+	hasService        bool
+	mapped            bool
+	aggregates        []*aggregate
+	cell              *cell
+	hypervisorVersion int
+	filtered          bool
 
 	disabled       bool
 	disabledReason string
 	forcedDown     bool
 	updated        time.Time
 
-	powered    bool
-	boots      int
-	computing  bool
-	failsBoots bool
+	powered     bool
+	boots       int
+	computing   bool
+	libvirtDown bool
+	failsBoots  bool
 	// contact is when nova-compute last gained or lost its connection to the rest of Nova.
 	contact time.Time
 
@@ -93,6 +103,7 @@ func (c *Cloud) addHost(spec Host) error {
 		name: spec.Name, node: cmp.Or(spec.Node, spec.Name+".example.test"),
 		uuid: newUUID(), serviceID: newUUID(), hasService: true, mapped: !spec.Undiscovered,
 		disabled: spec.DisabledReason != "", disabledReason: spec.DisabledReason,
+		cell: c.ensureCell(cmp.Or(spec.Cell, DefaultCell)), hypervisorVersion: cmp.Or(spec.HypervisorVersion, 1000), filtered: spec.Filtered,
 		powered: true, computing: true, contact: c.now,
 		servers: map[string]*server{}, guests: map[string]*server{},
 	}
@@ -125,6 +136,12 @@ func (c *Cloud) Disable(name, reason string) {
 func (c *Cloud) Enable(name string) {
 	defer c.enter()()
 	c.mustHost(name).setDisabled(false, "")
+}
+
+// SetHypervisorVersion changes a host's version of QEMU, as a patch would.
+func (c *Cloud) SetHypervisorVersion(name string, version int) {
+	defer c.enter()()
+	c.mustHost(name).hypervisorVersion = version
 }
 
 // Host reports the state of one host.

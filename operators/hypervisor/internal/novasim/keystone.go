@@ -13,7 +13,7 @@ type Login string
 
 // The logins of every cloud.
 const (
-	// Admin is an administrator with a password.
+	// Admin is an administrator with a password, and with the service role.
 	Admin Login = "admin"
 	// Member is a tenant with a password, who owns the servers of AddServer.
 	Member Login = "demo"
@@ -36,6 +36,8 @@ type account struct {
 	// projectID identifies the account's project, which has the account's name.
 	projectID string
 	admin     bool
+	// extraRoles are those beside reader, member and admin.
+	extraRoles []string
 }
 
 type token struct {
@@ -53,7 +55,7 @@ func newIdentity() identity {
 	return identity{
 		tokens: map[string]token{},
 		accounts: map[Login]*account{
-			Admin:  {name: string(Admin), id: "a11ce000000000000000000000000001", password: Password, projectID: "9a0ec700000000000000000000000001", admin: true},
+			Admin:  {name: string(Admin), id: "a11ce000000000000000000000000001", password: Password, projectID: "9a0ec700000000000000000000000001", admin: true, extraRoles: []string{"service"}},
 			Member: {name: string(Member), id: "a11ce000000000000000000000000002", password: Password, projectID: "9a0ec700000000000000000000000002"},
 		},
 	}
@@ -79,6 +81,12 @@ func (c *Cloud) SetPassword(login Login, password string) {
 	clear(c.tokens)
 }
 
+// SetExtraRoles gives Admin or Member these roles, such as "service", beside its own. Like Keystone's, tokens gain and lose them at once.
+func (c *Cloud) SetExtraRoles(login Login, roles ...string) {
+	defer c.enter()()
+	c.accounts[login].extraRoles = roles
+}
+
 // ExpireTokens ends all sessions.
 func (c *Cloud) ExpireTokens() {
 	defer c.enter()()
@@ -98,6 +106,7 @@ func (c *Cloud) identityRoutes() {
 	})
 	c.discovery(identityRoot+"/v3", func(r *call) reply { return wrapped("version", v3.at(r, identityRoot+"/v3/")) })
 	c.handle("POST "+identityRoot+"/v3/auth/tokens", withBody(c.issueToken))
+	c.handle("GET "+identityRoot+"/v3/auth/tokens", c.authenticated(c.validateToken))
 }
 
 func unauthorized(r *call) reply {
@@ -174,7 +183,7 @@ type tokenView struct {
 	User      named         `json:"user"`
 	Project   named         `json:"project"`
 	Roles     []named       `json:"roles"`
-	Catalog   []catalogView `json:"catalog"`
+	Catalog   []catalogView `json:"catalog,omitempty"`
 }
 
 type catalogView struct {
@@ -195,19 +204,35 @@ func (c *Cloud) issueToken(r *call, body authRequest) reply {
 	if a == nil {
 		return unauthorized(r)
 	}
-	id, expires := "gAAAAA"+rand.Text(), c.now.Add(tokenLifetime)
-	c.tokens[id] = token{account: a, expires: expires}
+	id := "gAAAAA" + rand.Text()
+	c.tokens[id] = token{account: a, expires: c.now.Add(tokenLifetime)}
 	r.header.Set("X-Subject-Token", id)
-	roles := []named{{"1", "reader"}, {"2", "member"}}
-	if a.admin {
-		roles = append(roles, named{"3", "admin"})
-	}
-	return document(http.StatusCreated, map[string]tokenView{"token": {
-		ExpiresAt: expires.UTC(), User: named{a.id, a.name}, Project: named{a.projectID, a.name}, Roles: roles, Catalog: c.catalog(r),
-	}})
+	view := c.tokens[id].view()
+	view.Catalog = c.catalog(r, a)
+	return document(http.StatusCreated, map[string]tokenView{"token": view})
 }
 
-func (c *Cloud) catalog(r *call) []catalogView {
+func (c *Cloud) validateToken(r *call) reply {
+	subject, ok := c.tokens[r.Header.Get("X-Subject-Token")]
+	if !ok {
+		return notFound("Failed to validate token")
+	}
+	return wrapped("token", subject.view())
+}
+
+func (t token) view() tokenView {
+	a := t.account
+	roles := append([]string{"reader", "member"}, a.extraRoles...)
+	if a.admin {
+		roles = append(roles, "admin")
+	}
+	return tokenView{
+		ExpiresAt: t.expires.UTC(), User: named{a.id, a.name}, Project: named{a.projectID, a.name},
+		Roles: each(roles, func(role string) named { return named{"id-" + role, role} }),
+	}
+}
+
+func (c *Cloud) catalog(r *call, a *account) []catalogView {
 	service := func(serviceType, name, path string) catalogView {
 		return catalogView{serviceType, name, each([]string{"public", "internal"}, func(visibility string) endpointView {
 			return endpointView{visibility, Region, Region, r.origin() + path}
@@ -219,5 +244,6 @@ func (c *Cloud) catalog(r *call) []catalogView {
 		service("placement", "placement", placementRoot),
 		service("image", "glance", imageRoot),
 		service("network", "neutron", networkRoot),
+		service("volumev3", "cinderv3", volumeRoot+"/v3/"+a.projectID),
 	}, func(s catalogView) bool { return !slices.Contains(c.unlisted, s.Type) })
 }

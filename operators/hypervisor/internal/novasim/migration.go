@@ -1,6 +1,7 @@
 package novasim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -34,6 +35,12 @@ type migration struct {
 	// vmState is the state in which the server ends up.
 	vmState string
 	arrived bool
+	// began and due are the start and the end of the copy or rebuild.
+	began, due time.Time
+	// switched is set once the guest runs on the destination, if Nova has not noticed.
+	switched bool
+	// doomed is set on an evacuation that was requested while another still unwound.
+	doomed bool
 	// orphaned is set once the source has restarted and forgotten the migration, whose record then never ends.
 	orphaned         bool
 	created, updated time.Time
@@ -152,6 +159,8 @@ func (c *Cloud) fail(m *migration, status, exception string) {
 		s.taskState, s.updated = "", c.now
 		if m.kind == kindEvacuation {
 			s.vmState, s.fault = vmError, explain(exception)
+		} else if m.kind == kindLive && !m.began.IsZero() {
+			s.connectOnly(m.source, m.dest)
 		}
 	}
 	c.finishAction(m.action, exception)
@@ -173,6 +182,7 @@ func (c *Cloud) arrive(m *migration, vmState string) {
 	if m.kind != kindEvacuation {
 		delete(m.source.guests, m.server.id)
 	}
+	m.server.connectOnly(m.dest, m.source)
 	c.place(m.server, m.dest)
 	c.setState(m.server, vmState)
 	c.finishAction(m.action, "")
@@ -208,13 +218,53 @@ func (c *Cloud) admitQueued(h *host) {
 		if m.source == h && m.status == "queued" && !m.orphaned && free > 0 && h.computing {
 			free--
 			c.setStatus(m, "running")
-			c.step(m, c.opts.Timings.LiveMigration, c.finishLive)
+			c.prepareDestination(m)
+			c.work(m)
 		}
 	}
 }
 
+// work starts, or starts again, the part of a move that takes time.
+func (c *Cloud) work(m *migration) {
+	duration, finish := c.opts.Timings.LiveMigration, c.finishLive
+	switch m.kind {
+	case kindCold:
+		duration, finish = c.opts.Timings.ColdMigration, c.finishCold
+	case kindEvacuation:
+		duration, finish = c.opts.Timings.Evacuation, c.finishEvacuation
+	}
+	duration = cmp.Or(m.server.behavior.Duration, duration)
+	due := c.now.Add(duration)
+	m.began, m.due = c.now, due
+	c.step(m, duration, func(m *migration) {
+		if m.due.Equal(due) {
+			finish(m)
+		}
+	})
+}
+
+// prepareDestination connects a server's ports and volumes to the destination of its live migration as well.
+func (c *Cloud) prepareDestination(m *migration) {
+	for _, p := range m.server.ports {
+		p.inactive = append(p.inactive, m.dest)
+	}
+	for _, v := range m.server.volumes {
+		v.attach(m.dest)
+	}
+	if m.server.hasPort("direct", "direct-physical") {
+		c.incidents = append(c.incidents, Incident{Kind: Unplugged, Host: m.source.name, Server: m.server.id})
+	}
+}
+
 func (c *Cloud) finishLive(m *migration) {
-	if !m.server.behavior.Stall {
+	switch s := m.server; {
+	case m.arrived || m.switched || s.move != m || !m.source.computing:
+	case s.behavior.Refuse > 0:
+		s.behavior.Refuse--
+		c.fail(m, "failed", "")
+	case c.lacksKey(s):
+		c.fail(m, "error", keyRefused)
+	case !s.behavior.Stall:
 		c.completeLive(m)
 	}
 }
@@ -238,16 +288,35 @@ func (c *Cloud) coldMigrate(m *migration) {
 		c.record(m, "pre-migrating")
 		if m.server.move == m && c.claim(m) {
 			c.setStatus(m, "migrating")
-			c.step(m, c.opts.Timings.ColdMigration, c.finishCold)
+			c.work(m)
 		}
 	})
 }
 
 func (c *Cloud) finishCold(m *migration) {
-	if m.server.move == m && m.source.computing && !c.failsOnTheWay(m) {
+	switch s := m.server; {
+	case s.move != m || !m.source.computing || c.failsOnTheWay(m):
+	case c.lacksKey(s):
+		c.arriveBroken(m, keyRefused)
+	case s.behavior.ArriveBroken:
+		c.arriveBroken(m, "PortBindingFailed")
+	default:
 		c.arrive(m, vmResized)
 		c.setStatus(m, "finished")
 	}
+}
+
+// arriveBroken fails the last step of a migration, after the server has changed hosts. Nova does not roll that back.
+func (c *Cloud) arriveBroken(m *migration, exception string) {
+	s := m.server
+	c.arrive(m, vmError)
+	if s.fault = exception; m.kind == kindCold {
+		s.power = powerShutdown
+		c.incidents = append(c.incidents, Incident{Kind: Broken, Host: m.dest.name, Server: s.id})
+	}
+	c.releaseAll(m.uuid)
+	c.finishAction(m.action, exception)
+	c.setStatus(m, "error")
 }
 
 func (c *Cloud) confirmCold(m *migration) {
@@ -257,27 +326,4 @@ func (c *Cloud) confirmCold(m *migration) {
 		c.setState(m.server, m.vmState)
 		c.setStatus(m, "confirmed")
 	})
-}
-
-func (c *Cloud) evacuate(m *migration) {
-	m.server.taskState, m.server.updated = taskRebuilding, c.now
-	c.record(m, "accepted")
-	c.step(m, c.opts.Timings.Schedule, func(m *migration) {
-		if c.claim(m) {
-			c.setStatus(m, "pre-migrating")
-			c.step(m, c.opts.Timings.Evacuation, c.finishEvacuation)
-		}
-	})
-}
-
-func (c *Cloud) finishEvacuation(m *migration) {
-	if c.failsOnTheWay(m) {
-		return
-	}
-	if s := m.server; m.source.guests[s.id] != nil {
-		c.incidents = append(c.incidents, Incident{Kind: RanTwice, Host: m.source.name, Server: s.id})
-	}
-	m.server.fault = ""
-	c.arrive(m, m.vmState)
-	c.setStatus(m, "done")
 }

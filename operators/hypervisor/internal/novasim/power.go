@@ -1,6 +1,9 @@
 package novasim
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // IncidentKind names a way in which a tenant was harmed.
 type IncidentKind string
@@ -9,10 +12,16 @@ type IncidentKind string
 const (
 	// GuestPoweredOff is a power-off of a host on which a server ran. Crash does not count.
 	GuestPoweredOff IncidentKind = "GuestPoweredOff"
-	// RanTwice is a server that was evacuated while it still ran on its old host.
+	// RanTwice is a server that was evacuated while it still ran on another host.
 	RanTwice IncidentKind = "RanTwice"
 	// GroupRace is two members of an anti-affinity group that headed for one host.
 	GroupRace IncidentKind = "GroupRace"
+	// Erased is a server that a starting nova-compute destroyed because of an evacuation that had not moved it.
+	Erased IncidentKind = "Erased"
+	// Broken is a server that a cold migration left in ERROR on its destination.
+	Broken IncidentKind = "Broken"
+	// Unplugged is a server that was without its SR-IOV ports during a live migration.
+	Unplugged IncidentKind = "Unplugged"
 )
 
 // Incident is harm done to one server.
@@ -56,6 +65,35 @@ func (c *Cloud) StopCompute(name string) {
 func (c *Cloud) StartCompute(name string) {
 	defer c.enter()()
 	c.startCompute(c.mustHost(name))
+}
+
+// autoPrefix marks the reason of a service that nova-compute disabled itself.
+const autoPrefix = "AUTO: "
+
+// StopLibvirt stops libvirtd. The guests run on, and nova-compute disables its service unless that is disabled already.
+func (c *Cloud) StopLibvirt(name string) {
+	defer c.enter()()
+	h := c.mustHost(name)
+	h.libvirtDown = true
+	h.reportLibvirt()
+}
+
+// StartLibvirt undoes StopLibvirt. nova-compute enables its service if the reason is still its own.
+func (c *Cloud) StartLibvirt(name string) {
+	defer c.enter()()
+	h := c.mustHost(name)
+	h.libvirtDown = false
+	h.reportLibvirt()
+}
+
+func (h *host) reportLibvirt() {
+	switch {
+	case !h.computing:
+	case h.libvirtDown && !h.disabled:
+		h.setDisabled(true, autoPrefix+"Connection to libvirt lost: 1")
+	case !h.libvirtDown && strings.HasPrefix(h.disabledReason, autoPrefix):
+		h.setDisabled(false, "")
+	}
 }
 
 // StopBroker stops the message broker: every heartbeat ends, and every guest runs on.
@@ -103,6 +141,7 @@ func (c *Cloud) powerOn(h *host) {
 
 func (c *Cloud) crash(h *host) {
 	clear(h.guests)
+	h.libvirtDown = false
 	c.stopCompute(h)
 }
 
@@ -113,7 +152,11 @@ func (c *Cloud) stopCompute(h *host) {
 	}
 	h.computing = false
 	for _, m := range slices.Clone(h.moves) {
-		if m.dest == h && m.underWay() && !m.arrived {
+		switch {
+		case m.dest != h || !m.underWay() || m.arrived:
+		case m.switched:
+			c.step(m, c.opts.Timings.RPCTimeout, c.abandonOnDestination)
+		default:
 			c.fail(m, "error", "MessagingTimeout")
 		}
 	}
@@ -134,15 +177,22 @@ func (c *Cloud) startCompute(h *host) {
 	if !h.hasProvider {
 		h.createProvider()
 	}
+	h.reportLibvirt()
+	evacuated := map[*server]bool{}
 	for _, m := range slices.Clone(h.moves) {
-		if m.source == h {
+		switch {
+		case m.source != h:
+		case m.kind == kindEvacuation:
+			evacuated[m.server] = true
+			c.destroyEvacuated(m)
+		default:
 			c.tidyAfterRestart(m)
 		}
 	}
 	for _, s := range h.servers {
 		if s.taskState == taskDeleting {
 			c.destroy(s)
-		} else if s.runs() && h.guests[s.id] == nil {
+		} else if s.runs() && h.guests[s.id] == nil && !evacuated[s] {
 			c.setState(s, vmStopped)
 		}
 	}
@@ -150,15 +200,9 @@ func (c *Cloud) startCompute(h *host) {
 
 func (c *Cloud) tidyAfterRestart(m *migration) {
 	switch {
-	case m.kind == kindEvacuation && m.status == "done":
-		delete(m.source.guests, m.server.id)
-		if m.server.host != m.source {
-			c.release(m.server.id, m.source)
-		}
-		c.setStatus(m, "completed")
-	case m.kind != kindEvacuation && m.underWay() && !m.arrived && m.server.move == m:
+	case m.underWay() && !m.arrived && m.server.move == m:
 		c.fail(m, "error", "InstanceNotRunning")
-	case m.kind != kindEvacuation && m.underWay():
+	case m.underWay():
 		m.orphaned = true
 	}
 }

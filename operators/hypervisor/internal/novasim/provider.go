@@ -137,6 +137,7 @@ func (c *Cloud) allocate(consumer string, h *host, amounts resources) {
 	h.allocations[consumer] = amounts
 	h.book(amounts, 1)
 	c.consumers[consumer] = append(c.consumers[consumer], h)
+	c.consumerGenerations[consumer]++
 }
 
 func (c *Cloud) release(consumer string, h *host) {
@@ -149,6 +150,7 @@ func (c *Cloud) release(consumer string, h *host) {
 	c.consumers[consumer] = filter(c.consumers[consumer], func(other *host) bool { return other != h })
 	if len(c.consumers[consumer]) == 0 {
 		delete(c.consumers, consumer)
+		delete(c.consumerGenerations, consumer)
 	}
 }
 

@@ -13,6 +13,7 @@ const (
 	placementRoot = "/placement"
 	imageRoot     = "/image"
 	networkRoot   = "/network"
+	volumeRoot    = "/volume"
 )
 
 // api is a service with microversions. Versions before oldest answer in other shapes, and are not simulated.
@@ -61,6 +62,9 @@ func (c *Cloud) routes() {
 	c.computeRoutes()
 	c.placementRoutes()
 	c.lookupRoutes()
+	c.handle("GET "+imageRoot+"/v2/images/{id}", c.authenticated(c.showImage))
+	c.networkRoutes()
+	c.volumeRoutes()
 	c.controlRoutes()
 }
 
@@ -93,6 +97,8 @@ func (c *Cloud) computeRoutes() {
 		"POST /servers/{id}/action":                    c.withServer(c.actOnServer),
 		"GET /servers/{id}/os-instance-actions":        c.withServer(c.listActions),
 		"GET /servers/{id}/os-instance-actions/{item}": c.withServer(c.showAction),
+		"GET /servers/{id}/os-volume_attachments":      c.withServer(listServerVolumes),
+		"GET /servers/{id}/shares":                     c.withServer(c.listShares),
 		"GET /os-server-groups":                        withQuery("all_projects offset", c.listGroups),
 		"POST /os-server-groups":                       withBody(c.createGroup),
 		"GET /os-server-groups/{id}":                   c.showGroup,
@@ -140,6 +146,7 @@ func (c *Cloud) placementRoutes() {
 		"GET /allocation_candidates":               withQuery("in_tree resources required root_required member_of", c.listCandidates),
 		"GET /allocations/{id}":                    c.showAllocations,
 		"DELETE /allocations/{id}":                 c.deleteAllocations,
+		"POST /allocations":                        withBody(c.setAllocations),
 		"GET /traits":                              c.listTraits,
 		"GET /traits/{id}":                         c.showTrait,
 		"PUT /traits/{id}":                         c.createTrait,

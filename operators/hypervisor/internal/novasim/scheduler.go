@@ -26,7 +26,8 @@ func (c *Cloud) schedule(s *server, requested *host) *host {
 func (h *host) freeRAM() int { return h.total[classMemory] - h.residentRAM }
 
 func (c *Cloud) accepts(h *host, s *server) bool {
-	return h != s.host && h.mapped && !h.disabled && c.up(h) && h.hasRoom(s.needs()) &&
+	return h != s.host && h.mapped && !h.disabled && !h.filtered && c.up(h) && h.hasRoom(s.needs()) &&
+		!h.cell.down && (s.host == nil || s.host.cell == h.cell) && (s.move == nil || s.move.kind != kindLive || s.passesLiveChecks(h)) &&
 		(s.zone == "" || s.zone == h.zone()) &&
 		h.hasTraits(s.flavor.traits()) && s.group.allows(s, h) &&
 		(!c.opts.TenantIsolation || h.admitsProject(s.owner.projectID)) &&

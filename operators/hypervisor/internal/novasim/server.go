@@ -18,15 +18,18 @@ const (
 )
 
 const (
-	vmActive    = "active"
-	vmBuilding  = "building"
-	vmDeleted   = "deleted"
-	vmError     = "error"
-	vmPaused    = "paused"
-	vmRescued   = "rescued"
-	vmResized   = "resized"
-	vmStopped   = "stopped"
-	vmSuspended = "suspended"
+	vmActive      = "active"
+	vmBuilding    = "building"
+	vmDeleted     = "deleted"
+	vmError       = "error"
+	vmPaused      = "paused"
+	vmRescued     = "rescued"
+	vmResized     = "resized"
+	vmShelved     = "shelved"
+	vmOffloaded   = "shelved_offloaded"
+	vmSoftDeleted = "soft-delete"
+	vmStopped     = "stopped"
+	vmSuspended   = "suspended"
 
 	taskDeleting   = "deleting"
 	taskMigrating  = "migrating"
@@ -37,16 +40,28 @@ const (
 var statusOfVMState = map[string]string{
 	vmActive: "ACTIVE", vmBuilding: "BUILD", vmDeleted: "DELETED", vmError: "ERROR", vmPaused: "PAUSED",
 	vmRescued: "RESCUE", vmResized: "VERIFY_RESIZE", vmStopped: "SHUTOFF", vmSuspended: "SUSPENDED",
+	vmShelved: "SHELVED", vmOffloaded: "SHELVED_OFFLOADED", vmSoftDeleted: "SOFT_DELETED",
 }
 
-var statusOfTask = map[string]string{taskMigrating: "MIGRATING", taskRebuilding: "REBUILD", taskResizing: "RESIZE"}
+var statusOfTask = map[string]string{
+	taskMigrating: "MIGRATING", taskRebuilding: "REBUILD", taskResizing: "RESIZE", "rebuild_spawning": "REBUILD", "resize_prep": "RESIZE",
+	"resize_reverting": "REVERT_RESIZE", "rebooting": "REBOOT", "rebooting_hard": "HARD_REBOOT", "updating_password": "PASSWORD",
+}
+
+// The values of OS-EXT-STS:power_state.
+const (
+	powerRunning  = 1
+	powerPaused   = 3
+	powerShutdown = 4
+)
 
 // Server describes a tenant's server to add. It is put on its host at once, whether it fits or not.
 type Server struct {
 	Host string `json:"host"`
 	Name string `json:"name,omitempty"`
-	// Status is ACTIVE (the default), SHUTOFF, PAUSED, SUSPENDED, RESCUE or ERROR.
-	// For VERIFY_RESIZE, use ColdMigrate.
+	// Status is ACTIVE (the default), SHUTOFF, PAUSED, SUSPENDED, RESCUE, ERROR, BUILD, SHELVED,
+	// SHELVED_OFFLOADED or SOFT_DELETED. For VERIFY_RESIZE, use ColdMigrate. ERROR keeps the power state
+	// from before, so add a SHUTOFF server and use SetStatus for one that is in ERROR and off.
 	Status string `json:"status,omitempty"`
 	// Flavor is a flavor's name. The default is DefaultFlavor.
 	Flavor string `json:"flavor,omitempty"`
@@ -57,6 +72,14 @@ type Server struct {
 	VolumeBacked bool              `json:"volumeBacked,omitempty"`
 	Locked       bool              `json:"locked,omitempty"`
 	Metadata     map[string]string `json:"metadata,omitempty"`
+	// ImageProperties gives the server an image of its own, or describes that of its root volume.
+	ImageProperties map[string]string `json:"imageProperties,omitempty"`
+	// Ports has the VNIC type of each port, such as "normal" or "direct".
+	Ports []string `json:"ports,omitempty"`
+	// Volumes are attached. The first is the root of a VolumeBacked server, which gets one if there is none.
+	Volumes []Volume `json:"volumes,omitempty"`
+	// Shares are the IDs of attached Manila shares.
+	Shares []string `json:"shares,omitempty"`
 }
 
 // ServerState is what is true of a server.
@@ -72,14 +95,6 @@ type ServerState struct {
 	Moves int `json:"moves"`
 }
 
-// MoveBehavior makes the migrations and evacuations of one server go wrong.
-type MoveBehavior struct {
-	// Fail is the number of moves that fail on the way.
-	Fail int
-	// Stall keeps a live migration running until it is aborted or forced to complete.
-	Stall bool
-}
-
 type server struct {
 	id, name     string
 	serial       int
@@ -91,10 +106,19 @@ type server struct {
 	locked       bool
 	metadata     map[string]string
 	tags         []string
+	// image is empty if the server is volume-backed, but imageProperties are not.
+	image           string
+	imageProperties map[string]string
+	ports           []*port
+	volumes         []*volume
+	shares          []string
 
-	host             *host
-	vmState          string
-	taskState        string
+	host      *host
+	vmState   string
+	taskState string
+	power     int
+	// lingers keeps a deleted server visible.
+	lingers          bool
 	fault            string
 	created, updated time.Time
 	actions          []*action
@@ -102,6 +126,8 @@ type server struct {
 	move     *migration
 	moves    int
 	behavior MoveBehavior
+	// unwinding counts the failed evacuations that have yet to reset the server's task.
+	unwinding int
 }
 
 // AddServer adds a server of the member's project, and returns its ID.
@@ -121,14 +147,18 @@ func (c *Cloud) addServer(spec Server) (string, error) {
 	s := c.newServer(spec.Name, c.accounts[Member], flavor, g)
 	s.zone, s.volumeBacked, s.locked = spec.Zone, spec.VolumeBacked, spec.Locked
 	maps.Copy(s.metadata, spec.Metadata)
+	s.shares, s.power = spec.Shares, powerRunning
 	c.allocate(s.id, h, s.needs())
 	c.place(s, h)
+	c.setImage(s, spec.ImageProperties)
+	c.plugPorts(s, spec.Ports)
+	c.attachVolumes(s, spec.Volumes)
 	c.setState(s, vmState)
 	return s.id, nil
 }
 
 func vmStateOf(status string) string {
-	for _, state := range []string{vmActive, vmStopped, vmPaused, vmSuspended, vmRescued, vmError} {
+	for _, state := range []string{vmActive, vmStopped, vmPaused, vmSuspended, vmRescued, vmError, vmBuilding, vmShelved, vmOffloaded, vmSoftDeleted} {
 		if statusOfVMState[state] == status {
 			return state
 		}
@@ -179,15 +209,13 @@ func (c *Cloud) SetStatus(id, status string) {
 	c.setState(c.mustServer(id), vmStateOf(status))
 }
 
-// SetMoveBehavior decides how a server's next moves go.
-func (c *Cloud) SetMoveBehavior(id string, behavior MoveBehavior) {
+// MarkDeleted takes a server to the last moment of its deletion, and keeps it there until DeleteServer:
+// its guest is gone and its status is DELETED, but Nova still lists it on its host.
+func (c *Cloud) MarkDeleted(id string) {
 	defer c.enter()()
 	s := c.mustServer(id)
-	wasStalled := s.behavior.Stall
-	s.behavior = behavior
-	if m := s.move; wasStalled && m != nil && m.status == "running" {
-		c.step(m, c.opts.Timings.LiveMigration, c.finishLive)
-	}
+	s.lingers = true
+	c.setState(s, vmDeleted)
 }
 
 // DeleteServer removes a server at once.
@@ -223,12 +251,29 @@ func (c *Cloud) place(s *server, h *host) {
 // setState ends a server's task in a state, and starts or stops its guest to match if its host can be told to.
 func (c *Cloud) setState(s *server, vmState string) {
 	s.vmState, s.taskState, s.updated = vmState, "", c.now
+	s.notePower()
 	switch {
 	case s.host == nil || !s.host.computing:
 	case s.runs():
 		s.host.guests[s.id] = s
 	case vmState != vmError:
 		delete(s.host.guests, s.id)
+	}
+	if vmState == vmOffloaded {
+		c.releaseAll(s.id)
+		c.place(s, nil)
+	}
+}
+
+func (s *server) notePower() {
+	switch {
+	case s.vmState == vmError:
+	case s.vmState == vmPaused:
+		s.power = powerPaused
+	case s.runs():
+		s.power = powerRunning
+	default:
+		s.power = powerShutdown
 	}
 }
 
@@ -240,12 +285,13 @@ func (c *Cloud) destroy(s *server) {
 	c.releaseAll(s.id)
 	c.setState(s, vmDeleted)
 	c.place(s, nil)
+	s.lingers = false
 	if s.group != nil {
 		s.group.members = filter(s.group.members, (*server).exists)
 	}
 }
 
-func (s *server) exists() bool { return s.vmState != vmDeleted }
+func (s *server) exists() bool { return s.vmState != vmDeleted || s.lingers }
 
 func (s *server) runs() bool {
 	if s.vmState == vmResized {

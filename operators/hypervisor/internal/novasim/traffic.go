@@ -28,8 +28,9 @@ type Fault struct {
 }
 
 type traffic struct {
-	faults   []*Fault
-	requests map[string]int
+	faults    []*Fault
+	requests  map[string]int
+	hostCalls int
 }
 
 // Inject adds a fault. The first one that matches a request applies.
@@ -50,7 +51,7 @@ func (c *Cloud) Requests() map[string]int {
 	return maps.Clone(c.requests)
 }
 
-// Writes counts the requests that could have changed Nova or Placement.
+// Writes counts the requests that could have changed the cloud.
 func (c *Cloud) Writes() int {
 	writes := 0
 	for route, count := range c.Requests() {
@@ -61,10 +62,17 @@ func (c *Cloud) Writes() int {
 	return writes
 }
 
+// HostCalls counts the calls that Nova made to compute hosts only to answer a reading.
+func (c *Cloud) HostCalls() int {
+	defer c.enter()()
+	return c.hostCalls
+}
+
 // ResetRequests sets all counts to zero.
 func (c *Cloud) ResetRequests() {
 	defer c.enter()()
 	clear(c.requests)
+	c.hostCalls = 0
 }
 
 // admit counts a request and returns the fault that it meets, or the zero Fault.

@@ -32,6 +32,8 @@ type reply struct {
 	body    []byte
 	message string
 	code    string
+	// delay holds the answer back.
+	delay time.Duration
 }
 
 type handler func(*call) reply
@@ -59,6 +61,11 @@ func badRequest(format string, args ...any) reply {
 }
 func notFound(format string, args ...any) reply { return refuse(http.StatusNotFound, format, args...) }
 func conflict(format string, args ...any) reply { return refuse(http.StatusConflict, format, args...) }
+
+// unexpected is Nova's answer to an exception that it does not handle.
+func unexpected(class string) reply {
+	return refuse(http.StatusInternalServerError, "Unexpected API Error. <class '%s'>", class)
+}
 
 // withBody decodes the request's body for a handler.
 func withBody[T any](next func(*call, T) reply) handler {
@@ -132,12 +139,8 @@ func (c *Cloud) handle(pattern string, next handler) {
 
 func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, fault Fault, next handler) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	if fault.Delay > 0 {
-		select {
-		case <-time.After(fault.Delay):
-		case <-r.Context().Done():
-			return
-		}
+	if !holdBack(r, fault.Delay) {
+		return
 	}
 	var answer reply
 	switch {
@@ -148,7 +151,7 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, fault Fault, next 
 	default:
 		answer = c.run(next, &call{Request: r, body: body, query: r.URL.Query(), header: w.Header()})
 	}
-	if fault.LoseReply {
+	if fault.LoseReply || !holdBack(r, answer.delay) {
 		panic(http.ErrAbortHandler)
 	}
 	if answer.message != "" {
@@ -157,6 +160,19 @@ func (c *Cloud) serve(w http.ResponseWriter, r *http.Request, fault Fault, next 
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(answer.status)
 	_, _ = w.Write(answer.body)
+}
+
+// holdBack waits, and reports whether the client did too.
+func holdBack(r *http.Request, delay time.Duration) bool {
+	if delay == 0 {
+		return true
+	}
+	select {
+	case <-time.After(delay):
+		return true
+	case <-r.Context().Done():
+		return false
+	}
 }
 
 func (c *Cloud) run(next handler, r *call) reply {
@@ -182,7 +198,12 @@ func errorDocument(path string, refusal reply) reply {
 		return document(status, map[string][]placementProblem{"errors": {{
 			status, http.StatusText(status), refusal.message, cmp.Or(refusal.code, "placement.undefined_code"),
 		}}})
-	case strings.HasPrefix(path, computeRoot):
+	case strings.HasPrefix(path, imageRoot):
+		title := http.StatusText(status)
+		return document(status, map[string]string{"message": refusal.message + "<br /><br />", "code": fmt.Sprint(status, " ", title), "title": title})
+	case strings.HasPrefix(path, networkRoot):
+		return document(status, map[string]map[string]string{"NeutronError": {"message": refusal.message, "detail": ""}})
+	case strings.HasPrefix(path, computeRoot), strings.HasPrefix(path, volumeRoot):
 		keys := map[int]string{400: "badRequest", 403: "forbidden", 404: "itemNotFound", 409: "conflictingRequest", 429: "overLimit"}
 		key = cmp.Or(keys[status], "computeFault")
 	}

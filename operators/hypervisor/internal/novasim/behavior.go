@@ -1,0 +1,33 @@
+package novasim
+
+import "time"
+
+// MoveBehavior makes the migrations and evacuations of one server go wrong.
+type MoveBehavior struct {
+	// Duration replaces the time of Timings for the copy or rebuild. A live migration progresses steadily all along.
+	Duration time.Duration
+	// Fail is the number of moves that fail on the way.
+	Fail int
+	// Refuse is the number of live migrations that libvirt refuses: the record says "failed", and nothing says why.
+	Refuse int
+	// Stall keeps a live migration from converging until it is aborted or forced to complete.
+	// What remains of it swings between two values.
+	Stall bool
+	// AbortFails makes a running live migration that is aborted end as "failed" rather than "cancelled".
+	AbortFails bool
+	// ArriveBroken makes a cold migration leave the server in ERROR on its destination.
+	ArriveBroken bool
+	// StayAccepted makes the conductor drop an evacuation, whose record and task then never end.
+	StayAccepted bool
+}
+
+// SetMoveBehavior decides how a server's moves go. One that was stalled or slow starts its copy or rebuild again.
+func (c *Cloud) SetMoveBehavior(id string, behavior MoveBehavior) {
+	defer c.enter()()
+	s := c.mustServer(id)
+	held := s.behavior.Stall || s.behavior.Duration != 0
+	s.behavior = behavior
+	if m := s.move; held && m != nil && m.underWay() && !m.began.IsZero() && !m.arrived {
+		c.work(m)
+	}
+}
