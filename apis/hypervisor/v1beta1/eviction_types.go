@@ -110,9 +110,15 @@ const (
 	ServerGone ServerOutcome = "Gone"
 	// ServerBlocked means that the server cannot be moved as it is.
 	ServerBlocked ServerOutcome = "Blocked"
-	// ServerFailed means that every attempt failed.
+	// ServerFailed means that every attempt failed, or that the server arrived in ERROR.
 	ServerFailed ServerOutcome = "Failed"
 )
+
+// Left reports whether the server is off the host, and needs nothing more.
+func (o ServerOutcome) Left() bool { return o == ServerMoved || o == ServerGone }
+
+// Stuck reports whether the server needs a person.
+func (o ServerOutcome) Stuck() bool { return o == ServerBlocked || o == ServerFailed }
 
 // ServerMove is the plan and the outcome for one server.
 type ServerMove struct {

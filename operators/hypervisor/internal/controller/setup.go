@@ -28,6 +28,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/onboarding"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/rollout"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/traits"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 )
 
 // Schemes are the API groups that the operator uses besides Kubernetes' own.
@@ -39,10 +40,11 @@ func Setup(_ context.Context, mgr manager.Manager) error {
 	if err != nil {
 		return err
 	}
+	moves := move.NewCoordinator(mgr)
 	for _, setup := range []func(manager.Manager, *cloud.Registry) error{
 		fleet.Setup,
 		hypervisor.Setup,
-		eviction.Setup,
+		func(mgr manager.Manager, clouds *cloud.Registry) error { return eviction.Setup(mgr, clouds, moves) },
 		node.Setup,
 		nodeeviction.Setup,
 		maintenance.Setup,
@@ -54,7 +56,7 @@ func Setup(_ context.Context, mgr manager.Manager) error {
 		decommission.Setup,
 		fenceable.Setup,
 		rollout.Setup,
-		failover.Setup,
+		func(mgr manager.Manager, clouds *cloud.Registry) error { return failover.Setup(mgr, clouds, moves) },
 		deadhost.Setup,
 	} {
 		if err := setup(mgr, clouds); err != nil {

@@ -3,9 +3,7 @@ package eviction
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +12,7 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -42,8 +41,8 @@ func (r *reconciler) newDrain(e *hypervisorv1.Eviction, c *cloud.Cloud) *drain {
 	d := &drain{reconciler: r, eviction: e, status: &e.Status, cloud: c, host: e.Status.Host, tick: min(time.Second, cloud.Interval(c.Fleet))}
 	d.holder, d.inherited = holderOf(e)
 	d.rules = rules{
-		now: time.Now(), maxAttempts: e.Spec.MaxAttempts, stallTimeout: e.Spec.StallTimeout.Duration, allowDowntime: e.Spec.AllowDowntime,
-		lostAfter: 2*time.Second + 10*d.tick, since: e.CreationTimestamp.Time,
+		Rules:       move.Rules{Now: time.Now(), Host: d.host, StallTimeout: e.Spec.StallTimeout.Duration, Tick: d.tick},
+		maxAttempts: e.Spec.MaxAttempts, allowDowntime: e.Spec.AllowDowntime, since: e.CreationTimestamp.Time,
 	}
 	return d
 }
@@ -58,37 +57,37 @@ func (d *drain) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s, err := d.survey(ctx)
+	t, err := d.track(ctx)
 	if err != nil {
 		return err
 	}
 	if d.status.StartTime == nil {
-		d.status.StartTime = new(metav1.NewTime(d.rules.now))
+		d.status.StartTime = new(metav1.NewTime(d.rules.Now))
 	}
 	if driver.RetryRequested(d.eviction) {
 		d.forgetFailures()
 	}
-	err = d.update(ctx, s)
+	err = d.update(ctx, t)
 	if service.Up {
-		err = errors.Join(err, d.launch(ctx, s))
+		err = errors.Join(err, d.launch(ctx, t))
 	}
-	if tally(d.status); err != nil {
+	if d.tally(); err != nil {
 		return err
 	}
-	d.pace.surveyed(d.eviction, d.rules.now)
+	d.pace.surveyed(d.eviction, d.rules.Now)
 	return d.conclude(ctx, service)
 }
 
 func (d *drain) forgetFailures() {
 	for i := range d.status.Servers {
-		if move := &d.status.Servers[i]; stuck(move) && move.Attempt == nil {
-			move.Attempts, move.FailedDestinations = 0, nil
+		if entry := &d.status.Servers[i]; entry.Outcome.Stuck() && entry.Attempt == nil {
+			entry.Attempts, entry.FailedDestinations = 0, nil
 		}
 	}
 }
 
 func (d *drain) conclude(ctx context.Context, service nova.Service) error {
-	working := slices.ContainsFunc(d.status.Servers, func(move hypervisorv1.ServerMove) bool { return !left(&move) && !stuck(&move) })
+	working := slices.ContainsFunc(d.entries(), func(e move.Entry) bool { return !e.Outcome().Left() && !e.Outcome().Stuck() })
 	switch {
 	case working && !service.Up:
 		d.status.Phase = hypervisorv1.EvictionRunning
@@ -96,9 +95,9 @@ func (d *drain) conclude(ctx context.Context, service nova.Service) error {
 			"nova-compute on %s is down, so nothing can migrate: start it, or create a Failover", d.host).After(surveyTicks * d.tick)
 	case working:
 		d.status.Phase = hypervisorv1.EvictionRunning
-		return outcome.Wait(hypervisorv1.ReasonDraining, "%s", describe(d.status)).After(d.tick)
+		return outcome.Wait(hypervisorv1.ReasonDraining, "%s", d.entries().Describe(d.host)).After(d.tick)
 	case d.status.Blockers > 0:
-		return d.blocked("%s", describe(d.status))
+		return d.blocked("%s", d.entries().Describe(d.host))
 	default:
 		return d.prove(ctx)
 	}
@@ -132,13 +131,13 @@ func (d *drain) prove(ctx context.Context) error {
 
 // abandoned returns a remedy if what is left will not go away by itself.
 func (d *drain) abandoned(evidence proof.Evidence) string {
-	quietFor := d.rules.now.Sub(evidence.LastMigration)
+	quietFor := d.rules.Now.Sub(evidence.LastMigration)
 	switch {
 	case evidence.Enabled || len(evidence.Servers) > 0:
 		return ""
-	case len(evidence.Migrations) > 0 && quietFor > d.rules.stallTimeout:
+	case len(evidence.Migrations) > 0 && quietFor > d.rules.StallTimeout:
 		return "end that migration, or correct its record in Nova's database"
-	case len(evidence.Migrations) == 0 && min(quietFor, d.rules.now.Sub(d.status.StartTime.Time)) > min(leftoverPatience, d.rules.stallTimeout):
+	case len(evidence.Migrations) == 0 && min(quietFor, d.rules.Now.Sub(d.status.StartTime.Time)) > min(leftoverPatience, d.rules.StallTimeout):
 		return "delete that server for good if it is soft-deleted, or else run nova-manage placement audit"
 	default:
 		return ""
@@ -157,33 +156,27 @@ func (d *drain) succeed(ctx context.Context) error {
 	return drained(d.eviction)
 }
 
-// rehearse reports the plan, and writes nothing to the cloud. It plans again only when asked to.
-func (d *drain) rehearse(ctx context.Context) error {
+// dryRun reports the plan, and writes nothing to the cloud. It plans again only when asked to.
+func (d *drain) dryRun(ctx context.Context) error {
 	if d.status.IsReady(d.eviction.Generation) && !driver.RetryRequested(d.eviction) {
 		return lastOutcome(d.eviction)
 	}
-	s, err := d.survey(ctx)
+	t, err := d.track(ctx)
 	if err != nil {
 		return err
 	}
 	d.status.Servers = nil
-	d.enroll(s)
-	for i := range d.status.Servers {
-		d.rules.classify(&d.status.Servers[i], s.of(d.status.Servers[i].ID))
+	if err := d.update(ctx, t); err != nil {
+		return err
 	}
-	v, err := d.look(ctx, s)
+	routing, err := t.Routing(ctx, d.entries())
 	if err != nil {
 		return err
 	}
-	others, err := d.others(ctx)
-	if err != nil {
-		return err
-	}
-	d.route(v, v.traffic(others))
-	tally(d.status)
+	d.route(routing)
 	d.status.Phase = hypervisorv1.EvictionPlanned
 	return outcome.Done(hypervisorv1.ReasonPlanned, "Dry run: %d of %d servers can move%s",
-		len(d.status.Servers)-int(d.status.Blockers), len(d.status.Servers), nameBlockers(d.status))
+		len(d.status.Servers)-int(d.status.Blockers), len(d.status.Servers), d.entries().NameBlockers())
 }
 
 // observeOnly is all that a restored or replayed Eviction does.
@@ -205,11 +198,5 @@ func (d *drain) observeOnly(ctx context.Context) error {
 }
 
 func drained(e *hypervisorv1.Eviction) error {
-	var broken strings.Builder
-	for _, move := range e.Status.Servers {
-		if move.Reason == hypervisorv1.ReasonServerError {
-			fmt.Fprintf(&broken, "; server %s is in ERROR on %s", label(move), move.Destination)
-		}
-	}
-	return outcome.Done(meta.ReasonSucceeded, "Host %s is disabled and empty%s", e.Status.Host, broken.String())
+	return outcome.Done(meta.ReasonSucceeded, "Host %s is disabled and empty", e.Status.Host)
 }

@@ -1,18 +1,15 @@
 // Package eviction drains hosts.
 //
-// Each pass reads the host from Nova, brings every server's entry in the status up to date (assess.go),
-// plans destinations (route.go), and requests as many moves as the limits allow (launch.go). A move
-// is recorded in the status before it is requested, so a restarted operator follows it up.
+// Package move follows and requests the moves. This package chooses each server's method (assess.go)
+// and destination (route.go), and proves the host empty (drain.go).
 package eviction
 
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -23,6 +20,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -36,20 +34,17 @@ import (
 type reconciler struct {
 	client  client.Client
 	live    client.Reader
-	events  events.EventRecorder
+	moves   *move.Coordinator
 	clouds  *cloud.Registry
 	holds   hold.Keeper
 	cleanup cleanup.Runner
-
-	// launching makes counting the moves under way and recording new ones one step.
-	launching sync.Mutex
-	pace      pacer
+	pace    pacer
 }
 
 // Setup adds the controller.
-func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+func Setup(mgr manager.Manager, clouds *cloud.Registry, moves *move.Coordinator) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-eviction"), clouds: clouds,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), moves: moves, clouds: clouds,
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds),
 	}
 	c := driver.New(mgr, "eviction", r, driver.WithFinalizer(hypervisorv1.EvictionFinalizer))
@@ -77,15 +72,15 @@ func (r *reconciler) affected(ctx context.Context, change cloud.Change) []reconc
 	for i := range list.Items {
 		e := &list.Items[i]
 		unblocked := change.Any() && e.Status.Phase == hypervisorv1.EvictionBlocked
-		if change.All || change.Hosts[e.Status.Host] || unblocked || r.doubted(ctx, e) {
+		if change.All || change.Hosts[e.Status.Host] || unblocked || r.drainedHostLooksInUse(ctx, e) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e)})
 		}
 	}
 	return requests
 }
 
-// doubted catches a host that was drained and enabled again between two readings, which show no change.
-func (r *reconciler) doubted(ctx context.Context, e *hypervisorv1.Eviction) bool {
+// drainedHostLooksInUse catches a host that was drained and enabled again between two readings, which show no change.
+func (r *reconciler) drainedHostLooksInUse(ctx context.Context, e *hypervisorv1.Eviction) bool {
 	if e.Status.Phase != hypervisorv1.EvictionSucceeded {
 		return false
 	}
@@ -124,7 +119,7 @@ func (r *reconciler) Reconcile(ctx context.Context, e *hypervisorv1.Eviction) er
 	d := r.newDrain(e, c)
 	switch {
 	case e.Spec.DryRun:
-		return d.rehearse(ctx)
+		return d.dryRun(ctx)
 	case state == request.Replayed:
 		return d.observeOnly(ctx)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
@@ -63,25 +62,16 @@ func (d *drain) beingReplaced(ctx context.Context) (bool, error) {
 
 // windDown returns nil once none of our moves is under way, but for those that have stalled.
 func (d *drain) windDown(ctx context.Context) error {
-	if inFlight(d.status) == 0 || d.status.Phase == hypervisorv1.EvictionFailed {
+	if len(d.entries().InFlight()) == 0 || d.status.Phase == hypervisorv1.EvictionFailed {
 		return nil
 	}
-	s, err := d.survey(ctx)
+	t, err := d.track(ctx)
 	if err != nil {
 		return err
 	}
-	errs, moving := []error{d.update(ctx, s)}, 0
-	for i := range d.status.Servers {
-		move := &d.status.Servers[i]
-		if move.Attempt == nil || stuck(move) {
-			continue
-		}
-		moving++
-		if record := recordOf(move, s.records[move.ID]); record != nil && record.Status == nova.MigrationQueued {
-			errs = append(errs, tolerateLate(d.cloud.Nova.AbortMigration(ctx, move.ID, record.ID)))
-		}
-	}
-	tally(d.status)
+	errs := []error{d.update(ctx, t), t.AbortQueued(ctx, d.entries())}
+	moving := d.entries().Count(hypervisorv1.ServerMoving)
+	d.tally()
 	if err := errors.Join(errs...); err != nil || moving == 0 {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 	"github.com/rackyard/rackyard/pkg/request"
@@ -117,12 +118,12 @@ func (d *drain) takeHost(ctx context.Context) error {
 		return err
 	}
 	for i := range d.status.Servers {
-		if move := &d.status.Servers[i]; !left(move) {
-			move.Attempt = nil
-			mark(move, hypervisorv1.ServerFailed, hypervisorv1.ReasonPreempted, "left to "+current.Holder.String())
+		if entry := &d.status.Servers[i]; !entry.Outcome.Left() {
+			entry.Attempt = nil
+			move.Migration(entry).Mark(hypervisorv1.ServerFailed, hypervisorv1.ReasonPreempted, "left to "+current.Holder.String())
 		}
 	}
-	tally(d.status)
+	d.tally()
 	return fail(d.eviction, outcome.Stall(hypervisorv1.ReasonPreempted, "%s took host %s, and recovers its servers: delete this Eviction", current.Holder, d.host))
 }
 
@@ -130,7 +131,7 @@ func (d *drain) start(ctx context.Context, state request.State) error {
 	if d.status.StartTime != nil {
 		return nil
 	}
-	if err := request.Start(ctx, d.eviction, d.eviction.Spec.StartBefore, d.rules.now); err != nil {
+	if err := request.Start(ctx, d.eviction, d.eviction.Spec.StartBefore, d.rules.Now); err != nil {
 		return err
 	}
 	// It started before, but has no status to show for it.
@@ -138,7 +139,7 @@ func (d *drain) start(ctx context.Context, state request.State) error {
 	if d.rules.adopt {
 		return nil
 	}
-	d.status.Phase, d.status.StartTime, d.status.Servers = hypervisorv1.EvictionRunning, new(metav1.NewTime(d.rules.now)), nil
+	d.status.Phase, d.status.StartTime, d.status.Servers = hypervisorv1.EvictionRunning, new(metav1.NewTime(d.rules.Now)), nil
 	return driver.Save(ctx)
 }
 

@@ -1,14 +1,13 @@
 // Package failover fences a dead host, evacuates its servers, and later brings it back.
 //
 // No server may ever run twice, so nothing is evacuated without a recent word from the BMC that the
-// host is off (fence.go). An evacuation is recorded in the status before it is requested (launch.go),
-// so a restarted operator follows it up instead of repeating it (assess.go).
+// host is off (fence.go). Package move follows and requests the evacuations. This package decides
+// which servers may go (assess.go), where to (launch.go), and restores their power states.
 package failover
 
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +25,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 	"github.com/rackyard/rackyard/pkg/peer"
@@ -47,15 +47,13 @@ type reconciler struct {
 	clouds  *cloud.Registry
 	holds   hold.Keeper
 	cleanup cleanup.Runner
-
-	// launching keeps two Failovers from each moving a member of one server group.
-	launching sync.Mutex
+	moves   *move.Coordinator
 }
 
 // Setup adds the controller.
-func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
+func Setup(mgr manager.Manager, clouds *cloud.Registry, moves *move.Coordinator) error {
 	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(), clouds: clouds,
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), clouds: clouds, moves: moves,
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds),
 	}
 	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.Failover{})
@@ -221,7 +219,11 @@ func (r *reconciler) newPass(f *hypervisorv1.Failover, c *cloud.Cloud) *pass {
 	return &pass{
 		reconciler: r, failover: f, status: &f.Status, cloud: c, host: f.Status.Host, holder: holderOf(f), tick: tick,
 		children: child.Requests{Client: r.client, Live: r.live, Owner: f},
-		rules:    rules{now: time.Now(), host: f.Status.Host, allowDataLoss: f.Spec.AllowDataLoss, lostAfter: 2*time.Second + 10*tick},
+		rules: rules{
+			// A server stays down while Nova cannot take requests, so those are repeated without end.
+			Rules:         move.Rules{Now: time.Now(), Host: f.Status.Host, StallTimeout: rebuildTimeout, Tick: tick, RetryLost: true},
+			allowDataLoss: f.Spec.AllowDataLoss,
+		},
 	}
 }
 

@@ -52,7 +52,7 @@ func (p *pass) begin(ctx context.Context) error {
 	if err := driver.Save(ctx); err != nil {
 		return err
 	}
-	if err := request.Start(ctx, p.failover, startBefore(p.failover), p.rules.now); err != nil {
+	if err := request.Start(ctx, p.failover, startBefore(p.failover), p.rules.Now); err != nil {
 		return err
 	}
 	p.status.Phase = hypervisorv1.FailoverFencing

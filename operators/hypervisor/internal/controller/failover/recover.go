@@ -134,11 +134,11 @@ func (p *pass) windDown(ctx context.Context) error {
 			return p.wait(hypervisorv1.ReasonFencing, "Waiting for PowerAction %q to end", action.Name)
 		}
 	}
-	if p.count(moving) == 0 {
+	if p.moving() == 0 {
 		return nil
 	}
-	if _, err := p.update(ctx); err != nil || p.count(moving) == 0 {
+	if _, err := p.update(ctx); err != nil || p.moving() == 0 {
 		return err
 	}
-	return p.wait(hypervisorv1.ReasonEvacuating, "Waiting for the evacuations under way to end: %d left", p.count(moving))
+	return p.wait(hypervisorv1.ReasonEvacuating, "Waiting for the evacuations under way to end: %d left", p.moving())
 }

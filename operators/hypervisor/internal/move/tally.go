@@ -1,0 +1,86 @@
+package move
+
+import (
+	"fmt"
+	"strings"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+)
+
+// namedBlockers keeps a message short; status.servers has them all.
+const namedBlockers = 3
+
+// Entries are all the servers of one status.
+type Entries []Entry
+
+// Migrations returns the entries of an Eviction.
+func Migrations(servers []hypervisorv1.ServerMove) Entries { return entriesOf(servers, Migration) }
+
+// Evacuations returns the entries of a Failover.
+func Evacuations(servers []hypervisorv1.ServerEvacuation) Entries {
+	return entriesOf(servers, Evacuation)
+}
+
+func entriesOf[T any](servers []T, entryOf func(*T) Entry) Entries {
+	entries := make(Entries, len(servers))
+	for i := range servers {
+		entries[i] = entryOf(&servers[i])
+	}
+	return entries
+}
+
+// Where returns the entries that match.
+func (entries Entries) Where(matches func(Entry) bool) Entries {
+	var matching Entries
+	for _, e := range entries {
+		if matches(e) {
+			matching = append(matching, e)
+		}
+	}
+	return matching
+}
+
+// Count returns how many servers have an outcome.
+func (entries Entries) Count(outcome hypervisorv1.ServerOutcome) int {
+	return len(entries.Where(func(e Entry) bool { return e.Outcome() == outcome }))
+}
+
+// InFlight returns the entries that have a request under way.
+func (entries Entries) InFlight() Entries {
+	return entries.Where(func(e Entry) bool { return e.Attempt() != nil })
+}
+
+func (entries Entries) stuck() Entries {
+	return entries.Where(func(e Entry) bool { return e.Outcome().Stuck() })
+}
+
+// Tally returns a status's progress and its number of blockers.
+func (entries Entries) Tally() (progress string, blockers int32) {
+	left := entries.Where(func(e Entry) bool { return e.Outcome().Left() })
+	return fmt.Sprintf("%d/%d", len(left), len(entries)), int32(len(entries.stuck()))
+}
+
+// Describe sums up the servers of a host for a condition's message.
+func (entries Entries) Describe(host string) string {
+	progress, _ := entries.Tally()
+	parts := []string{progress + " servers have left " + host}
+	for _, outcome := range []hypervisorv1.ServerOutcome{hypervisorv1.ServerMoving, hypervisorv1.ServerPending, hypervisorv1.ServerWaiting} {
+		if count := entries.Count(outcome); count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, strings.ToLower(string(outcome))))
+		}
+	}
+	return strings.Join(parts, ", ") + entries.NameBlockers()
+}
+
+// NameBlockers returns sentences to append to a message, each after a full stop. It is empty without blockers.
+func (entries Entries) NameBlockers() string {
+	var text strings.Builder
+	stuck := entries.stuck()
+	for _, e := range stuck[:min(len(stuck), namedBlockers)] {
+		fmt.Fprintf(&text, ". Server %s: %s", e.Label(), *e.message)
+	}
+	if rest := len(stuck) - namedBlockers; rest > 0 {
+		fmt.Fprintf(&text, ". See status.servers for %d more", rest)
+	}
+	return text.String()
+}
