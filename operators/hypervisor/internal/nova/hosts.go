@@ -30,6 +30,9 @@ func (s Service) AutoDisabled() bool {
 	return !s.Enabled && strings.HasPrefix(s.DisabledReason, "AUTO: ")
 }
 
+// Open reports whether the scheduler may use the host, now or as soon as Nova sees fit.
+func (s Service) Open() bool { return s.Enabled || s.AutoDisabled() }
+
 type wireService struct {
 	ID, Host, Zone, Status, State string
 	DisabledReason                string    `json:"disabled_reason"`
