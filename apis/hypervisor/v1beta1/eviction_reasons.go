@@ -30,6 +30,10 @@ const (
 	ReasonServerSuspended = "ServerSuspended"
 	// ReasonServerRescued means that the server is in rescue mode.
 	ReasonServerRescued = "ServerRescued"
+	// ReasonServerShelved means that the server is shelved, but still has its disks on the host.
+	ReasonServerShelved = "ServerShelved"
+	// ReasonServerSoftDeleted means that the server is deleted, but can still be restored from its disks on the host.
+	ReasonServerSoftDeleted = "ServerSoftDeleted"
 	// ReasonServerError means that the server is in ERROR.
 	ReasonServerError = "ServerError"
 	// ReasonUnconfirmedResize means that someone else's resize awaits confirmation.
@@ -38,12 +42,20 @@ const (
 	ReasonUnsupportedState = "UnsupportedState"
 	// ReasonHardAffinity means that the server must stay with the rest of its group.
 	ReasonHardAffinity = "HardAffinity"
-	// ReasonNeedsDowntime means that the server's flavor rules out live migration.
+	// ReasonNeedsDowntime means that the server cannot move without a restart, or without losing its network for a while.
 	ReasonNeedsDowntime = "NeedsDowntime"
+	// ReasonNeedsTenantKey means that moving the server takes a key of its owner's, which the Fleet's user may not read.
+	ReasonNeedsTenantKey = "NeedsTenantKey"
+	// ReasonUnmovable means that the server has a device or a share with which Nova refuses the move.
+	ReasonUnmovable = "Unmovable"
+	// ReasonCheckFailed means that Neutron, Cinder or Glance did not answer whether the move would harm the server.
+	ReasonCheckFailed = "CheckFailed"
+	// ReasonMovesHalted means that the server is held back, because a move of the same kind left another in ERROR.
+	ReasonMovesHalted = "MovesHalted"
 	// ReasonNoDestination means that no other host can take the server.
 	ReasonNoDestination = "NoDestination"
 	// ReasonMigrationFailed means that Nova refused or failed the move.
 	ReasonMigrationFailed = "MigrationFailed"
-	// ReasonMigrationStalled means that the move stayed at one step for longer than the stall timeout.
+	// ReasonMigrationStalled means that the move made no progress for longer than the stall timeout.
 	ReasonMigrationStalled = "MigrationStalled"
 )

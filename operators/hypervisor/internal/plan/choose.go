@@ -29,6 +29,7 @@ const (
 	full
 	groupPolicy
 	alreadyFailed
+	older
 	verdicts
 )
 
@@ -39,9 +40,10 @@ var verdictText = [verdicts]string{
 	full:          "without enough free capacity",
 	groupPolicy:   "ruled out by its server group",
 	alreadyFailed: "already tried",
+	older:         "with an older hypervisor",
 }
 
-func (p *Planner) choose(s *server, avoid []string, order strategy) (*host, *Blocker) {
+func (p *Planner) choose(s *server, avoid []string, mode Mode, order strategy) (*host, *Blocker) {
 	if s.tiedToHost() {
 		return nil, &Blocker{
 			HardAffinity: true,
@@ -54,14 +56,14 @@ func (p *Planner) choose(s *server, avoid []string, order strategy) (*host, *Blo
 		if h == s.on {
 			continue
 		}
-		v := s.judge(h, avoid)
+		v := s.judge(h, avoid, mode)
 		rejected[v]++
 		if v == fits && (best == nil || s.prefers(h, best, order)) {
 			best = h
 		}
 	}
 	if best == nil {
-		return nil, &Blocker{Message: explain(rejected)}
+		return nil, &Blocker{OlderFits: rejected[older] > 0, Message: explain(rejected)}
 	}
 	return best, nil
 }
@@ -78,7 +80,7 @@ func (s *server) tiedToHost() bool {
 	return true
 }
 
-func (s *server) judge(h *host, avoid []string) verdict {
+func (s *server) judge(h *host, avoid []string, mode Mode) verdict {
 	switch {
 	case !h.Available:
 		return unavailable
@@ -92,6 +94,8 @@ func (s *server) judge(h *host, avoid []string) verdict {
 		return groupPolicy
 	case slices.Contains(avoid, h.Name):
 		return alreadyFailed
+	case mode != Offline && h.HypervisorVersion != 0 && h.HypervisorVersion < s.on.HypervisorVersion:
+		return older
 	default:
 		return fits
 	}

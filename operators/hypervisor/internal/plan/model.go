@@ -91,6 +91,8 @@ type Host struct {
 	Available bool
 	Free      Resources
 	Traits    []string
+	// HypervisorVersion is 0 if it is not known.
+	HypervisorVersion int
 }
 
 // Server is a server and what it asks of a host.
@@ -154,18 +156,36 @@ type Options struct {
 	Avoid map[string][]string
 	// Stay holds the IDs of servers that are left out of the plan.
 	Stay map[string]bool
+	// Modes says, by server ID, how each moves.
+	Modes map[string]Mode
 }
+
+// Mode is how a server moves, as far as that narrows its destinations.
+type Mode int
+
+const (
+	// Offline is a cold migration or an evacuation.
+	Offline Mode = iota
+	// Live is a live migration, which Nova refuses to an older hypervisor.
+	Live
+	// LiveOrRestart is Live unless only older hypervisors fit.
+	LiveOrRestart
+)
 
 // Move is the plan for one server: a destination, or a blocker.
 type Move struct {
 	Server      string
 	Destination string
-	Blocker     *Blocker
+	// Restart is set if a LiveOrRestart server cannot reach its destination live.
+	Restart bool
+	Blocker *Blocker
 }
 
 // Blocker says why a server has no destination.
 type Blocker struct {
 	// HardAffinity is set if the server's group ties it to its host, so that no capacity would help.
 	HardAffinity bool
-	Message      string
+	// OlderFits is set if a host could take the server but for its older hypervisor.
+	OlderFits bool
+	Message   string
 }

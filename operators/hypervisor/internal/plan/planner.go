@@ -138,14 +138,19 @@ func (p *Planner) prefer(names []string) {
 func (p *Planner) place(servers []*server, options Options, order strategy) []Move {
 	moves := make([]Move, 0, len(servers))
 	for _, s := range servers {
-		to, blocker := p.choose(s, options.Avoid[s.ID], order)
+		mode := options.Modes[s.ID]
+		to, blocker := p.choose(s, options.Avoid[s.ID], mode, order)
+		restart := blocker != nil && blocker.OlderFits && mode == LiveOrRestart
+		if restart {
+			to, blocker = p.choose(s, options.Avoid[s.ID], Offline, order)
+		}
 		if blocker != nil {
 			moves = append(moves, Move{Server: s.ID, Blocker: blocker})
 			continue
 		}
 		s.moveTo(to)
 		to.arrivals++
-		moves = append(moves, Move{Server: s.ID, Destination: to.Name})
+		moves = append(moves, Move{Server: s.ID, Destination: to.Name, Restart: restart})
 	}
 	return moves
 }
