@@ -1,16 +1,17 @@
 OPERATORS := baremetal dataplane hypervisor capi-maas heat
 MODULES   := apis internal pkg $(addprefix operators/,$(OPERATORS)) e2e
 
-LAB      ?= light
-CLUSTER  ?= native
-RUN      ?= .
-AREA     ?= .
-OPERATOR ?= $(OPERATORS)
-MODULE   ?= $(MODULES)
-PREFIX   ?= /usr/local
-VERSION  ?= dev
-DIST     ?= dist
-BIN      ?= bin
+LAB       ?= light
+CLUSTER   ?= native
+OPENSTACK ?= 2025.1
+RUN       ?= .
+AREA      ?= .
+OPERATOR  ?= $(OPERATORS)
+MODULE    ?= $(MODULES)
+PREFIX    ?= /usr/local
+VERSION   ?= dev
+DIST      ?= dist
+BIN       ?= bin
 
 # Static binaries suit the images, and one setting means one build cache.
 export CGO_ENABLED ?= 0
@@ -24,7 +25,7 @@ PACKAGES  = $(addsuffix /...,$(addprefix ./,$(MODULE)))
 COMMANDS := $(foreach o,$(OPERATORS),./operators/$o/cmd/$o-operator) ./pkg/cmd/kubectl-rackyard
 tool      = $$(go run ./internal/cmd/tool $1)
 checksums = find apis compat deploy docs/api -type f -exec cksum {} +
-lab       = go run ./e2e/cmd/lab $1 --lab $(LAB) --cluster $(CLUSTER)
+lab       = go run ./e2e/cmd/lab $1 --lab $(LAB) --cluster $(CLUSTER) --openstack $(OPENSTACK)
 # Tests are compiled outside the lab, which has no network to fetch modules from, and run inside.
 in-lab    = go test -exec '"$(abspath $(or $(RACKYARD_LAB_DIR),.lab))/bin/lab" exec'
 release   = go run ./e2e/cmd/release $1 --dir '$(DIST)' --version '$(VERSION)' --registry '$(REGISTRY)'
@@ -38,10 +39,10 @@ help: ## List the targets
 
 ##@ Try it
 
-demo: ## Start the lab and tell Rackyard's story in it [LAB=light|full]
+demo: ## Start the lab and tell Rackyard's story in it [LAB=light|full] [OPENSTACK=2025.1|zed]
 	@$(call lab,demo)
 
-lab-up: ## Start the lab; its kubeconfig is .lab/kubeconfig [LAB=light|full] [CLUSTER=native|kind]
+lab-up: ## Start the lab; its kubeconfig is .lab/kubeconfig [LAB=light|full] [CLUSTER=native|kind] [OPENSTACK=2025.1|zed]
 	@$(call lab,up)
 
 lab-down: ## Stop the lab
@@ -81,7 +82,7 @@ test: ## Run the tests that need only Go [MODULE=pkg] [RUN=pattern]
 	go test -timeout 30m -run '$(RUN)' $(PACKAGES)
 
 e2e: LAB = full
-e2e: lab-up ## Run the black-box tests on the full lab [AREA=heat] [RUN=pattern] [CLUSTER=native|kind]
+e2e: lab-up ## Run the black-box tests on the full lab [AREA=heat] [RUN=pattern] [CLUSTER=native|kind] [OPENSTACK=2025.1|zed]
 	$(in-lab) -tags e2e -v -p 1 -count 1 -timeout 3h -run '$(RUN)' ./e2e/$(AREA)/...
 
 race: ## Run the tests under the race detector; it needs a C compiler [MODULE=pkg] [RUN=pattern]

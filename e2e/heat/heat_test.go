@@ -18,6 +18,7 @@ import (
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/image"
 	"github.com/rackyard/rackyard/e2e/internal/kube"
+	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
 
 const (
@@ -133,8 +134,12 @@ func (f *fixture) rotatePasswords() {
 
 func (f *fixture) failSync() {
 	before := f.pods()
-	f.Update(f.heat, func() { f.heat.Spec.Release = "2023.1" })
-	assert.Contains(f.t, f.refused(heatv1.ReasonSchemaSyncFailed), "the image holds Heat 19")
+	next, held := "2025.2", "Heat 24"
+	if f.Lab.OpenStack == lab.Zed {
+		next, held = "2023.1", "Heat 19"
+	}
+	f.Update(f.heat, func() { f.heat.Spec.Release = next })
+	assert.Contains(f.t, f.refused(heatv1.ReasonSchemaSyncFailed), "the image holds "+held)
 	assert.Equal(f.t, before, f.pods())
 	f.writeStack("update")
 }
@@ -148,7 +153,7 @@ func (f *fixture) changeImage() {
 
 	f.Update(f.heat, func() {
 		spec := &f.heat.Spec
-		spec.ContainerImage, spec.ImageProfile, spec.Release = rebuilt.Reference, heatv1.ProfilePodified, heat.Release
+		spec.ContainerImage, spec.ImageProfile, spec.Release = rebuilt.Reference, heatv1.ProfilePodified, string(f.Lab.OpenStack)
 	})
 	f.refused(heatv1.ReasonSchemaSyncing)
 	f.WaitReady(f.heat)

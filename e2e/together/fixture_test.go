@@ -8,11 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -37,19 +35,8 @@ type fixture struct {
 func start(t *testing.T, spec site.Spec, adjust ...func(*hypervisorv1.FleetSpec)) *fixture {
 	t.Helper()
 	f := &fixture{t: t, cloud: labtest.OpenStack(t)}
-	spec.Name = labtest.UniqueName(t)
-	var err error
-	f.site, err = site.Start(t.Context(), labtest.Lab(t), spec)
-	t.Cleanup(func() { assert.NoError(t, f.site.Remove(context.WithoutCancel(t.Context()))) })
-	require.NoError(t, err)
-
-	f.Env, f.fleet = labtest.New(t, site.APIs...), f.site.Fleet()
-	f.Timeout = 10 * time.Minute
-	t.Cleanup(func() {
-		// A fenced node would keep the namespace of a failed test from going.
-		_, err := f.Lab.Exec(context.WithoutCancel(t.Context()), "kubectl", "annotate", "baremetalnodes", "--all", "--namespace", f.Namespace, baremetalv1.FenceAnnotation+"-", "--overwrite", "baremetal.rackyard.io/unfenced-by=clean-up")
-		assert.NoError(t, err)
-	})
+	f.site, f.Env = labtest.Site(t, spec)
+	f.fleet, f.Timeout = f.site.Fleet(), 10*time.Minute
 	for _, change := range adjust {
 		change(&f.fleet.Spec)
 	}

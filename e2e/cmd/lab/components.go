@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
 	"github.com/rackyard/rackyard/e2e/internal/component/capi"
@@ -16,6 +17,7 @@ import (
 	"github.com/rackyard/rackyard/e2e/internal/component/runner"
 	"github.com/rackyard/rackyard/e2e/internal/component/sshd"
 	"github.com/rackyard/rackyard/e2e/internal/demo"
+	"github.com/rackyard/rackyard/e2e/internal/demo/guests"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
 
@@ -45,14 +47,12 @@ func components(cluster lab.Cluster) []lab.Component {
 }
 
 // story is the demo, in the order of its telling.
-var story = []demo.Step{
-	demo.BareMetal,
-	demo.DataPlane,
-	demo.Drain,
-	demo.Rollout,
-	demo.Failover.Overlapping(),
-	demo.Heat.Overlapping(),
-	demo.Maas.Overlapping(),
+func story(variant lab.Variant) []demo.Step {
+	hypervisor := []demo.Step{demo.Drain, demo.Rollout, demo.Failover.Overlapping()}
+	if variant.HasGuests() {
+		hypervisor = guests.Steps()
+	}
+	return slices.Concat([]demo.Step{demo.BareMetal, demo.DataPlane}, hypervisor, []demo.Step{demo.Heat.Overlapping(), demo.Maas.Overlapping()})
 }
 
 var plugin = lab.Component{

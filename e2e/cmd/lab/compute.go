@@ -17,22 +17,20 @@ import (
 
 func computeCommand() *cobra.Command {
 	var hosts, servers uint8
+	var realHosts bool
 	add := computeVerb("add ZONE", "Add an availability zone with hosts and servers, replacing one of that name",
 		func(ctx context.Context, l *lab.Lab, zone string) error {
-			return addZone(ctx, l, zone, int(hosts), int(servers))
+			return addZone(ctx, l, zone, int(hosts), int(servers), realHosts)
 		})
 	add.Flags().Uint8Var(&hosts, "hosts", 3, "number of hosts")
 	add.Flags().Uint8Var(&servers, "servers", 2, "number of servers on each host")
+	add.Flags().BoolVar(&realHosts, "real", false, "run guests with libvirt and QEMU, in place of Nova's fake driver")
 
 	cmd := &cobra.Command{Use: "compute", Short: "Manage the compute hosts of the full lab's OpenStack"}
 	cmd.AddCommand(add,
 		computeVerb("remove ZONE", "Remove a zone with its hosts and servers", removeZone),
-		computeVerb("start HOST", "Start a host's nova-compute", func(ctx context.Context, _ *lab.Lab, host string) error {
-			return openstack.PowerOn(ctx, host)
-		}),
-		computeVerb("stop HOST", "Kill a host's nova-compute", func(ctx context.Context, _ *lab.Lab, host string) error {
-			return openstack.PowerOff(ctx, host)
-		}))
+		computeVerb("start HOST", "Power a host on", openstack.PowerOn),
+		computeVerb("stop HOST", "Cut a host's power", openstack.PowerOff))
 	return cmd
 }
 
@@ -51,7 +49,7 @@ func computeVerb(use, short string, run func(ctx context.Context, l *lab.Lab, na
 	}
 }
 
-func addZone(ctx context.Context, l *lab.Lab, name string, hosts, serversPerHost int) error {
+func addZone(ctx context.Context, l *lab.Lab, name string, hosts, serversPerHost int, realHosts bool) error {
 	if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
 		return fmt.Errorf("%q cannot name a zone: %s", name, problems[0])
 	}
@@ -59,13 +57,13 @@ func addZone(ctx context.Context, l *lab.Lab, name string, hosts, serversPerHost
 	if err != nil {
 		return err
 	}
-	zone, err := cloud.AddZone(ctx, name, make([]openstack.HostSpec, hosts)...)
+	zone, err := cloud.AddZone(ctx, name, slices.Repeat([]openstack.HostSpec{{Real: realHosts}}, hosts)...)
 	if err != nil {
 		return err
 	}
 	var servers []openstack.ServerSpec
 	for _, host := range zone.Hosts {
-		servers = append(servers, slices.Repeat([]openstack.ServerSpec{{Host: host}}, serversPerHost)...)
+		servers = append(servers, slices.Repeat([]openstack.ServerSpec{{Host: host, Guest: realHosts}}, serversPerHost)...)
 	}
 	if _, err := zone.Boot(ctx, servers...); err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,38 +23,6 @@ const (
 	startCommand = "start-components"
 	tellCommand  = "tell"
 )
-
-// choice is the lab that the user asked for. What is empty follows a running lab.
-type choice struct {
-	profile lab.Profile
-	cluster lab.Cluster
-}
-
-func (c *choice) register(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar((*string)(&c.profile), "lab", "", "light or full (default: that which is running, else light)")
-	cmd.Flags().StringVar((*string)(&c.cluster), "cluster", "", "native or kind (default: that which is running, else native)")
-	return cmd
-}
-
-// resolve fills in the defaults. The settings of running are empty if no lab runs.
-// A light lab gives way to a full one, but a full one is too slow to start to be replaced unasked.
-func (c choice) resolve(running lab.Settings) (choice, error) {
-	c.profile = cmp.Or(tidy(c.profile), running.Profile, lab.Light)
-	c.cluster = cmp.Or(tidy(c.cluster), running.Cluster, lab.Native)
-	switch {
-	case c.profile != lab.Light && c.profile != lab.Full:
-		return c, fmt.Errorf("LAB must be light or full, not %q", c.profile)
-	case c.cluster != lab.Native && c.cluster != lab.Kind:
-		return c, fmt.Errorf("CLUSTER must be native or kind, not %q", c.cluster)
-	case c.cluster == lab.Kind && c.profile == lab.Light:
-		return c, errors.New("CLUSTER=kind needs LAB=full")
-	case running.Profile == lab.Full && c != choice{running.Profile, running.Cluster}:
-		return c, fmt.Errorf("a lab with LAB=%s CLUSTER=%s is running; ask for that one, or stop it with `make lab-down`", running.Profile, running.Cluster)
-	}
-	return c, nil
-}
-
-func tidy[T ~string](value T) T { return T(strings.ToLower(strings.TrimSpace(string(value)))) }
 
 func upCommand() *cobra.Command {
 	var c choice
@@ -81,7 +48,7 @@ func demoCommand() *cobra.Command {
 		Short: "Start the lab and tell the story, or tell some steps in a running lab as it is",
 		RunE: withLab(func(ctx context.Context, l *lab.Lab, steps []string) error {
 			return session(ctx, l, c, func() error {
-				if _, err := demo.Select(story, l.Profile, steps); err != nil {
+				if _, err := demo.Select(story(l.Variant), l.Profile, steps); err != nil {
 					return err
 				}
 				if len(steps) == 0 || !l.Running(ctx) {
@@ -112,22 +79,22 @@ func downCommand() *cobra.Command {
 
 // session runs work with a lab of the chosen kind. If it has to create that lab, an interrupt removes it again.
 func session(ctx context.Context, l *lab.Lab, c choice, work func() error) error {
-	var running lab.Settings
+	var running lab.Variant
 	if l.Running(ctx) {
-		running = l.Settings
+		running = l.Variant
 	}
-	c, err := c.resolve(running)
+	variant, err := c.resolve(running)
 	if err != nil {
 		return err
 	}
-	if c.profile == running.Profile {
+	if variant.Profile == running.Profile {
 		return work()
 	}
-	if err := c.profile.Supported(); err != nil {
+	if err := variant.Profile.Supported(); err != nil {
 		return err
 	}
 	if running.Profile != "" {
-		fmt.Printf("Replacing the %s lab with the %s one.\n", running.Profile, c.profile)
+		fmt.Printf("Replacing the %s lab with the %s one.\n", running.Profile, variant.Profile)
 	}
 	unlock, err := lab.TryLock(filepath.Join(l.Cache, "run", l.Name()+".lock"), lab.Exclusive)
 	if err != nil {
@@ -137,7 +104,7 @@ func session(ctx context.Context, l *lab.Lab, c choice, work func() error) error
 	if err := down(ctx, l); err != nil {
 		return err
 	}
-	if err := l.Create(ctx, c.profile, c.cluster); err != nil {
+	if err := l.Create(ctx, variant); err != nil {
 		return err
 	}
 	err = work()
@@ -227,5 +194,5 @@ func startComponents(ctx context.Context, l *lab.Lab, names []string) error {
 }
 
 func tell(ctx context.Context, l *lab.Lab, steps []string) error {
-	return demo.Tell(ctx, l, story, steps)
+	return demo.Tell(ctx, l, story(l.Variant), steps)
 }

@@ -10,22 +10,27 @@ import (
 )
 
 func TestChoice(t *testing.T) {
-	light := lab.Settings{Profile: lab.Light, Cluster: lab.Native}
-	onKind := lab.Settings{Profile: lab.Full, Cluster: lab.Kind}
+	light := lab.Variant{Profile: lab.Light, Cluster: lab.Native, OpenStack: lab.Epoxy}
+	full := lab.Variant{Profile: lab.Full, Cluster: lab.Native, OpenStack: lab.Epoxy}
+	oldOnKind := lab.Variant{Profile: lab.Full, Cluster: lab.Kind, OpenStack: lab.Zed}
 	for name, tt := range map[string]struct {
-		asked, want choice
-		running     lab.Settings
-		problem     string
+		asked         choice
+		running, want lab.Variant
+		problem       string
 	}{
-		"the default":              {want: choice{lab.Light, lab.Native}},
-		"as people type it":        {asked: choice{" Full", "KIND "}, want: choice{lab.Full, lab.Kind}},
-		"whatever runs":            {running: onKind, want: choice{lab.Full, lab.Kind}},
-		"light gives way":          {running: light, asked: choice{profile: lab.Full}, want: choice{lab.Full, lab.Native}},
-		"full does not":            {running: onKind, asked: choice{lab.Light, lab.Native}, problem: "make lab-down"},
-		"nor does it change nodes": {running: onKind, asked: choice{lab.Full, lab.Native}, problem: "CLUSTER=kind is running"},
-		"an unknown profile":       {asked: choice{profile: "heavy"}, problem: `light or full, not "heavy"`},
-		"an unknown cluster":       {asked: choice{cluster: "k3s"}, problem: `native or kind, not "k3s"`},
-		"kind without pods":        {asked: choice{cluster: lab.Kind}, problem: "needs LAB=full"},
+		"the default":              {want: light},
+		"as people type it":        {asked: choice{" Full", "KIND ", "Zed"}, want: oldOnKind},
+		"a release by its name":    {asked: choice{Profile: lab.Full, OpenStack: "Epoxy"}, want: full},
+		"whatever runs":            {running: oldOnKind, want: oldOnKind},
+		"light gives way":          {running: light, asked: choice{Profile: lab.Full}, want: full},
+		"full does not":            {running: full, asked: choice(light), problem: "make lab-down"},
+		"nor does it change nodes": {running: oldOnKind, asked: choice{Cluster: lab.Native}, problem: "CLUSTER=kind OPENSTACK=zed is running"},
+		"nor its release":          {running: full, asked: choice{OpenStack: lab.Zed}, problem: "OPENSTACK=2025.1 is running"},
+		"an unknown profile":       {asked: choice{Profile: "heavy"}, problem: `light or full, not "heavy"`},
+		"an unknown cluster":       {asked: choice{Cluster: "k3s"}, problem: `native or kind, not "k3s"`},
+		"an unknown release":       {asked: choice{OpenStack: "yoga"}, problem: `2025.1 or zed, not "yoga"`},
+		"kind without pods":        {asked: choice{Cluster: lab.Kind}, problem: "CLUSTER=kind needs LAB=full"},
+		"zed without OpenStack":    {asked: choice{OpenStack: lab.Zed}, problem: "OPENSTACK=zed needs LAB=full"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := tt.asked.resolve(tt.running)

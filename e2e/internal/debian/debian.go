@@ -14,8 +14,14 @@ import (
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
 
-// suite is the Debian release of every root file system. It has OpenStack Zed.
-const suite = "bookworm"
+// Suite is a Debian release.
+type Suite string
+
+// The suites that root file systems are built from.
+const (
+	Bookworm Suite = "bookworm"
+	Trixie   Suite = "trixie"
+)
 
 // Package is a Debian package that the lab needs on the machine.
 type Package struct {
@@ -92,12 +98,13 @@ func aptGet(ctx context.Context, l *lab.Lab, args ...string) error {
 // Rootfs is a minimal Debian with some packages, built once per user.
 type Rootfs struct {
 	Name     string
+	Suite    Suite
 	Packages []string
 }
 
 // Dir is where Build puts the tree. Another list of packages gives another folder.
 func (r Rootfs) Dir(l *lab.Lab) string {
-	inputs := append(slices.Sorted(slices.Values(r.Packages)), suite)
+	inputs := append(slices.Sorted(slices.Values(r.Packages)), string(r.Suite))
 	return filepath.Join(l.Cache, "rootfs", r.Name+"-"+lab.Digest(inputs...))
 }
 
@@ -122,7 +129,7 @@ func (r Rootfs) Build(ctx context.Context, l *lab.Lab) error {
 		return err
 	}
 
-	lab.Note("building the %s root file system from Debian %s; this takes minutes, once", r.Name, suite)
+	lab.Note("building the %s root file system from Debian %s; this takes minutes, once", r.Name, r.Suite)
 	partial := dir + ".partial"
 	if err := os.RemoveAll(partial); err != nil {
 		return err
@@ -137,7 +144,9 @@ func (r Rootfs) Build(ctx context.Context, l *lab.Lab) error {
 		"--dpkgopt=path-include=/usr/share/doc/*/copyright",
 		`--aptopt=Acquire::Check-Valid-Until "false"`,
 		`--aptopt=Acquire::Check-Date "false"`,
-		suite, partial)
+		string(r.Suite), partial)
+	// A kernel's package would spend a minute on an initial RAM disk that nothing boots.
+	cmd.Env = append(cmd.Env, "INITRD=No")
 	if err := l.Logged("rootfs-"+r.Name, cmd); err != nil {
 		return err
 	}

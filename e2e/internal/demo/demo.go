@@ -4,6 +4,7 @@ package demo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,17 +21,19 @@ import (
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
 
-// Step is one chapter of the story. It stands alone, in its own namespace.
+// Step is one chapter of the story. It can be told alone.
 type Step struct {
-	// Name selects it: `lab demo NAME`. Its namespace is demo-NAME.
+	// Name selects it: `lab demo NAME`.
 	Name string
+	// Group, if set, makes steps share the namespace demo-GROUP. Otherwise each has demo-NAME.
+	Group string
 	// Title says in a line what it shows.
 	Title string
 	// Only, if set, keeps it out of the other profile.
 	Only lab.Profile
 	// APIs are the AddToScheme functions of the kinds that it uses.
 	APIs []kube.AddToScheme
-	// Run finds its namespace empty, but the outside systems as its last run left them.
+	// Run finds its namespace empty or as its group left it, and the outside systems as its last run left them.
 	// It leaves its objects for the user to explore.
 	Run func(context.Context, *Story) error
 
@@ -43,7 +46,15 @@ func (s Step) Overlapping() Step {
 	return s
 }
 
-func (s Step) namespace() string { return "demo-" + s.Name }
+func (s Step) namespace() string { return "demo-" + cmp.Or(s.Group, s.Name) }
+
+func namespaces(steps []Step) []string {
+	names := make([]string, len(steps))
+	for i, step := range steps {
+		names[i] = step.namespace()
+	}
+	return slices.Compact(names)
+}
 
 func (s Step) fits(profile lab.Profile) bool { return s.Only == "" || s.Only == profile }
 
@@ -74,7 +85,7 @@ func Tell(ctx context.Context, l *lab.Lab, all []Step, names []string) error {
 	if err != nil {
 		return err
 	}
-	if err := forget(ctx, l, steps); err != nil {
+	if err := renew(ctx, l, namespaces(steps)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -101,19 +112,24 @@ type telling struct {
 
 func begin(ctx context.Context, l *lab.Lab, step Step) *telling {
 	t := &telling{result: make(chan error, 1)}
-	go func() { t.result <- run(ctx, &Story{Lab: l, Namespace: step.namespace(), out: &t.narration}, step) }()
+	go func() { t.result <- run(ctx, &Story{Lab: l, Namespace: step.namespace(), Out: &t.narration}, step) }()
 	return t
 }
 
-// forget deletes what an earlier telling made.
-func forget(ctx context.Context, l *lab.Lab, steps []Step) error {
+// renew makes the namespaces, without what an earlier telling left in them.
+func renew(ctx context.Context, l *lab.Lab, namespaces []string) error {
 	cluster, err := kube.NewClient(l.Kubeconfig())
 	if err != nil {
 		return err
 	}
 	var group errgroup.Group
-	for _, step := range steps {
-		group.Go(func() error { return kube.DeleteNamespace(ctx, cluster, step.namespace()) })
+	for _, namespace := range namespaces {
+		group.Go(func() error {
+			if err := kube.DeleteNamespace(ctx, cluster, namespace); err != nil {
+				return err
+			}
+			return kube.CreateNamespace(ctx, cluster, namespace)
+		})
 	}
 	return group.Wait()
 }
@@ -122,9 +138,6 @@ func run(ctx context.Context, story *Story, step Step) error {
 	began := time.Now()
 	cluster, err := kube.NewClient(story.Lab.Kubeconfig(), step.APIs...)
 	if err != nil {
-		return err
-	}
-	if err := kube.CreateNamespace(ctx, cluster, story.Namespace); err != nil {
 		return err
 	}
 	story.Client = client.NewNamespacedClient(cluster, story.Namespace)

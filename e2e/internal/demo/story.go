@@ -27,13 +27,13 @@ type Story struct {
 	// Client is uncached, and confined to Namespace.
 	Client    client.Client
 	Namespace string
-
-	out io.Writer
+	// Out takes the narration.
+	Out io.Writer
 }
 
 // Say prints a line of narration.
 func (s *Story) Say(format string, args ...any) {
-	fmt.Fprintf(s.out, "  "+format+"\n", args...)
+	fmt.Fprintf(s.Out, "  "+format+"\n", args...)
 }
 
 // Create creates objects in the step's namespace.
@@ -102,7 +102,7 @@ func (s *Story) Show(ctx context.Context, name string, args ...string) error {
 	}
 	s.Say("$ %s", strings.Join(typed, " "))
 	for line := range strings.Lines(out) {
-		fmt.Fprintln(s.out, strings.TrimRight("    "+line, " \n"))
+		fmt.Fprintln(s.Out, strings.TrimRight("    "+line, " \n"))
 	}
 	return nil
 }

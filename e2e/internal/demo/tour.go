@@ -18,12 +18,12 @@ const namesShown = 3
 func tour(ctx context.Context, l *lab.Lab, all, told []Step) error {
 	fmt.Println("\nThe objects that the demo made")
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	for _, step := range told {
-		listing, err := l.Exec(ctx, "kubectl", "get", "rackyard", "--namespace="+step.namespace(), "--no-headers", "--output=custom-columns=:.kind,:.metadata.name")
+	for _, namespace := range namespaces(told) {
+		listing, err := l.Exec(ctx, "kubectl", "get", "rackyard", "--namespace="+namespace, "--no-headers", "--output=custom-columns=:.kind,:.metadata.name")
 		if err != nil {
 			return err
 		}
-		summarize(table, step.namespace(), listing)
+		summarize(table, namespace, listing)
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -38,7 +38,7 @@ To stop it:
 `, Relative(l.Path("env")))
 
 	if l.Profile == lab.Light {
-		fmt.Println("\nThat was on simulators. As root on Debian or Ubuntu, `make demo LAB=full` tells it on a real OpenStack, and adds:")
+		fmt.Println("\nThat was on simulators. As root on Debian or Ubuntu, `make demo LAB=full` tells it on a real OpenStack with real guests, and adds:")
 		for _, step := range all {
 			if !step.fits(l.Profile) {
 				fmt.Println("  -", step.Title)

@@ -40,13 +40,32 @@ const (
 	Kind Cluster = "kind"
 )
 
+// Release is the full lab's release of OpenStack.
+type Release string
+
+const (
+	// Epoxy has real compute hosts and guests beside those of Nova's fake driver.
+	Epoxy Release = "2025.1"
+	// Zed is the oldest release that Rackyard supports. It has only the fake driver.
+	Zed Release = "zed"
+)
+
+// Variant is what a user chooses of a lab.
+type Variant struct {
+	Profile   Profile `json:"profile"`
+	Cluster   Cluster `json:"cluster"`
+	OpenStack Release `json:"openstack"`
+}
+
+// HasGuests reports whether the lab can run real compute hosts and guests.
+func (v Variant) HasGuests() bool { return v.Profile == Full && v.OpenStack == Epoxy }
+
 // ErrNotRunning means that the lab has to be started first.
 var ErrNotRunning = supervisor.ErrNotRunning
 
 // Settings are fixed when a lab starts.
 type Settings struct {
-	Profile Profile `json:"profile"`
-	Cluster Cluster `json:"cluster"`
+	Variant
 	// PID is the supervisor's, as seen from outside the lab.
 	PID int `json:"pid,omitempty"`
 	// NetworkOf is a process whose network namespace the lab shares. Zero gives it its own.

@@ -53,7 +53,7 @@ func (p Profile) Supported() error {
 }
 
 // Create clears away what an earlier lab left, and makes an empty state folder.
-func (l *Lab) Create(ctx context.Context, profile Profile, cluster Cluster) error {
+func (l *Lab) Create(ctx context.Context, variant Variant) error {
 	if err := l.Destroy(ctx); err != nil {
 		return err
 	}
@@ -63,11 +63,11 @@ func (l *Lab) Create(ctx context.Context, profile Profile, cluster Cluster) erro
 	root, rootErr := toolchain.Root()
 	cache, cacheErr := toolchain.Cache()
 	for _, dir := range []string{l.Dir, root, cache} {
-		if profile == Full && sandbox.Hides(dir) {
+		if variant.Profile == Full && sandbox.Hides(dir) {
 			return fmt.Errorf("the full lab has its own /run, /var/lib and /var/log, and would not see %s; move it", dir)
 		}
 	}
-	l.Settings = Settings{Profile: profile, Cluster: cluster, Root: root, Cache: cache}
+	l.Settings = Settings{Variant: variant, Root: root, Cache: cache}
 	return errors.Join(rootErr, cacheErr, l.save(), os.MkdirAll(l.Path("home"), 0o700))
 }
 

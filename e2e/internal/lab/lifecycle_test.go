@@ -42,7 +42,7 @@ func open(t *testing.T) *lab.Lab {
 
 func launch(t *testing.T) *lab.Lab {
 	l := open(t)
-	require.NoError(t, l.Create(t.Context(), lab.Light, lab.Native))
+	require.NoError(t, l.Create(t.Context(), lab.Variant{Profile: lab.Light, Cluster: lab.Native}))
 	t.Cleanup(func() { assert.NoError(t, l.Destroy(context.WithoutCancel(t.Context()))) })
 	require.NoError(t, l.ProvideSelf())
 	require.NoError(t, l.Launch(t.Context()))
@@ -117,7 +117,7 @@ func TestNewLabFollowsAKilledOne(t *testing.T) {
 	require.NoError(t, syscall.Kill(l.PID, syscall.SIGKILL))
 	require.Eventually(t, func() bool { return !l.Running(t.Context()) }, time.Minute, 20*time.Millisecond)
 
-	require.NoError(t, l.Create(t.Context(), lab.Light, lab.Native))
+	require.NoError(t, l.Create(t.Context(), lab.Variant{Profile: lab.Light, Cluster: lab.Native}))
 	require.NoError(t, errors.Join(l.ProvideSelf(), l.Launch(t.Context())))
 	assert.NoFileExists(t, l.Path("stale"))
 	assert.True(t, alive(sleeper(t, l, 1)))
@@ -126,7 +126,7 @@ func TestNewLabFollowsAKilledOne(t *testing.T) {
 func TestForeignFolderIsLeftAlone(t *testing.T) {
 	l := open(t)
 	require.NoError(t, lab.WriteFile(l.Path("thesis.tex"), nil, 0o644))
-	require.ErrorContains(t, l.Create(t.Context(), lab.Light, lab.Native), "not a lab's")
+	require.ErrorContains(t, l.Create(t.Context(), lab.Variant{Profile: lab.Light, Cluster: lab.Native}), "not a lab's")
 	assert.FileExists(t, l.Path("thesis.tex"))
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
 // Named ports lie below the range that kernels use for outgoing connections.
@@ -31,6 +32,21 @@ func (l *Lab) HostAddress(subnet, host uint8) string {
 		return net.IPv4(10, 200, subnet, host).String()
 	}
 	return net.IPv4(127, 0, subnet, host).String()
+}
+
+// Bridge makes a bridge in the full lab's network, unless it is there, and gives the lab an address on it.
+func (l *Lab) Bridge(ctx context.Context, name, address string) error {
+	commands := []string{"address replace " + address + " dev " + name, "link set " + name + " up"}
+	if _, err := net.InterfaceByName(name); err != nil {
+		// Without a MAC address of its own, the bridge would change it as its ports come and go.
+		commands = append([]string{"link add " + name + " address 02:00:00:00:00:01 type bridge"}, commands...)
+	}
+	for _, command := range commands {
+		if _, err := l.Exec(ctx, "ip", strings.Fields(command)...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Endpoint is Address joined with the named Port.

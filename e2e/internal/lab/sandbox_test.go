@@ -35,7 +35,7 @@ func TestSandboxJoinsAnotherNetwork(t *testing.T) {
 	}, time.Minute, 10*time.Millisecond)
 
 	l := open(t)
-	require.NoError(t, l.Create(t.Context(), lab.Full, lab.Kind))
+	require.NoError(t, l.Create(t.Context(), lab.Variant{Profile: lab.Full, Cluster: lab.Kind}))
 	t.Cleanup(func() { assert.NoError(t, l.Destroy(context.WithoutCancel(t.Context()))) })
 	l.NetworkOf, l.Nameserver = node.Process.Pid, "10.96.0.10"
 	require.NoError(t, l.ProvideSelf())

@@ -66,7 +66,7 @@ func (c *Cloud) Boot(zone *openstack.Zone, count int, spec openstack.ServerSpec)
 // KillHost kills a host's nova-compute.
 func (c *Cloud) KillHost(host string) {
 	c.tb.Helper()
-	require.NoError(c.tb, openstack.PowerOff(c.tb.Context(), host))
+	require.NoError(c.tb, openstack.PowerOff(c.tb.Context(), c.lab, host))
 }
 
 // WithoutBroker waits until no other test needs RabbitMQ, and stops it while during runs.

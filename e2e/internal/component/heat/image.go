@@ -7,58 +7,39 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
+	"github.com/rackyard/rackyard/e2e/internal/debian"
 	"github.com/rackyard/rackyard/e2e/internal/image"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
 
-// Release is the OpenStack release that Debian's packages are of.
-const Release = "Zed"
-
 // Component gives the node the image.
 var Component = lab.Component{
 	Name: "heat-image", Only: lab.Full, Needs: []string{"node"},
-	Prepare: openstack.Rootfs.Build,
+	Prepare: func(ctx context.Context, l *lab.Lab) error { return rootfs(l).Build(ctx, l) },
 	Start: func(ctx context.Context, l *lab.Lab) error {
 		_, err := image.Load(ctx, l, Image(l))
 		return err
 	},
 }
 
-// unused is the bulk of what only the other services need, by folder.
-var unused = map[string]string{
-	"/usr/lib/python3/dist-packages": `nova nova-* neutron neutron-* keystone keystone-* glance glance-* placement openstack_placement-*
-		botocore boto3 numpy pip os_ken mypy mypyc grpc sphinx pygments oslo_vmware saml2 taskflow pyroute2 passlib ovs gevent
-		os_win os_brick zmq heat_integrationtests */tests`,
-	"/usr/lib/x86_64-linux-gnu": `*.a perl perl-base libperl* ceph lapack blas gconv librgw* librbd* librados*
-		libx265* libSvtAv1* libaom* librav1e* libprotobuf* libgrpc*`,
-	"/usr/lib":   "erlang rabbitmq udev mysql",
-	"/usr/bin":   "aria_* mariadb* myisam* my_* innochecksum perror replace resolve* perl* x86_64-linux-gnu-*",
-	"/usr/sbin":  "mariadbd",
-	"/usr/share": "doc perl perl5 mysql sphinx fonts ieee-data python-babel-localedata",
-	"/usr":       "include",
-	"/var/lib":   "mysql dpkg",
+func rootfs(l *lab.Lab) debian.Rootfs {
+	return debian.Rootfs{Name: "heat", Suite: openstack.Suite(l), Packages: []string{
+		"heat-api", "heat-api-cfn", "heat-engine", "python3-pymysql", "uwsgi-core", "uwsgi-plugin-python3", "ca-certificates",
+	}}
 }
 
-// Image is Heat as cut from the lab's OpenStack.
+// Image is Heat, of the lab's release of OpenStack.
 func Image(l *lab.Lab) image.Spec {
-	spec := image.Spec{Reference: "localhost/rackyard/heat:zed", Rootfs: openstack.Rootfs.Dir(l)}
-	for dir, patterns := range unused {
-		for pattern := range strings.FieldsSeq(patterns) {
-			spec.Exclude = append(spec.Exclude, dir+"/"+pattern)
-		}
-	}
-	slices.Sort(spec.Exclude) // The cached layer goes by this list.
-	return spec
+	return image.Spec{Reference: "localhost/rackyard/heat:" + string(l.OpenStack), Rootfs: rootfs(l).Dir(l)}
 }
 
 // userID is what Debian happened to give the heat user.
 func userID(l *lab.Lab) (int64, error) {
-	passwd, err := os.ReadFile(filepath.Join(openstack.Rootfs.Dir(l), "etc", "passwd"))
+	passwd, err := os.ReadFile(filepath.Join(rootfs(l).Dir(l), "etc", "passwd"))
 	if err != nil {
 		return 0, err
 	}
@@ -67,5 +48,5 @@ func userID(l *lab.Lab) (int64, error) {
 			return strconv.ParseInt(fields[2], 10, 64)
 		}
 	}
-	return 0, errors.New("the OpenStack root file system has no heat user")
+	return 0, errors.New("the root file system has no heat user")
 }

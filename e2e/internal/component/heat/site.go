@@ -82,7 +82,7 @@ func (s Site) Heat() (*heatv1.Heat, error) {
 	user, err := userID(s.Lab)
 	small := heatv1.Workload{Workers: 1, TerminationGracePeriodSeconds: 30}
 	return &heatv1.Heat{ObjectMeta: metav1.ObjectMeta{Name: "heat"}, Spec: heatv1.HeatSpec{
-		Distribution:   heatv1.Distribution{ImageProfile: heatv1.ProfileDebian, Release: Release, RunAsUser: user},
+		Distribution:   heatv1.Distribution{ImageProfile: heatv1.ProfileDebian, Release: string(s.Lab.OpenStack), RunAsUser: user},
 		ContainerImage: Image(s.Lab).Reference,
 		Database: heatv1.Database{
 			CredentialsRef: meta.LocalObjectReference{Name: "database"}, AdminCredentialsRef: &meta.LocalObjectReference{Name: "database-admin"},

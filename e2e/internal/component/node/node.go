@@ -6,10 +6,8 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -81,19 +79,11 @@ func configure(_ context.Context, l *lab.Lab) error {
 
 // connect makes the pod network. With no default route, nothing in the lab reaches beyond it.
 func connect(ctx context.Context, l *lab.Lab) error {
-	commands := []string{
-		"address replace " + Gateway + "/24 dev " + bridge,
-		"link set " + bridge + " up",
-		"route replace " + controlplane.ServiceNetwork + " dev " + bridge,
+	if err := l.Bridge(ctx, bridge, Gateway+"/24"); err != nil {
+		return err
 	}
-	if _, err := net.InterfaceByName(bridge); err != nil {
-		// Without a MAC address of its own, the bridge would change it as pods come and go.
-		commands = append([]string{"link add " + bridge + " address 02:00:00:00:00:01 type bridge"}, commands...)
-	}
-	for _, command := range commands {
-		if _, err := l.Exec(ctx, "ip", strings.Fields(command)...); err != nil {
-			return err
-		}
+	if _, err := l.Exec(ctx, "ip", "route", "replace", controlplane.ServiceNetwork, "dev", bridge); err != nil {
+		return err
 	}
 	return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0o644)
 }

@@ -20,9 +20,9 @@ const waitTimeout = 5 * time.Minute
 // ErrNoService means that Nova has no compute service of that name.
 var ErrNoService = errors.New("no compute service")
 
-// Cloud holds the administrator's clients, at the newest microversions.
+// Cloud holds the administrator's clients, at microversions that every release has.
 type Cloud struct {
-	Identity, Compute, Placement, Images, Network *gophercloud.ServiceClient
+	Identity, Compute, Placement, Images, Network, Volumes *gophercloud.ServiceClient
 	// TenantCompute is Compute in the project that owns the servers that Boot makes.
 	TenantCompute *gophercloud.ServiceClient
 
@@ -59,6 +59,7 @@ func Connect(ctx context.Context, l *lab.Lab) (*Cloud, error) {
 		Placement:     client(admin, "placement", endpoint(l, placementPort), "1.39"),
 		Images:        client(admin, "image", endpoint(l, glancePort)+"/v2", ""),
 		Network:       client(admin, "network", endpoint(l, neutronPort)+"/v2.0", ""),
+		Volumes:       client(admin, "volume", endpoint(l, cinderPort)+"/v3", "3.44"),
 		lab:           l,
 	}, nil
 }

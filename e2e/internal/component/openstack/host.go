@@ -1,58 +1,50 @@
 package openstack
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"strings"
 	"time"
 
+	"github.com/rackyard/rackyard/e2e/internal/component/sshd"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
-
-// computesSocket is that of etc/computes.py. It is abstract, and so private to the lab's network.
-const computesSocket = "@rackyard-computes"
 
 // HostSpec describes a compute host. Every field has a default.
 type HostSpec struct {
 	// Name is the service's short host name. It defaults to ZONE-c1, ZONE-c2 and so on.
 	Name string
+	// Real makes it a machine that runs guests with libvirt and QEMU. Otherwise it has Nova's fake driver.
+	Real bool
 	// Unzoned leaves the host out of its Zone's aggregate, as a host is that was just installed.
 	Unzoned bool
 	// ConcurrentLiveMigrations is Nova's max_concurrent_live_migrations, and like it defaults to 1.
 	ConcurrentLiveMigrations int
-	// MigrationTime is how long the driver holds each live migration. It defaults to a second.
+	// MigrationTime is how long the fake driver holds each live migration. It defaults to a second.
 	MigrationTime time.Duration
-	// VCPUs, MemoryMiB and DiskGiB are not overcommitted. By default 64 servers of Flavor fit.
+	// VCPUs, MemoryMiB and DiskGiB are a fake host's, and not overcommitted. By default 64 servers of Flavor fit.
 	VCPUs, MemoryMiB, DiskGiB int
 }
 
 // NodeName is the name of a host's hypervisor and resource provider.
 func NodeName(host string) string { return host + ".example.test" }
 
-func (h HostSpec) config() string {
-	return fmt.Sprintf(`[DEFAULT]
-host = %s
-max_concurrent_live_migrations = %d
-[lab]
-node = %s
-migration_seconds = %g
-vcpus = %d
-memory_mb = %d
-local_gb = %d
-`, h.Name, cmp.Or(h.ConcurrentLiveMigrations, 1), NodeName(h.Name), cmp.Or(h.MigrationTime, time.Second).Seconds(),
-		cmp.Or(h.VCPUs, 64), cmp.Or(h.MemoryMiB, 64*512), cmp.Or(h.DiskGiB, 1000))
+// PowerOn starts a host unless it runs, and does not wait for it.
+func PowerOn(ctx context.Context, l *lab.Lab, host string) error {
+	if !isReal(l, host) {
+		return tellComputes(ctx, "start", host)
+	}
+	return errors.Join(l.Start(ctx, sshd.Process(host)), os.WriteFile(readyFile(l, host), nil, 0o644))
 }
 
-// PowerOn starts a host's nova-compute unless it runs, and does not wait for it.
-func PowerOn(ctx context.Context, host string) error { return tellComputes(ctx, "start", host) }
-
-// PowerOff kills a host's nova-compute. Nova calls it down after ServiceDownTime.
-func PowerOff(ctx context.Context, host string) error { return tellComputes(ctx, "stop", host) }
+// PowerOff kills all that runs on a host. Nova calls it down after ServiceDownTime.
+func PowerOff(ctx context.Context, l *lab.Lab, host string) error {
+	if !isReal(l, host) {
+		return tellComputes(ctx, "stop", host)
+	}
+	return errors.Join(sshd.PowerOff(ctx, l, host), os.RemoveAll(readyFile(l, host)))
+}
 
 // PowerCommand is a command line that does PowerOn or PowerOff, for the hook of a simulated BMC.
 func PowerCommand(l *lab.Lab, host string, on bool) []string {
@@ -63,15 +55,16 @@ func PowerCommand(l *lab.Lab, host string, on bool) []string {
 	return []string{l.Binary("lab"), "compute", verb, host}
 }
 
-// HostRunning reports whether a host's nova-compute has finished starting, and has not been stopped since.
-func HostRunning(l *lab.Lab, host string) bool {
-	_, err := os.Stat(statePath(l, "hosts", host, "ready"))
-	return err == nil
-}
+// HostRunning reports whether a host has started, and has not been stopped since.
+func HostRunning(l *lab.Lab, host string) bool { return exists(readyFile(l, host)) }
 
 // StartHost is PowerOn, and waits until Nova shows the host up, or only forced down.
 func (c *Cloud) StartHost(ctx context.Context, host string) error {
-	if err := PowerOn(ctx, host); err != nil {
+	since, log := time.Now(), "compute-"+host
+	if isReal(c.lab, host) {
+		log = sshd.Process(host)
+	}
+	if err := PowerOn(ctx, c.lab, host); err != nil {
 		return err
 	}
 	err := lab.Poll(ctx, waitTimeout, func(ctx context.Context) error {
@@ -79,30 +72,27 @@ func (c *Cloud) StartHost(ctx context.Context, host string) error {
 			return errors.New("nova-compute has not started")
 		}
 		service, err := c.Service(ctx, host)
-		if err == nil && service.State != "up" && !service.ForcedDown {
+		switch {
+		case err != nil:
+			return err
+		case service.State != "up" && !service.ForcedDown:
 			return errors.New("its service is down")
+		case !isReal(c.lab, host):
+			return nil
+		case service.UpdatedAt.Before(since):
+			return errors.New("it has sent no heartbeat")
 		}
-		return err
+		return c.hasAgent(ctx, host)
 	})
 	if err != nil {
-		return fmt.Errorf("starting %s: %w\n%s", host, err, lab.Tail(c.lab.Log("compute-"+host)))
+		return fmt.Errorf("starting %s: %w\n%s", host, err, lab.Tail(c.lab.Log(log)))
 	}
 	return nil
 }
 
-func tellComputes(ctx context.Context, verb, host string) error {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", computesSocket)
-	if err != nil {
-		return fmt.Errorf("reaching the process nova-computes: %w", err)
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	if _, err := fmt.Fprintln(conn, verb, host); err != nil {
-		return err
-	}
-	answer, err := bufio.NewReader(conn).ReadString('\n')
-	if answer = strings.TrimSpace(answer); err == nil && answer != "ok" {
-		return errors.New(answer)
-	}
-	return err
+func readyFile(l *lab.Lab, host string) string { return statePath(l, "hosts", host, "ready") }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -3,10 +3,12 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rackyard/rackyard/e2e/internal/lab"
@@ -20,6 +22,10 @@ type ServerSpec struct {
 	Group string
 	// Flavor is the ID of a flavor other than the default.
 	Flavor string
+	// Guest gives it GuestFlavor and a port on GuestNetwork. It needs real hosts.
+	Guest bool
+	// Volume boots a guest from a Cinder volume, in place of a local disk.
+	Volume bool
 }
 
 // Boot boots servers in the zone as the Tenant, and returns their IDs once all are ACTIVE.
@@ -58,6 +64,18 @@ func (z *Zone) boot(ctx context.Context, spec ServerSpec) (string, error) {
 	}
 	if spec.Host != "" {
 		options.HypervisorHostname = NodeName(spec.Host)
+	}
+	if spec.Guest {
+		found, err := list(ctx, networks.List(z.cloud.Network, networks.ListOpts{Name: GuestNetwork}), networks.ExtractNetworks)
+		if err != nil || len(found) != 1 {
+			return "", errors.Join(errors.New("finding the guests' network"), err)
+		}
+		options.FlavorRef, options.Networks = cmp.Or(spec.Flavor, GuestFlavor), []servers.Network{{UUID: found[0].ID}}
+	}
+	if spec.Volume {
+		options.ImageRef, options.BlockDevice = "", []servers.BlockDevice{{
+			SourceType: servers.SourceImage, UUID: imageID, DestinationType: servers.DestinationVolume, VolumeSize: 1, DeleteOnTermination: true,
+		}}
 	}
 	server, err := servers.Create(ctx, z.cloud.TenantCompute, options, servers.SchedulerHintOpts{Group: spec.Group}).Extract()
 	if err != nil {

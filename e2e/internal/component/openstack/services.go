@@ -16,6 +16,7 @@ const (
 	keystonePort  = 5000
 	brokerPort    = 5672
 	novaPort      = 8774
+	cinderPort    = 8776
 	placementPort = 8778
 	glancePort    = 9292
 	neutronPort   = 9696
@@ -32,7 +33,7 @@ func start(ctx context.Context, l *lab.Lab) error {
 	if err := restoreData(ctx, l); err != nil {
 		return err
 	}
-	for _, stage := range [][]lab.Process{
+	stages := [][]lab.Process{
 		{database(l), portMapper(l)},
 		{
 			broker(l), keystone(l), wsgi(l, "placement", "placement-api", placementPort),
@@ -41,11 +42,17 @@ func start(ctx context.Context, l *lab.Lab) error {
 		{
 			daemon(l, "neutron-server", "neutron.cmd.eventlet.server", lab.Answering(endpoint(l, neutronPort))),
 			daemon(l, "nova-api", "nova.cmd.api", lab.Answering(endpoint(l, novaPort))),
-			daemon(l, "nova-conductor", "nova.cmd.conductor", registered(l, "nova-conductor")),
-			daemon(l, "nova-scheduler", "nova.cmd.scheduler", registered(l, "nova-scheduler")),
+			daemon(l, "nova-conductor", "nova.cmd.conductor", registered(l, "nova", "nova-conductor")),
+			daemon(l, "nova-scheduler", "nova.cmd.scheduler", registered(l, "nova", "nova-scheduler")),
 			computes(l),
 		},
-	} {
+	}
+	if l.HasGuests() {
+		stages[0] = append(stages[0], cephMonitor(l))
+		stages[1] = append(stages[1], cephManager(l), cephOSD(l))
+		stages[2] = append(stages[2], cinder(l)...)
+	}
+	for _, stage := range stages {
 		if err := runTogether(ctx, l, stage...); err != nil {
 			return err
 		}
@@ -67,7 +74,7 @@ func runTogether(ctx context.Context, l *lab.Lab, processes ...lab.Process) erro
 
 // process runs in the root file system, and restarts when one of its files in etc changes.
 func process(l *lab.Lab, name string, ready lab.Probe, files []string, command ...string) lab.Process {
-	p := lab.Process{Name: name, Command: command, Env: slices.Clone(environment), Root: Rootfs.Dir(l), Ready: ready}
+	p := lab.Process{Name: name, Command: command, Env: slices.Clone(environment), Root: rootfs(l).Dir(l), Ready: ready}
 	for _, file := range files {
 		p.Inputs = append(p.Inputs, statePath(l, "etc", file))
 	}
@@ -119,10 +126,10 @@ func daemon(l *lab.Lab, name, module string, ready lab.Probe) lab.Process {
 	return process(l, name, ready, []string{project + ".conf"}, "/usr/bin/python3", "-c", script, "--config-file=/srv/etc/"+project+".conf")
 }
 
-// registered is ready when a Nova service, which has no port, has recorded itself.
-func registered(l *lab.Lab, binary string) lab.Probe {
+// registered is ready when a service without a port has recorded itself in its database.
+func registered(l *lab.Lab, database, binary string) lab.Probe {
 	return func(ctx context.Context) error {
-		row, err := SQL(ctx, l, "SELECT id FROM nova.services WHERE `binary` = '"+binary+"'")
+		row, err := SQL(ctx, l, "SELECT id FROM "+database+".services WHERE `binary` = '"+binary+"'")
 		if err == nil && row == "" {
 			return fmt.Errorf("%s has not registered", binary)
 		}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/placement/v1/resourceproviders"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rackyard/rackyard/e2e/internal/component/sshd"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
 )
 
@@ -28,6 +30,8 @@ type Zone struct {
 	Name string
 	// Hosts are the short names of its hosts.
 	Hosts []string
+	// Machines are its real hosts.
+	Machines *sshd.Group
 
 	cloud     *Cloud
 	aggregate int
@@ -43,27 +47,25 @@ func (c *Cloud) AddZone(ctx context.Context, name string, hosts ...HostSpec) (*Z
 	if err != nil {
 		return nil, fmt.Errorf("creating the zone %s: %w", name, err)
 	}
-	zone := &Zone{Name: name, cloud: c, aggregate: aggregate.ID}
+	machines, err := sshd.NewGroup(c.lab)
+	if err != nil {
+		return nil, err
+	}
+	zone := &Zone{Name: name, Machines: machines, cloud: c, aggregate: aggregate.ID}
 	return zone, zone.AddHosts(ctx, hosts...)
 }
 
 // AddHosts starts further hosts, and returns when servers can be booted on them.
 func (z *Zone) AddHosts(ctx context.Context, hosts ...HostSpec) error {
-	l, first := z.cloud.lab, len(z.Hosts)
+	first := len(z.Hosts)
 	group, groupCtx := errgroup.WithContext(ctx)
 	for _, host := range hosts {
 		host.Name = cmp.Or(host.Name, fmt.Sprintf("%s-c%d", z.Name, len(z.Hosts)+1))
 		z.Hosts = append(z.Hosts, host.Name)
+		if err := z.install(ctx, host); err != nil {
+			return errors.Join(err, group.Wait())
+		}
 		group.Go(func() error {
-			if err := os.Mkdir(statePath(l, "hosts", host.Name), 0o755); err != nil {
-				return fmt.Errorf("the host name %s may be taken: %w", host.Name, err)
-			}
-			err := errors.Join(
-				os.WriteFile(statePath(l, "hosts", host.Name, "zone"), []byte(z.Name), 0o644),
-				os.WriteFile(statePath(l, "hosts", host.Name, "nova.conf"), []byte(host.config()), 0o644))
-			if err != nil {
-				return err
-			}
 			if err := z.cloud.StartHost(groupCtx, host.Name); err != nil {
 				return err
 			}
@@ -83,6 +85,20 @@ func (z *Zone) AddHosts(ctx context.Context, hosts ...HostSpec) error {
 		}
 	}
 	return nil
+}
+
+func (z *Zone) install(ctx context.Context, host HostSpec) error {
+	dir := statePath(z.cloud.lab, "hosts", host.Name)
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return fmt.Errorf("the host name %s may be taken: %w", host.Name, err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "zone"), []byte(z.Name), 0o644); err != nil {
+		return err
+	}
+	if host.Real {
+		return z.installMachine(ctx, host)
+	}
+	return os.WriteFile(filepath.Join(dir, "nova.conf"), []byte(host.fakeConfig()), 0o644)
 }
 
 func (c *Cloud) awaitDiscovery(ctx context.Context, host string) error {
@@ -158,7 +174,7 @@ func (c *Cloud) emptyHost(ctx context.Context, host string) error {
 }
 
 func (c *Cloud) removeHost(ctx context.Context, host string) error {
-	if err := PowerOff(ctx, host); err != nil {
+	if err := PowerOff(ctx, c.lab, host); err != nil {
 		return err
 	}
 	service, err := c.Service(ctx, host)
@@ -173,6 +189,9 @@ func (c *Cloud) removeHost(ctx context.Context, host string) error {
 	providers, err := list(ctx, pager, resourceproviders.ExtractResourceProviders)
 	for _, provider := range providers {
 		err = errors.Join(err, ignore(http.StatusConflict, resourceproviders.Delete(ctx, c.Placement, provider.UUID).Err))
+	}
+	if isReal(c.lab, host) {
+		err = errors.Join(err, c.removeMachine(ctx, host))
 	}
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ const Reference = "localhost/rackyard/ansible-runner:dev"
 // ssh refuses to run as a user who is not in /etc/passwd.
 const account = "runner:x:1001:0:Ansible runner:/runner:/bin/sh\n"
 
-var rootfs = debian.Rootfs{Name: "ansible-runner", Packages: []string{"ansible-core", "python3-ansible-runner", "openssh-client"}}
+var rootfs = debian.Rootfs{Name: "ansible-runner", Suite: debian.Bookworm, Packages: []string{"ansible-core", "python3-ansible-runner", "openssh-client"}}
 
 // Component loads the image into the node.
 var Component = lab.Component{

@@ -12,6 +12,7 @@ import (
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/e2e/internal/component/bmc"
+	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/kube"
 )
 
@@ -20,14 +21,14 @@ var APIs = []kube.AddToScheme{baremetalv1.AddToScheme, dataplanev1.AddToScheme, 
 
 // Fleet returns a Fleet, yet to be created, for the site's cloud. It discovers nothing, since the real cloud is shared.
 func (s *Site) Fleet() *hypervisorv1.Fleet {
-	interval := 500 * time.Millisecond
+	cloud, interval := "openstack", 500*time.Millisecond
 	if s.Zone != nil {
-		interval = 5 * time.Second
+		cloud, interval = openstack.Operator.Cloud, 5*time.Second
 	}
 	return &hypervisorv1.Fleet{
 		ObjectMeta: metav1.ObjectMeta{Name: "region"},
 		Spec: hypervisorv1.FleetSpec{
-			CredentialsRef: meta.LocalObjectReference{Name: cloudSecret}, Cloud: "openstack", PollInterval: &metav1.Duration{Duration: interval},
+			CredentialsRef: meta.LocalObjectReference{Name: cloudSecret}, Cloud: cloud, PollInterval: &metav1.Duration{Duration: interval},
 		},
 	}
 }

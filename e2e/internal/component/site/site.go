@@ -1,5 +1,5 @@
 // Package site puts the lab's parts together into whole servers. Each is a Nova compute host with a
-// BMC whose power stops and starts its nova-compute and, where asked for, an sshd for Ansible.
+// BMC whose power stops and starts it and, where asked for, an sshd for Ansible.
 package site
 
 import (
@@ -30,9 +30,11 @@ type Spec struct {
 	Name string
 	// Servers has the number of tenants' servers on each host, and so also gives the number of hosts.
 	Servers []int
-	// Ansible gives each host an sshd. It needs the full lab.
+	// Real makes each host one machine, with its guests and its sshd. It needs a lab that has guests.
+	Real bool
+	// Ansible gives each fake host an sshd. It needs the full lab.
 	Ansible bool
-	// MigrationTime is how long a live migration runs on the real Nova.
+	// MigrationTime is how long a live migration runs on a fake host of the real Nova.
 	MigrationTime time.Duration
 	// Slots is how many servers fit on a host. The default is 64.
 	Slots int
@@ -49,7 +51,8 @@ type Site struct {
 	Machines map[string]*sshd.Host
 	// Compute is the administrator's client of Nova.
 	Compute *gophercloud.ServiceClient
-	// Either Zone or Simulator is set.
+	// Either Cloud and Zone are set, or Simulator.
+	Cloud     *openstack.Cloud
 	Zone      *openstack.Zone
 	Simulator *novasim.Cloud
 
@@ -78,13 +81,17 @@ func Start(ctx context.Context, l *lab.Lab, spec Spec) (*Site, error) {
 		return s, err
 	}
 	s.undo = append(s.undo, func(ctx context.Context) error { return rack.Stop(ctx, l) })
-	if !spec.Ansible {
+	switch {
+	case spec.Real:
+		s.machines = s.Zone.Machines
+	case spec.Ansible:
+		if s.machines, err = sshd.Start(ctx, l, s.Hosts...); err != nil {
+			return s, err
+		}
+		s.undo = append(s.undo, s.machines.Remove)
+	default:
 		return s, nil
 	}
-	if s.machines, err = sshd.Start(ctx, l, s.Hosts...); err != nil {
-		return s, err
-	}
-	s.undo = append(s.undo, s.machines.Remove)
 	for _, machine := range s.machines.Hosts {
 		s.Machines[machine.Name] = machine
 	}
@@ -96,13 +103,13 @@ func (s *Site) startReal(ctx context.Context, l *lab.Lab, spec Spec) (powerHook 
 	if err != nil {
 		return "", err
 	}
-	s.Compute, s.secret = cloud.Compute, kube.Secret(cloudSecret, map[string]string{"clouds.yaml": openstack.CloudsYAML(l)})
+	s.Cloud, s.Compute, s.secret = cloud, cloud.Compute, kube.Secret(cloudSecret, map[string]string{"clouds.yaml": openstack.CloudsYAML(l)})
 	s.undo = append(s.undo, func(ctx context.Context) error { return cloud.RemoveZone(ctx, spec.Name) })
 	var hosts []openstack.HostSpec
 	var tenants []openstack.ServerSpec
 	for i, host := range s.Hosts {
-		hosts = append(hosts, openstack.HostSpec{Name: host, MigrationTime: spec.MigrationTime, VCPUs: spec.Slots})
-		tenants = append(tenants, slices.Repeat([]openstack.ServerSpec{{Host: host}}, spec.Servers[i])...)
+		hosts = append(hosts, openstack.HostSpec{Name: host, Real: spec.Real, MigrationTime: spec.MigrationTime, VCPUs: spec.Slots})
+		tenants = append(tenants, slices.Repeat([]openstack.ServerSpec{{Host: host, Guest: spec.Real}}, spec.Servers[i])...)
 	}
 	if s.Zone, err = cloud.AddZone(ctx, spec.Name, hosts...); err != nil {
 		return "", err

@@ -1,46 +1,37 @@
 // Package sshd provides hosts for Ansible to configure. Each is a real sshd with
-// an address, a host key and a whole root file system of its own.
+// an address, a host key and a whole root file system of its own. A Machine has its
+// own processes and network cards too.
 package sshd
 
 import (
 	"context"
 	"crypto/ed25519"
+	_ "embed"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/rackyard/rackyard/e2e/internal/debian"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
+	"github.com/rackyard/rackyard/e2e/internal/supervisor"
 )
 
 // User is the account that Ansible logs in to.
 const User = "root"
 
-const (
-	firstSubnet    = 20
-	subnets        = 10
-	hostsPerSubnet = 250
+//go:embed boot.sh
+var bootScript string
 
-	// boot takes the host's name, its folder and the shared tree. Its mounts end with it.
-	boot = `hostname "$1"
-cd "$2"
-mount -t overlay overlay -o "lowerdir=$3,upperdir=disk,workdir=work" root
-mount -t proc proc root/proc
-mount -t tmpfs -o mode=755 tmpfs root/dev
-for device in null zero random urandom tty; do touch root/dev/$device; mount --bind /dev/$device root/dev/$device; done
-mkdir -p root/dev/pts root/run/sshd
-mount -t devpts -o newinstance,ptmxmode=666 devpts root/dev/pts
-ln -s pts/ptmx root/dev/ptmx
-exec chroot root /usr/sbin/sshd -D -e -f /etc/lab/sshd_config`
-
-	config = `ListenAddress %s
+const config = `ListenAddress %s
 HostKey /etc/lab/host_key
 AuthorizedKeysFile /etc/lab/authorized_keys
 PasswordAuthentication no
@@ -49,9 +40,8 @@ StrictModes no
 PidFile none
 Subsystem sftp internal-sftp
 `
-)
 
-var rootfs = debian.Rootfs{Name: "host", Packages: []string{"openssh-server", "python3"}}
+var rootfs = debian.Rootfs{Name: "host", Suite: debian.Bookworm, Packages: []string{"openssh-server", "python3"}}
 
 // Component builds the tree that hosts start from. Tests and the demo start their own.
 var Component = lab.Component{Name: "hosts", Only: lab.Full, Prepare: rootfs.Build}
@@ -61,6 +51,9 @@ type Group struct {
 	Hosts []*Host
 	// PrivateKey is the value for a Secret's ssh-privatekey.
 	PrivateKey string
+
+	lab    *lab.Lab
+	client ssh.Signer
 }
 
 // Host is one machine. It listens on port 22.
@@ -69,37 +62,49 @@ type Host struct {
 	Address string
 
 	lab     *lab.Lab
+	command []string
 	client  ssh.Signer
 	hostKey ssh.PublicKey
 }
 
+// NewGroup returns a group with a new key and no hosts yet.
+func NewGroup(l *lab.Lab) (*Group, error) {
+	client, privateKey, err := newKey()
+	return &Group{PrivateKey: string(privateKey), lab: l, client: client}, err
+}
+
 // Start starts newly installed hosts, in place of any with the same names.
 func Start(ctx context.Context, l *lab.Lab, names ...string) (*Group, error) {
-	client, privateKey, err := newKey()
+	g, err := NewGroup(l)
 	if err != nil {
 		return nil, err
 	}
-	g := &Group{PrivateKey: string(privateKey)}
 	for _, name := range names {
-		host := &Host{Name: name, lab: l, client: client}
-		g.Hosts = append(g.Hosts, host)
-		if err := host.install(ctx); err != nil {
+		if err := g.add(name).install(ctx); err != nil {
 			return nil, errors.Join(fmt.Errorf("starting host %s: %w", name, err), g.Remove(context.WithoutCancel(ctx)))
 		}
 	}
 	return g, nil
 }
 
+func (g *Group) add(name string) *Host {
+	host := &Host{Name: name, lab: g.lab, client: g.client}
+	g.Hosts = append(g.Hosts, host)
+	return host
+}
+
 // Remove stops the hosts and deletes their disks.
 func (g *Group) Remove(ctx context.Context) error {
 	var errs []error
 	for _, host := range g.Hosts {
-		errs = append(errs, host.remove(ctx))
-		if host.Address != "" {
-			errs = append(errs, os.Remove(host.claim(host.Address)))
-		}
+		errs = append(errs, Remove(ctx, g.lab, host.Name))
 	}
 	return errors.Join(errs...)
+}
+
+// Remove stops a host, if there is one of that name, and deletes its disk.
+func Remove(ctx context.Context, l *lab.Lab, name string) error {
+	return errors.Join(PowerOff(ctx, l, name), os.RemoveAll(folder(l, name)), releaseAddress(l, name))
 }
 
 func newKey() (ssh.Signer, []byte, error) {
@@ -115,58 +120,38 @@ func newKey() (ssh.Signer, []byte, error) {
 	return signer, pem.EncodeToMemory(block), err
 }
 
-// Process names the host's sshd in the lab.
-func (h *Host) Process() string { return "sshd-" + h.Name }
+// Process names a host in the lab, and so its log.
+func Process(name string) string { return "host-" + name }
 
-func (h *Host) dir() string { return h.lab.Path("hosts", h.Name) }
+func folder(l *lab.Lab, name string) string { return l.Path("hosts", name) }
 
 // disk is where a file of the host is, once the host has written it.
-func (h *Host) disk(path string) string { return filepath.Join(h.dir(), "disk", path) }
-
-func (h *Host) claim(address string) string { return h.lab.Path("host-addresses", address) }
+func (h *Host) disk(path string) string { return filepath.Join(folder(h.lab, h.Name), "disk", path) }
 
 func (h *Host) endpoint() string { return net.JoinHostPort(h.Address, "22") }
 
-func (h *Host) remove(ctx context.Context) error {
-	running, err := h.lab.Processes(ctx, h.Process())
-	for _, process := range running {
-		if process.Name == h.Process() {
-			err = h.lab.Kill(ctx, process.Name)
-		}
-	}
-	return errors.Join(err, os.RemoveAll(h.dir()), os.RemoveAll(h.lab.Log(h.Process())))
-}
-
 func (h *Host) install(ctx context.Context) error {
-	if err := errors.Join(h.remove(ctx), h.takeAddress()); err != nil {
+	if err := h.format(ctx, sharedAddresses(h.lab)); err != nil {
 		return err
 	}
-	err := errors.Join(
-		os.MkdirAll(filepath.Join(h.dir(), "work"), fs.ModePerm),
-		os.MkdirAll(filepath.Join(h.dir(), "root"), fs.ModePerm),
-		lab.WriteFile(h.disk("etc/lab/sshd_config"), fmt.Appendf(nil, config, h.endpoint()), 0o644),
-		lab.WriteFile(h.disk("etc/lab/authorized_keys"), ssh.MarshalAuthorizedKey(h.client.PublicKey()), 0o644),
-	)
-	if err != nil {
-		return err
-	}
+	h.command = []string{"unshare", "--mount", "--uts", "sh", "-ec", bootScript, "boot", h.Name, folder(h.lab, h.Name), rootfs.Dir(h.lab)}
 	return h.bootWithNewKey(ctx)
 }
 
-// takeAddress finds a free address, or the one that the name had before.
-func (h *Host) takeAddress() error {
-	if err := os.MkdirAll(h.claim(""), fs.ModePerm); err != nil {
+// format gives the host one of the addresses, and a new disk with the settings of its sshd.
+func (h *Host) format(ctx context.Context, addresses iter.Seq[string]) (err error) {
+	if err := errors.Join(Remove(ctx, h.lab, h.Name), os.RemoveAll(h.lab.Log(Process(h.Name)))); err != nil {
 		return err
 	}
-	for i := range subnets * hostsPerSubnet {
-		address := h.lab.HostAddress(uint8(firstSubnet+i/hostsPerSubnet), uint8(1+i%hostsPerSubnet))
-		_ = os.Symlink(h.Name, h.claim(address)) // Of two racing claims one wins; the next line tells which.
-		if owner, _ := os.Readlink(h.claim(address)); owner == h.Name {
-			h.Address = address
-			return nil
-		}
+	if h.Address, err = claimAddress(h.lab, h.Name, addresses); err != nil {
+		return err
 	}
-	return errors.New("no address is free")
+	return errors.Join(
+		os.MkdirAll(filepath.Join(folder(h.lab, h.Name), "work"), fs.ModePerm),
+		os.MkdirAll(filepath.Join(folder(h.lab, h.Name), "root"), fs.ModePerm),
+		lab.WriteFile(h.disk("etc/lab/sshd_config"), fmt.Appendf(nil, config, h.endpoint()), 0o644),
+		lab.WriteFile(h.disk("etc/lab/authorized_keys"), ssh.MarshalAuthorizedKey(h.client.PublicKey()), 0o644),
+	)
 }
 
 func (h *Host) bootWithNewKey(ctx context.Context) error {
@@ -183,15 +168,20 @@ func (h *Host) bootWithNewKey(ctx context.Context) error {
 
 // PowerOn starts the host, with its disk as it was.
 func (h *Host) PowerOn(ctx context.Context) error {
-	return h.lab.Run(ctx, lab.Process{
-		Name:    h.Process(),
-		Command: []string{"unshare", "--mount", "--uts", "sh", "-ec", boot, "boot", h.Name, h.dir(), rootfs.Dir(h.lab)},
-		Ready:   lab.Listening(h.endpoint()),
-	})
+	return h.lab.Run(ctx, lab.Process{Name: Process(h.Name), Command: h.command, Ready: lab.Listening(h.endpoint())})
 }
 
 // PowerOff stops the host from accepting connections.
-func (h *Host) PowerOff(ctx context.Context) error { return h.lab.Kill(ctx, h.Process()) }
+func (h *Host) PowerOff(ctx context.Context) error { return PowerOff(ctx, h.lab, h.Name) }
+
+// PowerOff cuts the power of the named host, if it runs.
+func PowerOff(ctx context.Context, l *lab.Lab, name string) error {
+	all, err := l.Processes(ctx, Process(name))
+	if !slices.ContainsFunc(all, func(p supervisor.Status) bool { return p.Name == Process(name) && p.Running }) {
+		return err
+	}
+	return errors.Join(unplug(ctx, l, name), l.Kill(ctx, Process(name)))
+}
 
 // Rekey restarts the host with another host key.
 func (h *Host) Rekey(ctx context.Context) error {
@@ -214,7 +204,7 @@ func (h *Host) ReadFile(path string) (string, error) {
 
 // Logins counts the logins that sshd has accepted.
 func (h *Host) Logins() (int, error) {
-	log, err := os.ReadFile(h.lab.Log(h.Process()))
+	log, err := os.ReadFile(h.lab.Log(Process(h.Name)))
 	return strings.Count(string(log), "Accepted publickey"), err
 }
 

@@ -1,4 +1,4 @@
-"""Runs nova-compute for each of the lab's hosts, in a process of its own.
+"""Runs nova-compute for each of the lab's fake hosts, in a process of its own.
 
 Importing Nova takes seconds, so this process does it once and forks the hosts.
 It takes one request per connection, "start HOST" or "stop HOST", and answers
@@ -43,7 +43,11 @@ socket = eventlet.patcher.original("socket")
 blocking_os = eventlet.patcher.original("os")
 
 
-class LabDriver(fake.FakeDriver):
+# Since 2023.1 a host keeps its UUID in the file compute_id, which only this subclass reads.
+FakeDriver = getattr(fake, "FakeDriverWithoutFakeNodes", fake.FakeDriver)
+
+
+class LabDriver(FakeDriver):
     """Nova's fake driver, but true to libvirt where a drain can tell.
 
     It reports paused and stopped guests as such, keeps its guests across a
