@@ -62,12 +62,22 @@ const (
 	ReasonRecovering = "Recovering"
 	// ReasonRecoveryFailed means that the host could not be unfenced or powered on.
 	ReasonRecoveryFailed = "RecoveryFailed"
+	// ReasonUnsafeRecovery means that the host stays off, since its start would erase a server or let one run twice.
+	ReasonUnsafeRecovery = "UnsafeRecovery"
 	// ReasonRecovered means that the host is back.
 	ReasonRecovered = "Recovered"
 	// ReasonNeedsDataLoss means that evacuating the server could lose a disk.
 	ReasonNeedsDataLoss = "NeedsDataLoss"
 	// ReasonEvacuationFailed means that Nova refused or failed the evacuation.
 	ReasonEvacuationFailed = "EvacuationFailed"
+	// ReasonMayRunElsewhere means that a move of the server was cut short, and may have left it running on its destination.
+	ReasonMayRunElsewhere = "MayRunElsewhere"
+	// ReasonLeftoversUnknown means that the operator cannot read what a migration of the server left in Neutron or Cinder.
+	ReasonLeftoversUnknown = "LeftoversUnknown"
+	// ReasonCleanupRefused means that the operator may not delete what a migration of the server left in Neutron or Cinder.
+	ReasonCleanupRefused = "CleanupRefused"
+	// ReasonWouldBeErased means that the server is still on the host, which would destroy it on starting.
+	ReasonWouldBeErased = "WouldBeErased"
 	// ReasonPowerNotRestored means that the server has moved, but is not in its old power state.
 	ReasonPowerNotRestored = "PowerNotRestored"
 )

@@ -27,6 +27,10 @@ type FailoverSpec struct {
 	// +optional
 	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
 
+	// Consent names servers for which the Failover may go on where it has stopped for a person.
+	// +optional
+	Consent *FailoverConsent `json:"consent,omitempty"`
+
 	// Force fences the host even if Nova still hears from it, or hears from no other host.
 	// It needs startBefore.
 	// +optional
@@ -41,6 +45,7 @@ type FailoverSpec struct {
 
 	// Recover brings the repaired host back: it is unfenced, powered on and, once its
 	// nova-compute has restarted, returned to service. Servers still on it stay there.
+	// The host stays off while its start would erase one of them, or let one run twice.
 	// +optional
 	Recover bool `json:"recover,omitempty"`
 
@@ -51,6 +56,26 @@ type FailoverSpec struct {
 	// +kubebuilder:validation:Format=date-time
 	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	StartBefore *metav1.Time `json:"startBefore,omitempty"`
+}
+
+// FailoverConsent holds a person's decisions about single servers. Each list has servers' UUIDs.
+type FailoverConsent struct {
+	// CleanedUp are servers whose move was cut short, and for which a person has done what the status
+	// asks. No copy of them is on the move's destination. Port bindings and volume attachments
+	// that the operator cannot read are taken to be in order.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=4096
+	// +kubebuilder:validation:items:Pattern=`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`
+	CleanedUp []string `json:"cleanedUp,omitempty"`
+
+	// Erase are servers that the host may erase when it is recovered. A starting nova-compute destroys each
+	// guest whose evacuation never ended, with its local disks, even if that is the only copy.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=4096
+	// +kubebuilder:validation:items:Pattern=`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`
+	Erase []string `json:"erase,omitempty"`
 }
 
 // FailoverPhase sums up a Failover.
@@ -108,11 +133,12 @@ type ServerEvacuation struct {
 	Message string `json:"message,omitempty"`
 
 	// PowerState is the state that the server had, and gets back.
-	// It is empty for a server that was in ERROR, which stays as Nova leaves it.
+	// For a server in ERROR it is the last that Nova knew. If Nova knew none it is empty, and the server comes up running.
 	// +optional
 	PowerState ServerPowerState `json:"powerState,omitempty"`
 
 	// Destination is the host that the server is bound for, or has moved to.
+	// It is empty until Nova's scheduler has chosen.
 	// +optional
 	Destination string `json:"destination,omitempty"`
 

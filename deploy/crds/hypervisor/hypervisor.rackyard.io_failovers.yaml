@@ -77,6 +77,32 @@ spec:
                   AllowDataLoss consents to evacuating servers with a root or ephemeral disk on the
                   host. Unless that disk is on shared storage, Nova makes it anew, from the image.
                 type: boolean
+              consent:
+                description: Consent names servers for which the Failover may go on
+                  where it has stopped for a person.
+                properties:
+                  cleanedUp:
+                    description: |-
+                      CleanedUp are servers whose move was cut short, and for which a person has done what the status
+                      asks. No copy of them is on the move's destination. Port bindings and volume attachments
+                      that the operator cannot read are taken to be in order.
+                    items:
+                      pattern: ^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$
+                      type: string
+                    maxItems: 4096
+                    type: array
+                    x-kubernetes-list-type: set
+                  erase:
+                    description: |-
+                      Erase are servers that the host may erase when it is recovered. A starting nova-compute destroys each
+                      guest whose evacuation never ended, with its local disks, even if that is the only copy.
+                    items:
+                      pattern: ^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$
+                      type: string
+                    maxItems: 4096
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               force:
                 description: |-
                   Force fences the host even if Nova still hears from it, or hears from no other host.
@@ -107,6 +133,7 @@ spec:
                 description: |-
                   Recover brings the repaired host back: it is unfenced, powered on and, once its
                   nova-compute has restarted, returned to service. Servers still on it stay there.
+                  The host stays off while its start would erase one of them, or let one run twice.
                 type: boolean
               startBefore:
                 description: |-
@@ -295,8 +322,9 @@ spec:
                       format: int32
                       type: integer
                     destination:
-                      description: Destination is the host that the server is bound
-                        for, or has moved to.
+                      description: |-
+                        Destination is the host that the server is bound for, or has moved to.
+                        It is empty until Nova's scheduler has chosen.
                       type: string
                     failedDestinations:
                       description: FailedDestinations are the hosts to which an evacuation
@@ -328,7 +356,7 @@ spec:
                     powerState:
                       description: |-
                         PowerState is the state that the server had, and gets back.
-                        It is empty for a server that was in ERROR, which stays as Nova leaves it.
+                        For a server in ERROR it is the last that Nova knew. If Nova knew none it is empty, and the server comes up running.
                       enum:
                       - Running
                       - Paused
