@@ -78,6 +78,8 @@ const (
 	ReasonCleanupRefused = "CleanupRefused"
 	// ReasonWouldBeErased means that the server is still on the host, which would destroy it on starting.
 	ReasonWouldBeErased = "WouldBeErased"
+	// ReasonNeedsRepair means that the server has stayed on the recovered host, and that an unfinished move has left it in disorder.
+	ReasonNeedsRepair = "NeedsRepair"
 	// ReasonPowerNotRestored means that the server has moved, but is not in its old power state.
 	ReasonPowerNotRestored = "PowerNotRestored"
 )

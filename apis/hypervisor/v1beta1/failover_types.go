@@ -128,7 +128,7 @@ type ServerEvacuation struct {
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// Message explains the reason and gives the remedy.
+	// Message explains the reason and gives the remedy. For a server that has moved, it says what is not as it was.
 	// +optional
 	Message string `json:"message,omitempty"`
 

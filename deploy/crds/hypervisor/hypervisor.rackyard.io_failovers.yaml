@@ -337,6 +337,7 @@ spec:
                       type: string
                     message:
                       description: Message explains the reason and gives the remedy.
+                        For a server that has moved, it says what is not as it was.
                       type: string
                     name:
                       description: Name is the server's display name.

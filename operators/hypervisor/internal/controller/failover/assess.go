@@ -2,19 +2,22 @@ package failover
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
 
 const (
 	maxAttempts = 3
-	// rebuildTimeout and powerTimeout are how long those steps may take before they need a person.
+	// maxRefusals is the limit while the scheduler only turns down the hosts that we name.
+	maxRefusals = 10
+	// rebuildTimeout is how long a move may take before it needs a person.
 	rebuildTimeout = 30 * time.Minute
-	powerTimeout   = 5 * time.Minute
 )
 
 // rules are what the decisions about a server depend on, besides the server.
@@ -22,20 +25,10 @@ type rules struct {
 	move.Rules
 
 	allowDataLoss bool
-}
-
-// A followUp is a call to Nova that an assessment asks for.
-type followUp int
-
-const (
-	nothing followUp = iota
-	start
-	stop
-	pause
-)
-
-var powerStates = map[string]hypervisorv1.ServerPowerState{
-	"active": hypervisorv1.ServerPowerRunning, "paused": hypervisorv1.ServerPowerPaused, "stopped": hypervisorv1.ServerPowerStopped,
+	consent       hypervisorv1.FailoverConsent
+	history       history
+	// fenced has the other hosts that Failovers keep off.
+	fenced map[string]bool
 }
 
 // LosesData reports whether evacuating a server makes one of its disks anew, unless that is on shared storage.
@@ -44,64 +37,64 @@ func LosesData(server *nova.Server) bool {
 }
 
 // adopt follows an evacuation that somebody else asked for, since Nova would accept a second request.
+// One that has failed keeps the server's task until Nova has unwound it, and would take that of ours with it.
 func (r rules) adopt(entry *hypervisorv1.ServerEvacuation, server *nova.Server, record *nova.Migration) {
-	if entry.Attempt == nil && server != nil && strings.HasPrefix(server.TaskState, "rebuild") &&
-		record != nil && record.Type == nova.TypeEvacuation && record.InProgress() {
+	if entry.Attempt != nil || !strings.HasPrefix(server.TaskState, "rebuild") || record == nil || !isEvacuation(*record) {
+		return
+	}
+	if untouched := entry.Outcome == hypervisorv1.ServerPending && entry.Reason == "" && entry.Attempts == 0; record.InProgress() || record.Failed() && untouched {
 		move.Evacuation(entry).Adopt(record, r.Now)
+		move.Evacuation(entry).Mark(hypervisorv1.ServerMoving, "", "")
 	}
 }
 
 // assess decides about a server that is not being evacuated.
-func (r rules) assess(entry *hypervisorv1.ServerEvacuation, stage move.Stage, server *nova.Server) followUp {
+func (r rules) assess(entry *hypervisorv1.ServerEvacuation, stage move.Stage, seen move.Observation) followUp {
 	if stage == move.Arrived {
-		return r.restorePower(entry, server)
+		return r.restorePower(entry, seen.Server)
 	}
-	r.classify(entry, server)
+	r.classify(entry, seen.Server, seen.Record)
 	return nothing
 }
 
 // classify decides about a server on the host that is not being evacuated. Its task, if it has one, died with the host.
-func (r rules) classify(entry *hypervisorv1.ServerEvacuation, server *nova.Server) {
+func (r rules) classify(entry *hypervisorv1.ServerEvacuation, server *nova.Server, last *nova.Migration) {
+	e := move.Evacuation(entry)
+	tried := only(r.suspects(server.ID), func(m nova.Migration) bool { return slices.Contains(entry.FailedDestinations, m.Destination) })
+	if entry.Outcome == hypervisorv1.ServerFailed && entry.Reason == hypervisorv1.ReasonMayRunElsewhere && len(tried) == 0 {
+		startOver(entry)
+	}
 	switch {
 	case entry.Outcome == hypervisorv1.ServerFailed:
-	case entry.Attempts >= maxAttempts:
-		move.Evacuation(entry).GiveUp("")
+	case entry.Attempts >= maxAttempts && len(tried) > 0:
+		entry.Destination = ""
+		e.Mark(hypervisorv1.ServerFailed, hypervisorv1.ReasonMayRunElsewhere, fmt.Sprintf("%s, and that host does not take it (%s): %s; or remove the cause, then set the annotation %s",
+			mayRun(tried[0]), entry.Message, removeCopy(server, tried[0].Destination), meta.ReconcileAtAnnotation))
+	case entry.Attempts >= allowedAttempts(entry, last):
+		e.GiveUp("")
 	case server.TaskState == nova.TaskDeleting:
-		move.Evacuation(entry).Block(hypervisorv1.ReasonServerBusy, "its owner was deleting it when the host died: delete it again")
-	case powerStates[server.VMState] == "" && server.VMState != "error":
-		move.Evacuation(entry).Block(hypervisorv1.ReasonUnsupportedState, fmt.Sprintf(
+		e.Block(hypervisorv1.ReasonServerBusy, "its owner was deleting it when the host died: delete it again")
+	case powerStates[server.VMState] == "" && server.VMState != vmError:
+		e.Block(hypervisorv1.ReasonUnsupportedState, fmt.Sprintf(
 			"Nova evacuates no server that is %s: to give that state up, run openstack server set --state error %s", server.VMState, server.ID))
 	case LosesData(server) && !r.allowDataLoss:
-		move.Evacuation(entry).Block(hypervisorv1.ReasonNeedsDataLoss,
+		e.Block(hypervisorv1.ReasonNeedsDataLoss,
 			"it has a disk on the host, which Nova would make anew: set spec.allowDataLoss, or repair the host and set spec.recover")
 	case entry.Outcome != hypervisorv1.ServerPending:
-		move.Evacuation(entry).Mark(hypervisorv1.ServerPending, "", "")
+		e.Mark(hypervisorv1.ServerPending, "", "")
 	}
 }
 
-// restorePower handles a server that has left the host. From microversion 2.95 Nova leaves it stopped.
-func (r rules) restorePower(entry *hypervisorv1.ServerEvacuation, server *nova.Server) followUp {
-	now, idle := powerStates[server.VMState], server.TaskState == ""
-	switch {
-	case idle && (now == entry.PowerState || entry.PowerState == ""):
-		move.Evacuation(entry).Finish()
-		return nothing
-	case r.Now.Sub(entry.Attempt.LastProgressTime.Time) > powerTimeout:
-		move.Evacuation(entry).Mark(hypervisorv1.ServerFailed, hypervisorv1.ReasonPowerNotRestored,
-			fmt.Sprintf("it is on %s, but %s instead of %s: change that by hand", server.Host, server.Status, entry.PowerState))
-		return nothing
+// allowedAttempts keeps a server from staying down only because our plan knows less than Nova's scheduler.
+func allowedAttempts(entry *hypervisorv1.ServerEvacuation, last *nova.Migration) int32 {
+	failed := entry.FailedDestinations
+	if last != nil && last.Status == nova.MigrationError && len(failed) > 0 && failed[len(failed)-1] != move.SchedulersChoice {
+		return maxRefusals
 	}
-	move.Evacuation(entry).Mark(hypervisorv1.ServerMoving, "", "restoring its power state")
-	switch {
-	case !idle:
-		return nothing
-	case now == hypervisorv1.ServerPowerStopped:
-		return start
-	case now != hypervisorv1.ServerPowerRunning:
-		return nothing
-	case entry.PowerState == hypervisorv1.ServerPowerPaused:
-		return pause
-	default:
-		return stop
-	}
+	return maxAttempts
+}
+
+func startOver(entry *hypervisorv1.ServerEvacuation) {
+	entry.Attempts, entry.FailedDestinations = 0, nil
+	move.Evacuation(entry).Mark(hypervisorv1.ServerPending, "", "")
 }

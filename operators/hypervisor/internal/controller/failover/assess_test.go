@@ -48,7 +48,7 @@ func TestAssess(t *testing.T) {
 			if tc.server.Host != r.Host {
 				stage = move.Arrived
 			}
-			assert.Equal(t, tc.call, r.assess(&tc.entry, stage, tc.server))
+			assert.Equal(t, tc.call, r.assess(&tc.entry, stage, move.Observation{Server: tc.server}))
 			assert.Equal(t, tc.want, string(tc.entry.Outcome)+" "+tc.entry.Reason)
 		})
 	}

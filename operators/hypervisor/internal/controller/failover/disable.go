@@ -20,7 +20,7 @@ func (p *pass) disable(ctx context.Context, service nova.Service) error {
 	marker, _ := hold.MarkedBy(service, namespace)
 	preempted := previous != nil && hold.DisabledBy(service, namespace, *previous)
 	abandoned := service.DisabledReason == leftFenced || (marker.Kind == hypervisorv1.HolderFailover && !hold.DisabledBy(service, namespace, p.holder))
-	if !service.Enabled && !preempted && !abandoned {
+	if !service.Open() && !preempted && !abandoned {
 		return nil
 	}
 	return p.mark(ctx, service, p.failover.Spec.Reason)
@@ -29,7 +29,7 @@ func (p *pass) disable(ctx context.Context, service nova.Service) error {
 // keepTenantsOff disables a host whose node is latched. It takes over nobody's mark.
 func (p *pass) keepTenantsOff(ctx context.Context) error {
 	service, err := p.cloud.Nova.Service(ctx, p.host)
-	if err != nil || !service.Enabled {
+	if err != nil || !service.Open() {
 		return err
 	}
 	return p.mark(ctx, service, "its node is fenced")
@@ -42,7 +42,7 @@ func (p *pass) mark(ctx context.Context, service nova.Service, why string) error
 	switch unproven, err := p.leftUnproven(ctx, previous); {
 	case err != nil:
 		return err
-	case unproven && !service.Enabled:
+	case unproven && !service.Open():
 		return nil
 	case unproven:
 		holder, why = *previous, hold.Unproven

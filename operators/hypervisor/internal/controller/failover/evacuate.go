@@ -3,7 +3,6 @@ package failover
 import (
 	"context"
 	"errors"
-	"slices"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -17,6 +16,7 @@ import (
 
 // evacuate returns nil only when it is time to bring the host back.
 func (p *pass) evacuate(ctx context.Context) error {
+	p.status.CompletionTime = nil
 	if err := p.forceDown(ctx); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (p *pass) evacuate(ctx context.Context) error {
 		err = p.launch(ctx, t)
 	}
 	if err == nil && p.moving() == 0 {
-		err = p.releaseLeftovers(ctx, t)
+		err = p.releaseSources(ctx, t)
 	}
 	if p.tally(); err != nil {
 		return err
@@ -38,18 +38,25 @@ func (p *pass) evacuate(ctx context.Context) error {
 		p.status.Phase = hypervisorv1.FailoverEvacuating
 		return p.wait(hypervisorv1.ReasonEvacuating, "%s", p.describe())
 	case p.failover.Spec.Recover:
-		p.status.Phase, p.status.CompletionTime = hypervisorv1.FailoverRecovering, nil
-		return driver.Save(ctx)
-	case p.status.Blockers > 0:
-		p.status.Phase = hypervisorv1.FailoverBlocked
-		return outcome.Stall(hypervisorv1.ReasonBlocked, "%s", p.describe()).After(max(cloud.Interval(p.cloud.Fleet), lookAgain))
+		return p.beginRecovery(ctx, t.Residents())
+	}
+	if err := p.awaitIncoming(ctx, t); err != nil {
+		return err
+	}
+	if p.status.Blockers > 0 {
+		return p.block(hypervisorv1.ReasonBlocked, "%s", p.describe())
 	}
 	p.clouds.Refresh(p.cloud.Fleet)
-	result := outcome.Done(meta.ReasonSucceeded, "%s, which stays fenced: set spec.recover once it is repaired", p.describe())
+	result := outcome.Done(meta.ReasonSucceeded, "%s, which stays fenced: set spec.recover once it is repaired%s", p.describe(), p.nameServers(hasCaveat))
 	if err := end(ctx, p.failover, hypervisorv1.FailoverSucceeded, result); err != nil {
 		return err
 	}
 	return result
+}
+
+func (p *pass) block(reason, format string, args ...any) error {
+	p.status.Phase = hypervisorv1.FailoverBlocked
+	return outcome.Stall(reason, format, args...).After(max(cloud.Interval(p.cloud.Fleet), lookAgain))
 }
 
 // forceDown tells Nova that the host is fenced. That comes before disabling it, which would wait on the dead nova-compute.
@@ -75,55 +82,33 @@ func (p *pass) forceDown(ctx context.Context) error {
 	return p.disable(ctx, service)
 }
 
-// releaseLeftovers frees what a live migration holds on the host if the host died after the server had arrived elsewhere.
-func (p *pass) releaseLeftovers(ctx context.Context, t *move.Tracker) error {
-	host, unfinished := p.cloud.Hosts[p.host], cutShort(t)
-	if host == nil || len(unfinished) == 0 {
-		return nil
-	}
-	allocations, err := p.cloud.Nova.Allocations(ctx, host.HypervisorID)
-	if err != nil {
-		return err
-	}
-	for _, migration := range unfinished {
-		server := t.Server(migration.ServerID)
-		if _, held := allocations[migration.UUID]; held && migration.Type == nova.TypeLive && (server == nil || server.Host != p.host) {
-			if err := p.cloud.Nova.DeleteAllocations(ctx, migration.UUID); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
 func (p *pass) forgetFailures() {
 	for i := range p.status.Servers {
-		if entry := &p.status.Servers[i]; entry.Reason == hypervisorv1.ReasonEvacuationFailed && entry.Attempt == nil {
-			entry.Attempts, entry.FailedDestinations = 0, nil
-			move.Evacuation(entry).Mark(hypervisorv1.ServerPending, "", "")
+		entry := &p.status.Servers[i]
+		if entry.Attempt == nil && (entry.Reason == hypervisorv1.ReasonEvacuationFailed || entry.Reason == hypervisorv1.ReasonMayRunElsewhere) {
+			startOver(entry)
 		}
 	}
 }
 
 // update brings every server's entry up to date, and restores power states.
 func (p *pass) update(ctx context.Context) (*move.Tracker, error) {
+	// The history comes first, so that no server arrives unseen by a move that it shows as ended.
+	if err := p.readHistory(ctx); err != nil {
+		return nil, err
+	}
 	t, err := p.moves.Track(ctx, p.failover, p.cloud, p.rules.Rules)
 	if err != nil {
 		return nil, err
 	}
 	for _, server := range t.Residents() {
-		if p.entry(server.ID) == nil {
-			p.status.Servers = append(p.status.Servers, hypervisorv1.ServerEvacuation{
-				ID: server.ID, Outcome: hypervisorv1.ServerPending, PowerState: powerStates[server.VMState],
-			})
-		}
-		p.rules.adopt(p.entry(server.ID), server, t.Newest(server.ID))
+		p.rules.adopt(p.enter(server), server, t.Newest(server.ID))
 	}
 	calls := map[followUp]func(context.Context, string) error{
 		start: p.cloud.Nova.StartServer, stop: p.cloud.Nova.StopServer, pause: p.cloud.Nova.PauseServer,
 	}
-	return t, t.Follow(ctx, p.entries(), func(i int, stage move.Stage, seen move.Observation) error {
-		call := calls[p.rules.assess(&p.status.Servers[i], stage, seen.Server)]
+	err = t.Follow(ctx, p.entries(), func(i int, stage move.Stage, seen move.Observation) error {
+		call := calls[p.rules.assess(&p.status.Servers[i], stage, seen)]
 		if call == nil {
 			return nil
 		}
@@ -132,11 +117,25 @@ func (p *pass) update(ctx context.Context) (*move.Tracker, error) {
 		}
 		return nil
 	})
+	return t, errors.Join(err, p.watchDestinations(ctx, t))
 }
 
-// cutShort returns the migrations from the host that its death left unfinished.
-func cutShort(t *move.Tracker) []nova.Migration {
-	return slices.DeleteFunc(slices.Clone(t.Records), func(m nova.Migration) bool { return m.Type == nova.TypeEvacuation || !m.InProgress() })
+func (p *pass) readHistory(ctx context.Context) error {
+	records, err := p.cloud.Nova.Migrations(ctx, nova.MigrationFilter{Host: p.host})
+	if err != nil {
+		return err
+	}
+	p.rules.history = newHistory(p.host, records)
+	p.rules.fenced, err = p.fencedHosts(ctx)
+	return err
+}
+
+// enter returns a server's entry, which it adds if there is none.
+func (p *pass) enter(server *nova.Server) *hypervisorv1.ServerEvacuation {
+	if p.entry(server.ID) == nil {
+		p.status.Servers = append(p.status.Servers, hypervisorv1.ServerEvacuation{ID: server.ID, Outcome: hypervisorv1.ServerPending, PowerState: powerOf(server)})
+	}
+	return p.entry(server.ID)
 }
 
 func (p *pass) entry(id string) *hypervisorv1.ServerEvacuation {

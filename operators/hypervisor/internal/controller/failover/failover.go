@@ -2,7 +2,9 @@
 //
 // No server may ever run twice, so nothing is evacuated without a recent word from the BMC that the
 // host is off (fence.go). Package move follows and requests the evacuations. This package decides
-// which servers may go (assess.go), where to (launch.go), and restores their power states.
+// which servers may go (assess.go) and where to (launch.go), and restores their power states (arrival.go).
+// A move that the host's death cut short leaves things behind (leftovers.go), perhaps a running copy
+// (way.go), and can make it unsafe to start the host again (hazards.go).
 package failover
 
 import (
@@ -94,8 +96,13 @@ func (r *reconciler) Reconcile(ctx context.Context, f *hypervisorv1.Failover) er
 	switch phase := f.Status.Phase; {
 	case phase == hypervisorv1.FailoverFailed:
 		return r.stayFailed(ctx, f)
-	case phase == hypervisorv1.FailoverRecovered, phase == hypervisorv1.FailoverSucceeded && !f.Spec.Recover:
+	case phase == hypervisorv1.FailoverRecovered:
 		return lastOutcome(f)
+	case phase == hypervisorv1.FailoverSucceeded && !f.Spec.Recover:
+		if !r.hasLatecomer(ctx, f) {
+			return lastOutcome(f)
+		}
+		f.Status.Phase = hypervisorv1.FailoverEvacuating
 	case phase == "":
 		f.Status.Phase = hypervisorv1.FailoverPending
 	}
@@ -223,6 +230,7 @@ func (r *reconciler) newPass(f *hypervisorv1.Failover, c *cloud.Cloud) *pass {
 			// A server stays down while Nova cannot take requests, so those are repeated without end.
 			Rules:         move.Rules{Now: time.Now(), Host: f.Status.Host, StallTimeout: rebuildTimeout, Tick: tick, RetryLost: true},
 			allowDataLoss: f.Spec.AllowDataLoss,
+			consent:       *cmp.Or(f.Spec.Consent, &hypervisorv1.FailoverConsent{}),
 		},
 	}
 }

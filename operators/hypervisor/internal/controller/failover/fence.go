@@ -73,6 +73,8 @@ func mayFence(f *hypervisorv1.Failover, fleet *hypervisorv1.Fleet, hv *hyperviso
 		return outcome.Stall(hypervisorv1.ReasonLatched, "Automatic failover is now off in Fleet %q: create a Failover by hand if the host is dead", fleet.Name)
 	case unfenceable != nil:
 		return new(outcome.Of(unfenceable))
+	case slices.ContainsFunc(services, func(s nova.Service) bool { return s.Host == f.Status.Host && s.CellDown }):
+		return outcome.Wait(hypervisorv1.ReasonCellDown, "Nova cannot tell whether %s is up, because the database of its cell does not answer: repair that database", f.Status.Host)
 	case own < 0:
 		return outcome.Wait(hypervisorv1.ReasonHostMissing, "Nova shows no compute service on %s", f.Status.Host)
 	case services[own].ID != hv.Status.ServiceID:

@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
@@ -27,6 +28,9 @@ func (p *pass) recover(ctx context.Context) error {
 		}
 		return p.recovered(ctx, "Host %s was removed from Nova, so it is unfenced and left off", p.host)
 	} else if err != nil {
+		return err
+	}
+	if err := p.stillSafe(ctx); err != nil {
 		return err
 	}
 	if p.status.Heartbeat == nil {
@@ -54,7 +58,7 @@ func (p *pass) recover(ctx context.Context) error {
 		return err
 	}
 	switch marker, _ := hold.MarkedBy(service, p.failover.Namespace); {
-	case service.Enabled || hold.DisabledBy(service, p.failover.Namespace, p.holder):
+	case service.Open() || hold.DisabledBy(service, p.failover.Namespace, p.holder):
 		return p.recovered(ctx, "Host %s is back in service", p.host)
 	case marker.Kind == hypervisorv1.HolderRollout:
 		return p.recovered(ctx, "Host %s is back, and stays disabled because %s has not verified it: retry that, or check the host and enable it", p.host, marker)
@@ -86,7 +90,7 @@ func (p *pass) recovered(ctx context.Context, format string, args ...any) error 
 		return err
 	}
 	p.clouds.Refresh(p.cloud.Fleet)
-	result := outcome.Done(hypervisorv1.ReasonRecovered, format, args...)
+	result := outcome.Done(hypervisorv1.ReasonRecovered, "%s%s", fmt.Sprintf(format, args...), p.nameServers(needsRepair))
 	if err := end(ctx, p.failover, hypervisorv1.FailoverRecovered, result); err != nil {
 		return err
 	}

@@ -1,0 +1,98 @@
+package failover
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+)
+
+const (
+	// powerTimeout is how long restoring a power state may take before it needs a person.
+	powerTimeout = 5 * time.Minute
+	vmError      = "error"
+)
+
+// A followUp is a call to Nova that an assessment asks for.
+type followUp int
+
+const (
+	nothing followUp = iota
+	start
+	stop
+	pause
+)
+
+var powerStates = map[string]hypervisorv1.ServerPowerState{
+	"active": hypervisorv1.ServerPowerRunning, "paused": hypervisorv1.ServerPowerPaused, "stopped": hypervisorv1.ServerPowerStopped,
+}
+
+// powerOf returns the state to give a server back. Nova starts every server that it evacuates from ERROR, even one that was off.
+func powerOf(server *nova.Server) hypervisorv1.ServerPowerState {
+	if state := powerStates[server.VMState]; state != "" {
+		return state
+	}
+	switch server.PowerState {
+	case nova.PowerRunning:
+		return hypervisorv1.ServerPowerRunning
+	case nova.PowerPaused:
+		return hypervisorv1.ServerPowerPaused
+	case nova.PowerShutdown, nova.PowerCrashed, nova.PowerSuspended:
+		return hypervisorv1.ServerPowerStopped
+	default:
+		return ""
+	}
+}
+
+// restorePower handles a server that has left the host. One that somebody else evacuated may have been left stopped.
+func (r rules) restorePower(entry *hypervisorv1.ServerEvacuation, server *nova.Server) followUp {
+	now, idle := powerStates[server.VMState], server.TaskState == ""
+	switch {
+	case idle && (now == entry.PowerState || entry.PowerState == ""):
+		move.Evacuation(entry).Finish()
+		entry.Message = r.caveats(server)
+		return nothing
+	case r.Now.Sub(entry.Attempt.LastProgressTime.Time) > powerTimeout:
+		move.Evacuation(entry).Mark(hypervisorv1.ServerFailed, hypervisorv1.ReasonPowerNotRestored,
+			fmt.Sprintf("it is on %s, but %s instead of %s: change that by hand", server.Host, server.Status, entry.PowerState))
+		return nothing
+	}
+	move.Evacuation(entry).Mark(hypervisorv1.ServerMoving, "", "restoring its power state")
+	switch {
+	case !idle:
+		return nothing
+	case now == hypervisorv1.ServerPowerStopped:
+		return start
+	case now != hypervisorv1.ServerPowerRunning:
+		return nothing
+	case entry.PowerState == hypervisorv1.ServerPowerPaused:
+		return pause
+	default:
+		return stop
+	}
+}
+
+// caveats says what Nova's view of an evacuated server hides.
+func (r rules) caveats(server *nova.Server) string {
+	before, evacuated := r.history.beforeEvacuation(server.ID)
+	if !evacuated {
+		return ""
+	}
+	var notes []string
+	if powerStates[server.VMState] == hypervisorv1.ServerPowerPaused {
+		notes = append(notes, "its memory was lost: it is paused at the start of a new boot, which goes on when it is unpaused")
+	}
+	for _, m := range before.cutShort(server.ID) {
+		switch {
+		case isEvacuation(m) || !touchedDestination(m) || !LosesData(server) || r.cleanedUp(server.ID):
+		case m.Destination == server.Host:
+			notes = append(notes, fmt.Sprintf("it took over the disks that %s %d had left on %s: rebuild it unless those are on shared storage", m.Type, m.ID, m.Destination))
+		default:
+			notes = append(notes, fmt.Sprintf("%s %d was cut short: on %s, remove any domain %s, and its disks unless they are on shared storage", m.Type, m.ID, m.Destination, server.ID))
+		}
+	}
+	return strings.Join(notes, "; ")
+}

@@ -1,0 +1,117 @@
+package failover
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/driver"
+)
+
+// hazard says what harm the host's start would do to a server that is still on it. The reason is empty if none.
+func (r rules) hazard(server *nova.Server) (reason, message string) {
+	erasing := only(r.history.byServer[server.ID], func(m nova.Migration) bool { return m.Source == r.Host && erases(m) })
+	if len(erasing) > 0 && !slices.Contains(r.consent.Erase, server.ID) {
+		return hypervisorv1.ReasonWouldBeErased, fmt.Sprintf("evacuation %d is %s but never moved it, so a starting nova-compute would destroy it with its local disks: "+
+			"set the status of migration %s to error in the cell's database; or, to give the server up, add its ID to spec.consent.erase", erasing[0].ID, erasing[0].Status, erasing[0].UUID)
+	}
+	if copies := only(r.suspects(server.ID), isLive); len(copies) > 0 {
+		return hypervisorv1.ReasonMayRunElsewhere, mayRun(copies[0]) + ", and the host could start it again: " + removeCopy(server, copies[0].Destination)
+	}
+	return "", ""
+}
+
+// requireSafeStart blocks the Failover while the host's start would harm one of its servers.
+func (p *pass) requireSafeStart(residents []*nova.Server) error {
+	var hazards []string
+	for _, server := range residents {
+		reason, message := p.rules.hazard(server)
+		if reason == "" {
+			continue
+		}
+		entry := p.enter(server)
+		if hazards = append(hazards, aboutServer(entry, message)); entry.Outcome != hypervisorv1.ServerFailed {
+			move.Evacuation(entry).Mark(hypervisorv1.ServerBlocked, reason, message)
+		}
+	}
+	if len(hazards) == 0 {
+		return nil
+	}
+	p.tally()
+	return p.block(hypervisorv1.ReasonUnsafeRecovery, "Host %s stays off, because its start would do harm%s", p.host, firstOf(hazards))
+}
+
+// beginRecovery returns nil once the host may be started.
+func (p *pass) beginRecovery(ctx context.Context, residents []*nova.Server) error {
+	if err := p.requireSafeStart(residents); err != nil {
+		return err
+	}
+	if host := p.cloud.Hosts[p.host]; host != nil && !host.Up {
+		for _, server := range residents {
+			if err := p.settle(ctx, server); err != nil {
+				return err
+			}
+		}
+	}
+	p.tally()
+	p.status.Phase = hypervisorv1.FailoverRecovering
+	return driver.Save(ctx)
+}
+
+// stillSafe looks again until the host is powered on, since anybody may ask Nova for an evacuation meanwhile.
+func (p *pass) stillSafe(ctx context.Context) error {
+	action := &baremetalv1.PowerAction{ObjectMeta: p.children.Meta("power-on")}
+	if found, err := p.children.Find(ctx, action); err != nil || found {
+		return err
+	}
+	if err := p.readHistory(ctx); err != nil {
+		return err
+	}
+	t, err := p.moves.Track(ctx, p.failover, p.cloud, p.rules.Rules)
+	if err != nil {
+		return err
+	}
+	return p.requireSafeStart(t.Residents())
+}
+
+// settle undoes what it can of the unfinished moves of a server that stays, and notes the rest. A restarted nova-compute undoes none.
+func (p *pass) settle(ctx context.Context, server *nova.Server) error {
+	var repairs []string
+	if err := p.restoreAllocations(ctx, server.ID); nova.OutcomeUnknown(err) {
+		return err
+	} else if err != nil {
+		repairs = append(repairs, fmt.Sprintf("Placement counts it on the wrong host (%s): run nova-manage placement heal_allocations --force --instance %s", err, server.ID))
+	}
+	if slices.Contains(p.rules.consent.Erase, server.ID) && slices.ContainsFunc(p.rules.history.byServer[server.ID], erases) {
+		repairs = append(repairs, "the host erases its guest and its allocation: delete the server; or rebuild it, and run nova-manage placement heal_allocations")
+	}
+	if slices.ContainsFunc(p.rules.history.cutShort(server.ID), isLive) {
+		bindings, err := p.inactiveBindings(ctx, server)
+		if err != nil {
+			repairs = append(repairs, fmt.Sprintf("its ports may have inactive bindings (%s): delete those", err))
+		}
+		p.deleteBindings(ctx, bindings)
+		for _, b := range bindings {
+			if b.refusal != nil {
+				repairs = append(repairs, fmt.Sprintf("a port is still bound to %s (%s): %s", b.host, b.refusal, b.byHand()))
+			}
+		}
+	}
+	if len(server.VolumeIDs) > 0 && slices.ContainsFunc(p.rules.history.unsettled(server.ID), tookVolumes) {
+		repairs = append(repairs, "Nova may have its volumes attached to another host: before you start it, run nova-manage volume_attachment refresh for each")
+	}
+	if len(repairs) > 0 {
+		move.Evacuation(p.entry(server.ID)).Block(hypervisorv1.ReasonNeedsRepair, strings.Join(repairs, "; "))
+	}
+	return nil
+}
+
+// tookVolumes reports whether a move may have replaced the attachments that Nova has on record, and not put them back.
+func tookVolumes(m nova.Migration) bool {
+	return m.InProgress() && touchedDestination(m) || isEvacuation(m) && m.Status == nova.MigrationFailed
+}

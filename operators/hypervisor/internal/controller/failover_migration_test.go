@@ -1,0 +1,347 @@
+package controller_test
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+func onVolume() novasim.Server {
+	return novasim.Server{Host: "c1", VolumeBacked: true, Ports: []string{"normal"}}
+}
+
+func onLocalDisk() novasim.Server { return novasim.Server{Host: "c1", Ports: []string{"normal"}} }
+
+// migrating adds a server whose live migration to c2 has a status, and gets no further.
+func (s *site) migrating(server novasim.Server, status string) string {
+	s.t.Helper()
+	id := s.Sim.AddServer(server)
+	s.Sim.SetMoveBehavior(id, novasim.MoveBehavior{Stall: true})
+	s.Sim.LiveMigrate(id, "c2")
+	s.awaitRecord(id, "live-migration", status)
+	return id
+}
+
+func (s *site) awaitRecord(id, kind, status string) {
+	s.t.Helper()
+	s.Eventually("the "+kind+" is "+status, func() bool {
+		return slices.ContainsFunc(s.Sim.Migrations(), func(m novasim.MigrationState) bool { return m.Server == id && m.Type == kind && m.Status == status })
+	})
+}
+
+// evacuations lists a server's as in "c2 done".
+func (s *site) evacuations(id string) (all []string) {
+	for _, m := range s.Sim.Migrations() {
+		if m.Server == id && m.Type == "evacuation" {
+			all = append(all, m.Dest+" "+m.Status)
+		}
+	}
+	return all
+}
+
+func (s *site) awaitOutcome(failover *hypervisorv1.Failover, id, want string) (message string) {
+	s.t.Helper()
+	testenv.Await(s.t, s.Client, failover, "have the server "+want, func() bool { return outcomes(failover)[id] == want })
+	return evacuationOf(failover, id).Message
+}
+
+func evacuationOf(failover *hypervisorv1.Failover, id string) *hypervisorv1.ServerEvacuation {
+	return &failover.Status.Servers[slices.IndexFunc(failover.Status.Servers, func(e hypervisorv1.ServerEvacuation) bool { return e.ID == id })]
+}
+
+func (s *site) consent(failover *hypervisorv1.Failover, consent hypervisorv1.FailoverConsent) {
+	s.t.Helper()
+	testenv.Update(s.t, s.Client, failover, func() { failover.Spec.Consent = &consent })
+}
+
+func (s *site) requireRunsOnce(id, host string) {
+	s.t.Helper()
+	server := s.Sim.Server(id)
+	require.True(s.t, server.Running && server.Status == "ACTIVE" && server.Host == host, "%+v", server)
+	for _, incident := range s.Sim.Incidents() {
+		require.Equal(s.t, novasim.GuestPoweredOff, incident.Kind)
+	}
+}
+
+func (s *site) allocations() (each []int) {
+	for _, host := range s.hosts {
+		each = append(each, s.Sim.Host(host).Allocations)
+	}
+	return each
+}
+
+func TestFailoverClearsWhatAMigrationLeft(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 1, 0)
+	id := s.migrating(onVolume(), "running")
+	s.start()
+	s.Sim.Crash("c1")
+	require.ElementsMatch(t, []string{"binding on c2", "attachment on c2"}, s.Sim.Leftovers(id))
+	failover := s.failOver("c1", failoverSpec{})
+	testenv.AwaitReady(t, s.Client, failover)
+	assert.Equal(t, []string{"c2 done"}, s.evacuations(id), "c3 has more room, but only c2 can tell that it has no copy")
+	s.requireRunsOnce(id, "c2")
+	assert.Empty(t, s.Sim.Leftovers(id))
+	s.bringBack(failover)
+	assert.Equal(t, []int{0, 2, 0}, s.allocations())
+
+	t.Log("the migration's record still says running, and means nothing at the host's next death")
+	s.Sim.SetMoveBehavior(id, novasim.MoveBehavior{})
+	s.Sim.LiveMigrate(id, "c1")
+	s.awaitRecord(id, "live-migration", "completed")
+	require.Equal(t, "running", s.Sim.Migrations()[0].Status)
+	s.Sim.Disable("c2", "repair")
+	s.Sim.Crash("c1")
+	testenv.AwaitReady(t, s.Client, s.failOver("c1", failoverSpec{}))
+	s.requireRunsOnce(id, "c3")
+}
+
+func TestFailoverStartsNoSecondCopy(t *testing.T) {
+	for name, tc := range map[string]struct {
+		server      novasim.Server
+		beforeDeath func(s *site, id string)
+		outcome     string
+		says        string
+		evacuations []string
+	}{
+		"the ports have switched over": {
+			server: onVolume(), beforeDeath: func(s *site, id string) { s.Sim.ActivateBindings(id) },
+			outcome: "Blocked MayRunElsewhere", says: "had switched over to c2",
+		},
+		"nothing shows it": {
+			server: onVolume(), beforeDeath: func(*site, string) {},
+			outcome: "Failed MayRunElsewhere", says: "already exists", evacuations: []string{"c2 failed", "c2 failed", "c2 failed"},
+		},
+		"the destination takes no servers": {
+			server: onVolume(), beforeDeath: func(s *site, _ string) { s.Sim.Disable("c2", "repair") },
+			outcome: "Blocked MayRunElsewhere", says: "it is disabled",
+		},
+		"it has a local disk and a volume": {
+			server: novasim.Server{Host: "c1", Volumes: []novasim.Volume{{}}}, beforeDeath: func(*site, string) {},
+			outcome: "Blocked MayRunElsewhere", says: "half-copied",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, novasim.Options{}, 0, 1, 0)
+			id := s.migrating(tc.server, "running")
+			s.start()
+			s.Sim.SwitchOver(id)
+			tc.beforeDeath(s, id)
+			s.Sim.Crash("c1")
+			failover := s.failOver("c1", failoverSpec{AllowDataLoss: true})
+			message := s.awaitOutcome(failover, id, tc.outcome)
+			assert.Contains(t, message, tc.says)
+			assert.Contains(t, message, "on c2, shut down and undefine domain "+id)
+			assert.Equal(t, tc.evacuations, s.evacuations(id))
+			assert.Empty(t, s.Sim.Incidents())
+
+			s.Sim.Disable("c2", "repair")
+			s.Sim.DestroyGuest("c2", id)
+			s.consent(failover, hypervisorv1.FailoverConsent{CleanedUp: []string{id}})
+			testenv.AwaitReady(t, s.Client, failover)
+			s.requireRunsOnce(id, "c3")
+			assert.Empty(t, s.Sim.Leftovers(id))
+		})
+	}
+}
+
+func TestFailoverGoesOnOnceTheOtherCopyIsFenced(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0)
+	id := s.migrating(onVolume(), "running")
+	s.start()
+	s.Sim.SwitchOver(id)
+	s.Sim.StopCompute("c1")
+	s.Sim.StopCompute("c2")
+	s.AwaitStatusesCurrent()
+	failover := s.failOver("c1", failoverSpec{})
+	assert.Contains(t, s.awaitOutcome(failover, id, "Blocked MayRunElsewhere"), "it is down")
+	testenv.AwaitReady(t, s.Client, s.failOver("c2", failoverSpec{}))
+	testenv.AwaitReady(t, s.Client, failover)
+	s.requireRunsOnce(id, "c3")
+}
+
+func TestFailoverNamesWhatItCannotClear(t *testing.T) {
+	const attachments = "/attachments/"
+	for name, tc := range map[string]struct {
+		lack, mend    func(*site)
+		outcome, says string
+	}{
+		"the service role": {
+			lack: func(s *site) { s.Sim.SetExtraRoles(novasim.Admin) }, mend: func(s *site) { s.Sim.SetExtraRoles(novasim.Admin, "service") },
+			outcome: "Blocked CleanupRefused", says: "give the Fleet's user the role service; or send Neutron DELETE /v2.0/ports/",
+		},
+		"the right to delete an attachment": {
+			lack: func(s *site) {
+				s.Sim.Inject(novasim.Fault{Method: http.MethodDelete, Path: attachments, Status: http.StatusForbidden})
+			},
+			outcome: "Blocked CleanupRefused", says: "volume attachment delete ",
+		},
+		"Neutron": {
+			lack:    func(s *site) { s.Sim.Inject(novasim.Fault{Path: "/bindings", Status: http.StatusServiceUnavailable}) },
+			outcome: "Blocked LeftoversUnknown", says: "port bindings cannot be read",
+		},
+		"Cinder": {
+			lack:    func(s *site) { s.Sim.Inject(novasim.Fault{Path: "/attachments", Status: http.StatusServiceUnavailable}) },
+			outcome: "Blocked LeftoversUnknown", says: "second attachment of each volume",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, novasim.Options{}, 0, 0, 0)
+			id, other := s.migrating(onVolume(), "running"), s.Sim.AddServer(onVolume())
+			tc.lack(s)
+			s.start()
+			s.Sim.Crash("c1")
+			failover := s.failOver("c1", failoverSpec{})
+			assert.Contains(t, s.awaitOutcome(failover, id, tc.outcome), tc.says)
+			s.awaitOutcome(failover, other, "Moved ")
+			assert.Empty(t, s.evacuations(id))
+
+			if s.Sim.ClearFaults(); tc.mend != nil {
+				tc.mend(s)
+			}
+			s.retry(failover)
+			testenv.AwaitReady(t, s.Client, failover)
+			s.requireRunsOnce(id, "c2")
+		})
+	}
+}
+
+func TestFailoverAvoidsAHostWithLeftovers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 3)
+	s.Sim.SetExtraRoles(novasim.Admin)
+	local := s.migrating(onLocalDisk(), "running")
+	s.start()
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{AllowDataLoss: true})
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, "Succeeded"), "on c2, remove any domain "+local)
+	assert.Equal(t, []string{"c3 done"}, s.evacuations(local))
+}
+
+func TestFailoverWithoutNeutronAvoidsAMigrationsDestination(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 3)
+	s.Sim.HideEndpoints("network", "volumev3")
+	running, queued := s.migrating(onVolume(), "running"), s.migrating(onVolume(), "queued")
+	s.start()
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
+	assert.Equal(t, map[string]string{running: "Blocked LeftoversUnknown", queued: "Moved "}, outcomes(failover))
+	assert.Equal(t, []string{"c3 done"}, s.evacuations(queued))
+}
+
+func TestFailoverOfAMigrationsDestination(t *testing.T) {
+	t.Run("before the switch-over", func(t *testing.T) {
+		t.Parallel()
+		s := newSite(t, novasim.Options{}, 0, 0, 0)
+		id := s.migrating(onVolume(), "running")
+		s.start()
+		s.Sim.Crash("c2")
+		testenv.AwaitReady(t, s.Client, s.failOver("c2", failoverSpec{}))
+		s.requireRunsOnce(id, "c1")
+		assert.Equal(t, []int{1, 0, 0}, s.allocations())
+	})
+	t.Run("after it", func(t *testing.T) {
+		t.Parallel()
+		s := newSite(t, novasim.Options{Timings: novasim.Timings{RPCTimeout: time.Hour}}, 0, 0, 1)
+		id := s.migrating(onVolume(), "running")
+		s.start()
+		s.Sim.SwitchOver(id)
+		s.Sim.ActivateBindings(id)
+		s.Sim.Crash("c2")
+		failover := s.failOver("c2", failoverSpec{})
+		assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonEvacuating), "Waiting for Nova to end live-migration 1 of server "+id)
+		s.Sim.GiveUpOnDestination(id)
+		testenv.AwaitReady(t, s.Client, failover)
+		s.requireRunsOnce(id, "c1")
+		assert.Empty(t, s.Sim.Leftovers(id))
+		assert.Equal(t, []string{"c1 done"}, s.evacuations(id))
+		s.bringBack(failover)
+		assert.Equal(t, []int{1, 0, 1}, s.allocations())
+	})
+}
+
+func TestFailoverTakesUpAServerThatLandsOnItsHostLater(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.start()
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	testenv.AwaitReady(t, s.Client, failover)
+	id := s.Sim.AddServer(onVolume())
+	s.awaitOutcome(failover, id, "Moved ")
+	testenv.AwaitReady(t, s.Client, failover)
+	s.requireRunsOnce(id, "c2")
+}
+
+func TestFailoverOutlivesTheDestinationOfAnEvacuation(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 1)
+	id := s.Sim.AddServer(onVolume())
+	s.Sim.SetMoveBehavior(id, novasim.MoveBehavior{Duration: time.Hour})
+	s.start()
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	s.awaitRecord(id, "evacuation", "pre-migrating")
+	s.Sim.CrashInMidRebuild(id)
+	s.Sim.SetMoveBehavior(id, novasim.MoveBehavior{})
+	assert.Contains(t, s.awaitOutcome(failover, id, "Blocked MayRunElsewhere"), "c2 went down")
+
+	testenv.AwaitReady(t, s.Client, s.failOver("c2", failoverSpec{}))
+	testenv.AwaitReady(t, s.Client, failover)
+	s.requireRunsOnce(id, "c3")
+	assert.Equal(t, []int{1, 0, 2}, s.allocations())
+}
+
+func TestRecoveryWaitsWhileAServerMayRunElsewhere(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	server := onLocalDisk()
+	server.Volumes = []novasim.Volume{{}}
+	id := s.migrating(server, "running")
+	s.start()
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	s.awaitOutcome(failover, id, "Blocked NeedsDataLoss")
+	testenv.Update(t, s.Client, failover, func() { failover.Spec.Recover = true })
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonUnsafeRecovery), "on c2, shut down and undefine domain "+id)
+	assert.Equal(t, []string{"Fence c1"}, s.carriedOut())
+
+	s.answer("Unfence c1", holdBack)
+	s.consent(failover, hypervisorv1.FailoverConsent{CleanedUp: []string{id}})
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonRecovering)
+	assert.Equal(t, []int{1, 0}, s.allocations())
+	assert.NotContains(t, s.Sim.Leftovers(id), "binding on c2")
+	s.answer("Unfence c1", carryOut)
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonRecovered), "nova-manage volume_attachment refresh")
+}
+
+func TestFailoverInMidMigrationFaults(t *testing.T) {
+	t.Parallel()
+	type endState struct {
+		Evacuations, Leftovers []string
+		Allocations            []int
+	}
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
+		s := newSite(t, novasim.Options{}, 0, 0, 0)
+		id := s.migrating(onVolume(), "running")
+		s.losePower("c1")
+		s.StartUnder(run)
+		testenv.AwaitReady(t, s.Client, s.failOver("c1", failoverSpec{}))
+		s.requireRunsOnce(id, "c2")
+		return endState{s.evacuations(id), s.Sim.Leftovers(id), s.allocations()}
+	})
+}
