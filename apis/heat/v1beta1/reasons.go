@@ -23,7 +23,7 @@ const (
 	ReasonEncryptionKeyMissing = "EncryptionKeyMissing"
 	// ReasonDatabaseChanged means that the database is not the one that holds the stacks.
 	ReasonDatabaseChanged = "DatabaseChanged"
-	// ReasonReleaseRefused means that spec.release is a downgrade or skips a release.
+	// ReasonReleaseRefused means that spec.release is a downgrade, or further on than Heat can upgrade in one step.
 	ReasonReleaseRefused = "ReleaseRefused"
 
 	// ReasonDatabaseUnavailable means that the database is unreachable or refuses the login.

@@ -30,7 +30,7 @@ type Distribution struct {
 	// ImageProfile says who built the images: Debian, Kolla, LOCI or Podified.
 	ImageProfile ImageProfile `json:"imageProfile"`
 	// Release is the images' OpenStack release, by number ("2025.1") or by name (Zed).
-	// It may rise by one release at a time.
+	// It may rise by one release at a time, or from 2025.1 on from a year's first release to the next year's first.
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^\s*(20[2-9][0-9]\.[12]|[A-Za-z]+)\s*$`
 	Release string `json:"release"`

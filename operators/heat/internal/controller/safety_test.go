@@ -99,14 +99,14 @@ func TestFaultsGuardsOutliveTheHeatAndBindItsNamesake(t *testing.T) {
 	assert.Len(t, w.synced(), 1)
 }
 
-func TestUpgradesOneReleaseAtATime(t *testing.T) {
+func TestUpgradesOnlyBySupportedSteps(t *testing.T) {
 	w := newWorld(t).start().ready()
 	assert.Equal(t, "/var/lib/kolla/venv/bin/heat-api", w.pod("heat-api").Containers[0].Command[0])
 
-	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2026.1", "heat:3" })
-	assert.Contains(t, w.reason(heatv1.ReasonReleaseRefused), "2026.1 skips 2025.2")
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2026.2", "heat:3" })
+	assert.Contains(t, w.reason(heatv1.ReasonReleaseRefused), "2026.2 skips 2026.1")
 
-	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2025.2", "heat:2" })
+	w.edit(func(s *heatv1.HeatSpec) { s.Release, s.ContainerImage = "2026.1", "heat:2" })
 	w.ready()
 	assert.Contains(t, w.pod("heat-api").Containers[0].Command, "heat.wsgi.api:application")
 

@@ -63,9 +63,17 @@ func CheckUpgrade(from, to Release) error {
 	switch {
 	case to < from:
 		return fmt.Errorf("%s is a downgrade from %s, and Heat cannot downgrade its schema", to, from)
-	case to > from+1:
-		return fmt.Errorf("%s skips %s, the release after %s", to, from+1, from)
+	case to > from.furthestUpgrade():
+		return fmt.Errorf("%s skips %s, the newest release that %s can upgrade to", to, from.furthestUpgrade(), from)
 	default:
 		return nil
 	}
+}
+
+// furthestUpgrade is the next release, or from 2025.1 on the next year's first, which Heat tests upstream.
+func (r Release) furthestUpgrade() Release {
+	if firstOfYear := r%2 == 0; firstOfYear && r >= Epoxy {
+		return r + 2
+	}
+	return r + 1
 }

@@ -29,8 +29,25 @@ func TestParse(t *testing.T) {
 }
 
 func TestCheckUpgrade(t *testing.T) {
-	require.NoError(t, release.CheckUpgrade(release.Zed, release.Zed))
-	require.NoError(t, release.CheckUpgrade(release.Epoxy, release.Flamingo))
-	require.ErrorContains(t, release.CheckUpgrade(release.Flamingo, release.Epoxy), "2025.1 is a downgrade from 2025.2")
-	require.ErrorContains(t, release.CheckUpgrade(release.Zed, release.Zed+2), "2023.2 skips 2023.1")
+	for _, c := range []struct{ from, to, refusal string }{
+		{"Zed", "Zed", ""},
+		{"2025.1", "2025.2", ""},
+		{"2025.1", "2026.1", ""},
+		{"2026.1", "2027.1", ""},
+		{"2025.2", "2025.1", "2025.1 is a downgrade from 2025.2"},
+		{"Zed", "2023.2", "2023.2 skips 2023.1"},
+		{"2024.1", "2025.1", "2025.1 skips 2024.2"},
+		{"2025.1", "2026.2", "2026.2 skips 2026.1"},
+		{"2025.2", "2026.2", "2026.2 skips 2026.1"},
+	} {
+		from, err := release.Parse(c.from)
+		require.NoError(t, err)
+		to, err := release.Parse(c.to)
+		require.NoError(t, err)
+		if err := release.CheckUpgrade(from, to); c.refusal == "" {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, c.refusal)
+		}
+	}
 }
