@@ -1,4 +1,4 @@
-// Command nova-sim serves a simulated Keystone, Nova and Placement.
+// Command nova-sim serves a simulated Keystone, Nova, Placement, Glance, Neutron and Cinder.
 package main
 
 import (
@@ -38,8 +38,8 @@ func command() *cobra.Command {
 	var s settings
 	cmd := &cobra.Command{
 		Use:   "nova-sim",
-		Short: "Serve a simulated Keystone, Nova and Placement",
-		Long: `Serve a simulated Keystone, Nova and Placement.
+		Short: "Serve a simulated Keystone, Nova, Placement, Glance, Neutron and Cinder",
+		Long: `Serve a simulated Keystone, Nova, Placement, Glance, Neutron and Cinder.
 
 Beside the OpenStack APIs it has a control API, which takes no token:
   GET  /control/{hosts,servers,incidents,requests}

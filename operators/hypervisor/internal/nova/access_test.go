@@ -191,3 +191,19 @@ func TestEmptyIDNeverReachesTheCollection(t *testing.T) {
 	require.ErrorIs(t, client.LiveMigrate(t.Context(), "", ""), nova.ErrRejected)
 	assert.Zero(t, sim.Writes())
 }
+
+func TestTheServiceRoleIsNeededOnlyForNeutronAfterZed(t *testing.T) {
+	for name, tc := range map[string]struct {
+		version, hidden string
+		missing         []string
+	}{
+		"Zed":             {version: zed},
+		"2025.1":          {version: epoxy, missing: []string{nova.RoleService}},
+		"without Neutron": {version: epoxy, hidden: "network"},
+	} {
+		sim := novasim.Start(t, novasim.Options{MaxMicroversion: tc.version})
+		sim.SetExtraRoles(novasim.Admin)
+		sim.HideEndpoints(tc.hidden)
+		assert.ElementsMatch(t, tc.missing, connect(t, adminOf(sim)).MissingRoles(), name)
+	}
+}

@@ -30,8 +30,8 @@ var (
 )
 
 const (
-	defaultTimeout  = time.Minute
-	maxAnswerBytes  = 64 << 20 // Placement's listings come in one piece.
+	defaultTimeout  = 90 * time.Second // Nova waits a minute for a cell before it answers without.
+	maxAnswerBytes  = 64 << 20         // Placement's listings come in one piece.
 	idleConnections = 8
 	idleTimeout     = 4 * time.Second // Below Apache's keep-alive, so that no write meets a closing connection.
 )
@@ -46,6 +46,8 @@ type Client struct {
 	region, projectID, userID string
 	roles                     atomic.Pointer[[]string]
 	connections               *http.Transport
+	// serviceHosts maps services' IDs to their hosts while a cell is down, and is nil otherwise.
+	serviceHosts atomic.Pointer[map[string]string]
 }
 
 // Connect logs in, negotiates microversions and checks for admin rights. It changes nothing in the cloud.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -23,6 +22,12 @@ import (
 // targetVariable holds a target as JSON. The lab's TestHypervisorContract sets it to run the
 // contract on real Nova; without it the contract runs on the simulator.
 const targetVariable = "RACKYARD_CONTRACT_TARGET"
+
+// The microversions of the oldest and the newest release that the contract is run on.
+const (
+	zed   = "2.93"
+	epoxy = "2.100"
+)
 
 const (
 	pageSize = 3
@@ -48,28 +53,22 @@ type contract struct {
 	compute           func(t *testing.T, verb, host string)
 }
 
-func newContract(t *testing.T) *contract {
-	c := &contract{}
-	if encoded := os.Getenv(targetVariable); encoded == "" {
-		c.simulate(t)
-	} else {
-		require.NoError(t, json.Unmarshal([]byte(encoded), &c.target))
-		c.tick = 300 * time.Millisecond
-		c.compute = func(t *testing.T, verb, host string) {
-			out, err := exec.CommandContext(context.Background(), c.Compute[0], slices.Concat(c.Compute[1:], []string{verb, host})...).CombinedOutput()
-			require.NoError(t, err, "%s", out)
-		}
+func labContract(t *testing.T, encodedTarget string) *contract {
+	c := &contract{tick: 300 * time.Millisecond}
+	require.NoError(t, json.Unmarshal([]byte(encodedTarget), &c.target))
+	c.compute = func(t *testing.T, verb, host string) {
+		out, err := exec.CommandContext(context.Background(), c.Compute[0], slices.Concat(c.Compute[1:], []string{verb, host})...).CombinedOutput()
+		require.NoError(t, err, "%s", out)
 	}
-	c.Admin.Timeout = patience
-	c.Client = connect(t, c.Admin)
-	c.LimitPages(pageSize)
-	c.imageID = must(c.FindImage(t.Context(), c.Image))(t)
-	c.flavorID = must(c.FindFlavor(t.Context(), c.Flavor))(t).ID
 	return c
 }
 
-func (c *contract) simulate(t *testing.T) {
-	sim := novasim.Start(t, novasim.Options{TenantIsolation: true, Timings: novasim.Timings{LiveMigration: 2 * time.Second}})
+func simulatedContract(t *testing.T, version string) *contract {
+	sim := novasim.Start(t, novasim.Options{MaxMicroversion: version, TenantIsolation: true, Timings: novasim.Timings{LiveMigration: 2 * time.Second}})
+	if version == zed {
+		sim.HideEndpoints("volumev3")
+	}
+	c := &contract{}
 	c.target = target{
 		Admin: adminOf(sim), Member: nova.Config{CloudsYAML: []byte(sim.CloudsYAML(novasim.Member))},
 		Application: nova.Config{CloudsYAML: []byte(sim.CloudsYAML(novasim.AppCredential))},
@@ -85,6 +84,7 @@ func (c *contract) simulate(t *testing.T) {
 	c.compute = func(_ *testing.T, verb, host string) {
 		map[string]func(string){"start": sim.StartCompute, "stop": sim.StopCompute}[verb](host)
 	}
+	return c
 }
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -148,7 +148,7 @@ func (c *contract) disable(t *testing.T, host string) {
 // request creates a server that is deleted when the test ends.
 func (c *contract) request(t *testing.T, host string) string {
 	t.Helper()
-	id := must(c.BootServer(t.Context(), nova.BootRequest{Name: unique("contract"), Host: host, ImageID: c.imageID, FlavorID: c.flavorID}))(t)
+	id := must(c.BootServer(t.Context(), nova.BootRequest{Name: unique("contract"), Host: host, Zone: c.Zone, ImageID: c.imageID, FlavorID: c.flavorID}))(t)
 	t.Cleanup(func() { c.remove(t, id) })
 	return id
 }

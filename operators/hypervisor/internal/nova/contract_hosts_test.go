@@ -57,6 +57,23 @@ func (c *contract) aggregates(t *testing.T) {
 	assert.Empty(t, c.aggregate(t, plain.ID).Hosts)
 }
 
+func (c *contract) updatingByName(t *testing.T) {
+	ctx, host, client := t.Context(), c.Hosts[0], connect(t, c.Admin)
+	read := func() nova.Service { return must(c.Service(ctx, host))(t) }
+	id := read().ID
+	client.UpdateByName(read())
+
+	require.NoError(t, client.DisableService(ctx, id, "by name"))
+	assert.Equal(t, "by name", read().DisabledReason)
+	assert.Contains(t, must(c.Traits(ctx, c.hypervisor(t, host).ID))(t).Names, nova.TraitDisabled)
+	require.NoError(t, client.EnableService(ctx, id))
+	assert.True(t, read().Enabled)
+	for _, down := range []bool{true, false} {
+		require.NoError(t, client.SetForcedDown(ctx, id, down))
+		assert.Equal(t, down, read().ForcedDown)
+	}
+}
+
 func (c *contract) traits(t *testing.T) {
 	ctx, provider := t.Context(), c.hypervisor(t, c.Hosts[0]).ID
 	trait := strings.ToUpper(strings.ReplaceAll(unique("custom-contract"), "-", "_"))

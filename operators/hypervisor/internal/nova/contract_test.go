@@ -3,6 +3,7 @@ package nova_test
 import (
 	"context"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"testing"
@@ -16,26 +17,53 @@ import (
 
 // TestContract states what the operator relies on. The simulator and real Nova must both pass it, unchanged.
 func TestContract(t *testing.T) {
-	c := newContract(t)
+	if encoded := os.Getenv(targetVariable); encoded != "" {
+		labContract(t, encoded).run(t)
+		return
+	}
+	for name, version := range map[string]string{"Zed": zed, "2025.1": epoxy} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			simulatedContract(t, version).run(t)
+		})
+	}
+}
+
+func (c *contract) run(t *testing.T) {
+	c.Admin.Timeout = patience
+	c.Client = connect(t, c.Admin)
+	c.LimitPages(pageSize)
+	c.imageID = must(c.FindImage(t.Context(), c.Image))(t)
+	c.flavorID = must(c.FindFlavor(t.Context(), c.Flavor))(t).ID
+
 	t.Run("access", c.access)
 	t.Run("hosts", c.hosts)
+	t.Run("updating a service by name", c.updatingByName)
 	t.Run("listing servers", c.listingServers)
+	t.Run("power state", c.powerState)
+	t.Run("optional services", c.optionalServices)
 	t.Run("server groups", c.serverGroups)
 	t.Run("boot on a disabled host", c.bootOnDisabledHost)
 	t.Run("live migration", c.liveMigration)
 	t.Run("no valid host", c.noValidHost)
 	t.Run("abort", c.abort)
+	t.Run("force complete", c.forceComplete)
 	t.Run("cold migration", c.coldMigration)
 	t.Run("paused and suspended", c.pausedAndSuspended)
 	t.Run("aggregates", c.aggregates)
 	t.Run("traits", c.traits)
 	t.Run("capacity", c.capacity)
 	t.Run("evacuation", c.evacuation)
+	t.Run("a source that dies", c.sourceDies)
 	t.Run("deleting a service", c.deletingService)
 }
 
 func (c *contract) access(t *testing.T) {
-	assert.Equal(t, "2.93", c.ComputeVersion())
+	assert.Contains(t, []string{zed, epoxy}, c.ComputeVersion())
+	roles := c.Roles()
+	assert.Contains(t, roles, nova.RoleAdmin)
+	require.NoError(t, c.RefreshRoles(t.Context()))
+	assert.Equal(t, roles, c.Roles())
 	assert.Equal(t, "1.39", c.PlacementVersion())
 	assert.Equal(t, c.ProjectID(), connect(t, c.Application).ProjectID())
 
@@ -64,6 +92,9 @@ func (c *contract) hosts(t *testing.T) {
 	assert.WithinDuration(t, time.Now(), service.UpdatedAt, patience)
 	assert.Equal(t, node.Hostname, must(c.Providers(ctx, nova.ProviderFilter{InTree: node.ID}))(t)[0].Name)
 	assert.Len(t, must(c.Providers(ctx, nova.ProviderFilter{Name: node.Hostname}))(t), 1)
+
+	assert.Positive(t, node.Version)
+	assert.NotEmpty(t, node.HostIP)
 
 	_, err := c.Service(ctx, node.Hostname)
 	require.ErrorIs(t, err, nova.ErrNotFound, "a service is not found by its hypervisor's name")
@@ -97,6 +128,13 @@ func (c *contract) listingServers(t *testing.T) {
 		ImageID: c.imageID, ImageProperties: server.ImageProperties, RootDevice: server.RootDevice, PinnedZone: server.PinnedZone,
 		Host: host, Node: c.hypervisor(t, host).Hostname, Zone: c.Zone, Flavor: flavor, Created: server.Created, Updated: server.Updated,
 	}, server)
+	if c.ComputeVersion() == zed {
+		assert.Nil(t, server.ImageProperties)
+		assert.Nil(t, server.PinnedZone)
+	} else {
+		assert.NotNil(t, server.ImageProperties)
+		assert.Equal(t, &c.Zone, server.PinnedZone)
+	}
 	assert.NotEmpty(t, must(c.ConsoleOutput(ctx, server.ID, 10))(t))
 
 	c.remove(t, server.ID)

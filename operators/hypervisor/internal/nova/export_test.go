@@ -17,6 +17,9 @@ func (c *Client) CallPlacement(ctx context.Context, method, path string) error {
 	return c.placement.call(ctx, method+" "+path, method, path, nil, nil)
 }
 
+// UpdateByName has these services updated as they are while a cell is down, until all are listed again.
+func (c *Client) UpdateByName(services ...Service) { c.useNames(services) }
+
 // LimitPages asks Nova for small pages, so that a few servers are enough to need several.
 func (c *Client) LimitPages(size int) {
 	c.compute.HTTPClient.Transport = smallPages{c.compute.HTTPClient.Transport, size}

@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+const computeBinary = "nova-compute"
+
 // Service is a nova-compute service.
 type Service struct {
 	ID   string
@@ -50,8 +52,12 @@ func (w wireService) service() Service {
 
 // Services lists the compute services of exactly that host, or all of them if host is empty.
 func (c *Client) Services(ctx context.Context, host string) ([]Service, error) {
-	q := query{"binary": "nova-compute", "host": host}
-	return list(ctx, c.compute, "listing compute services", "os-services", q, "services", wireService.service)
+	q := query{"binary": computeBinary, "host": host}
+	services, err := list(ctx, c.compute, "listing compute services", "os-services", q, "services", wireService.service)
+	if err == nil && host == "" {
+		c.noteCells(services)
+	}
+	return services, err
 }
 
 // Service reads the compute service of one host. It returns ErrNotFound if Nova lists none.
@@ -106,7 +112,11 @@ func (c *Client) SetForcedDown(ctx context.Context, id string, down bool) error 
 }
 
 func (c *Client) updateService(ctx context.Context, verb, id string, update serviceUpdate) error {
-	return c.compute.call(ctx, verb+" compute service "+id, http.MethodPut, at("os-services", id), update, nil)
+	op := verb + " compute service " + id
+	if hosts := c.serviceHosts.Load(); hosts != nil && (*hosts)[id] != "" {
+		return c.updateServiceByName(ctx, op, (*hosts)[id], update)
+	}
+	return c.compute.call(ctx, op, http.MethodPut, at("os-services", id), update, nil)
 }
 
 // DeleteService removes a service, with its provider and aggregate memberships. It is ErrConflict
@@ -149,17 +159,9 @@ func (w wireHypervisor) hypervisor() Hypervisor {
 	}
 }
 
-// hypervisors is Nova before 2.88. From then on it asks each host for its uptime, one by one, and waits a minute for a dead one.
-func (c *Client) hypervisors() service { return c.compute.pinned("2.87") }
-
 // Hypervisors lists every compute node that is mapped to a cell. There is no search by name,
 // because Nova's matches substrings. It fails while any cell is down.
 func (c *Client) Hypervisors(ctx context.Context) ([]Hypervisor, error) {
-	return list(ctx, c.hypervisors(), "listing hypervisors", "os-hypervisors/detail", query{}, "hypervisors", wireHypervisor.hypervisor)
-}
-
-// Hypervisor reads one compute node.
-func (c *Client) Hypervisor(ctx context.Context, id string) (Hypervisor, error) {
-	wire, err := get[wireHypervisor](ctx, c.hypervisors(), "reading hypervisor "+id, at("os-hypervisors", id), "hypervisor")
-	return wire.hypervisor(), err
+	// From 2.88 Nova asks each host for its uptime, one by one, and waits a minute for a dead one.
+	return list(ctx, c.compute.pinned("2.87"), "listing hypervisors", "os-hypervisors/detail", query{}, "hypervisors", wireHypervisor.hypervisor)
 }

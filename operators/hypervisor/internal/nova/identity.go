@@ -11,8 +11,13 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 )
 
-// RoleService is the role that Neutron's default policy wants of whoever deletes a port binding.
-const RoleService = "service"
+// The roles that default policies want.
+const (
+	// RoleAdmin is for all of Nova, Placement and Cinder, and for reading from Neutron.
+	RoleAdmin = "admin"
+	// RoleService is for deleting a port binding.
+	RoleService = "service"
+)
 
 // ProjectID is the project that owns the servers that this client boots.
 func (c *Client) ProjectID() string { return c.projectID }
@@ -25,6 +30,16 @@ func (c *Client) Roles() []string { return *c.roles.Load() }
 
 // HasRole reports whether Roles has that one.
 func (c *Client) HasRole(name string) bool { return slices.Contains(c.Roles(), name) }
+
+// MissingRoles lists the roles that the user needs in this cloud, and lacks.
+func (c *Client) MissingRoles() []string {
+	needed := []string{RoleAdmin}
+	// Zed's Neutron has no policy for bindings. Nova's version is all that tells the release.
+	if c.HasNeutron() && c.computeKnows(computeVersions.oldest+1) {
+		needed = append(needed, RoleService)
+	}
+	return slices.DeleteFunc(needed, c.HasRole)
+}
 
 // RefreshRoles asks Keystone which roles the token has now.
 func (c *Client) RefreshRoles(ctx context.Context) error {

@@ -66,16 +66,47 @@ type serviceUpdate struct {
 	Status         string `json:"status"`
 	DisabledReason string `json:"disabled_reason"`
 	ForcedDown     *bool  `json:"forced_down"`
+	// Host and Binary name the service before 2.53, when the path has an action instead.
+	Host   string `json:"host"`
+	Binary string `json:"binary"`
 }
 
 func (c *Cloud) updateService(r *call, body serviceUpdate) reply {
-	h := c.service(r)
-	evacuated := func(m *migration) bool { return m.source == h && m.status == "done" }
-	switch {
+	if r.version < 53 {
+		return c.updateServiceByName(r.PathValue("id"), body)
+	}
+	switch h := c.service(r); {
 	case h == nil:
 		return notFound("Service %s could not be found.", r.PathValue("id"))
 	case c.searchFails(h):
 		return databaseError()
+	default:
+		return c.changeService(h, body)
+	}
+}
+
+func (c *Cloud) updateServiceByName(action string, body serviceUpdate) reply {
+	update, known := map[string]serviceUpdate{
+		"enable": {Status: "enabled"}, "disable": {Status: "disabled"}, "force-down": {ForcedDown: body.ForcedDown},
+		"disable-log-reason": {Status: "disabled", DisabledReason: body.DisabledReason},
+	}[action]
+	switch h := c.hostsByName[body.Host]; {
+	case body.Status != "" || body.Binary != computeBinary:
+		return badRequest("Invalid input for field/attribute status or binary.")
+	case !known:
+		return notFound("Unknown action")
+	case h == nil || !h.hasService || !h.mapped:
+		return notFound("Host '%s' is not mapped to any cell", body.Host)
+	case h.cell.down:
+		return databaseError()
+	default:
+		return c.changeService(h, update)
+	}
+}
+
+func (c *Cloud) changeService(h *host, body serviceUpdate) reply {
+	evacuated := func(m *migration) bool { return m.source == h && m.status == "done" }
+	switch {
 	case body.Status != "enabled" && body.Status != "disabled" && (body.Status != "" || body.ForcedDown == nil):
 		return badRequest("No updates were requested. Fields 'status' or 'forced_down' should be specified.")
 	case body.Status == "enabled" && body.DisabledReason != "":
@@ -93,7 +124,11 @@ func (c *Cloud) updateService(r *call, body serviceUpdate) reply {
 		h.forcedDown = *body.ForcedDown
 	}
 	h.updated = c.now
-	return wrapped("service", c.serviceView(h))
+	view := c.serviceView(h)
+	if h.libvirtDown { // nova-compute finds out again within a minute.
+		h.reportLibvirt()
+	}
+	return wrapped("service", view)
 }
 
 func (c *Cloud) deleteService(r *call) reply {

@@ -107,9 +107,10 @@ func (c *Cloud) computeRoutes() {
 		"GET /flavors/detail":                          c.listFlavors,
 		"GET /flavors/{id}":                            c.showFlavor,
 	})
+	legacy := api{name: nova.name, major: nova.major, oldest: 11, newest: nova.newest}
+	c.handle("PUT "+root+"/os-services/{id}", c.authenticated(legacy.negotiate(adminOnly(withBody(c.updateService)))))
 	c.mount(root, func(next handler) handler { return c.authenticated(nova.negotiate(adminOnly(next))) }, map[string]handler{
 		"GET /os-services":                            withQuery("host binary", c.listServices),
-		"PUT /os-services/{id}":                       withBody(c.updateService),
 		"DELETE /os-services/{id}":                    c.deleteService,
 		"GET /os-hypervisors":                         withQuery("hypervisor_hostname_pattern with_servers", c.listHypervisors),
 		"GET /os-hypervisors/detail":                  withQuery("hypervisor_hostname_pattern with_servers", c.listHypervisors),
