@@ -25,12 +25,13 @@ const Unproven = "not yet in service"
 
 // Disable keeps new servers off a host that the holder has, and returns the service as it then is.
 // A service that someone else disabled keeps their reason, and so is never enabled by us.
+// Nova's own reason is replaced, or Nova would enable the host when libvirt returns.
 func Disable(ctx context.Context, c *cloud.Cloud, host string, holder hypervisorv1.Holder, why string) (nova.Service, error) {
 	if _, err := owned(c.Fleet, host, holder); err != nil {
 		return nova.Service{}, err
 	}
 	service, err := c.Nova.Service(ctx, host)
-	if err != nil || !service.Enabled {
+	if err != nil || !service.Open() {
 		return service, err
 	}
 	service.Enabled, service.DisabledReason = false, Mark(c.Fleet.Namespace, holder, why)

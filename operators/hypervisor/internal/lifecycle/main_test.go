@@ -31,7 +31,11 @@ type site struct {
 }
 
 func newSite(t *testing.T, hosts ...string) site {
-	h := harness.New(t, env, novasim.Options{TenantIsolation: true})
+	return newSiteWith(t, novasim.Options{TenantIsolation: true}, hosts...)
+}
+
+func newSiteWith(t *testing.T, options novasim.Options, hosts ...string) site {
+	h := harness.New(t, env, options)
 	h.AddHosts(hosts...)
 	h.Fleet.Spec.Discover = false
 	h.Fleet.Spec.SmokeTest = &hvv1.SmokeTest{Image: novasim.DefaultImage, Flavor: novasim.DefaultFlavor}

@@ -160,3 +160,26 @@ func TestOnboardingYieldsToMaintenance(t *testing.T) {
 	assert.Equal(t, hvv1.SmokeTestPassed, hv.Status.SmokeTest.Result)
 	assert.False(t, s.Sim.Host("c1").Disabled)
 }
+
+func TestOnboardingTestsAHostOutsideTheDefaultZone(t *testing.T) {
+	t.Parallel()
+	s := newSiteWith(t, novasim.Options{DefaultZone: "east"})
+	s.Sim.AddHost(novasim.Host{Name: "c1", Zone: "east"})
+	s.Sim.AddHost(novasim.Host{Name: "c2", Zone: "west"})
+	s.Start()
+	hv := s.add("c2", hvv1.HypervisorSpec{})
+	s.await(hv, "have a verdict", func() bool { return hv.Status.SmokeTest.Result != "" })
+	assert.Equal(t, hvv1.SmokeTestPassed, hv.Status.SmokeTest.Result, hv.Status.SmokeTest.Message)
+}
+
+func TestOnboardingKeepsAHostWithoutLibvirtClosedWhenThatReturns(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "c1")
+	s.Sim.StopLibvirt("c1")
+	s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Millisecond}
+	s.Start()
+	hv := s.add("c1", hvv1.HypervisorSpec{})
+	assert.Contains(t, s.awaitReason(hv, hvv1.OnboardedCondition, hvv1.ReasonOnboardingFailed), "libvirt")
+	s.Sim.StartLibvirt("c1")
+	assert.True(t, s.Sim.Host("c1").Disabled)
+}

@@ -48,7 +48,7 @@ func (t Test) Cleanup(ctx context.Context) (done bool, err error) {
 	if err != nil && !errors.Is(err, nova.ErrNotFound) {
 		return false, err
 	}
-	if service.Enabled {
+	if service.Open() {
 		if err := t.Client.DisableService(ctx, service.ID, t.DisabledReason); err != nil {
 			return false, err
 		}

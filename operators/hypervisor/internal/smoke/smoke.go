@@ -85,11 +85,11 @@ func (t Test) advance(ctx context.Context, run *hvv1.SmokeTestStatus) error {
 }
 
 func (t Test) start(ctx context.Context, run *hvv1.SmokeTestStatus, service nova.Service) error {
-	request, err := t.request(ctx)
+	request, err := t.request(ctx, service.Zone)
 	if err != nil {
 		return t.refused(ctx, run, err)
 	}
-	if !service.Enabled && service.DisabledReason != t.DisabledReason {
+	if !service.Open() && service.DisabledReason != t.DisabledReason {
 		run.StartTime = nil
 		return DisabledByOthers(service).After(invalidRetry)
 	}
@@ -99,6 +99,10 @@ func (t Test) start(ctx context.Context, run *hvv1.SmokeTestStatus, service nova
 	}
 	if err := t.isolate(ctx); err != nil {
 		return err
+	}
+	if service.AutoDisabled() {
+		t.waitFor(run, "nova-compute to reach libvirt")
+		return nil
 	}
 	if !service.Enabled {
 		if err := t.Client.EnableService(ctx, service.ID); err != nil {
@@ -142,14 +146,14 @@ func (t Test) refused(ctx context.Context, run *hvv1.SmokeTestStatus, cause erro
 	return outcome.Stall(hvv1.ReasonSmokeTestInvalid, "The smoke server cannot be created (%v): correct the Fleet's spec.smokeTest", cause).After(invalidRetry)
 }
 
-func (t Test) request(ctx context.Context) (nova.BootRequest, error) {
+func (t Test) request(ctx context.Context, zone string) (nova.BootRequest, error) {
 	flavor, err := t.Client.FindFlavor(ctx, t.Spec.Flavor)
 	if err != nil {
 		return nova.BootRequest{}, err
 	}
 	image, err := t.Client.FindImage(ctx, t.Spec.Image)
 	request := nova.BootRequest{
-		Name: t.serverName(), Host: t.Host, FlavorID: flavor.ID, ImageID: image, NetworkIDs: strings.Fields(t.Spec.Network),
+		Name: t.serverName(), Host: t.Host, Zone: zone, FlavorID: flavor.ID, ImageID: image, NetworkIDs: strings.Fields(t.Spec.Network),
 	}
 	if volume := t.Spec.BootVolume; volume != nil {
 		request.VolumeGiB, request.VolumeType = int(volume.SizeGiB), volume.Type
@@ -159,7 +163,7 @@ func (t Test) request(ctx context.Context) (nova.BootRequest, error) {
 
 func (t Test) watch(ctx context.Context, run *hvv1.SmokeTestStatus, service nova.Service, server nova.Server) error {
 	run.ServerID = server.ID
-	if scheduled := server.Host != ""; scheduled && service.Enabled {
+	if scheduled := server.Host != ""; scheduled && service.Open() {
 		if err := t.Client.DisableService(ctx, service.ID, t.DisabledReason); err != nil {
 			return err
 		}

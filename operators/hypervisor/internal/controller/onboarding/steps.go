@@ -37,7 +37,7 @@ func (o onboarding) inService(ctx context.Context, host *cloud.Host) (bool, erro
 	if err != nil || awaitsOnboarding(service) || hold.DisabledBy(service, o.hv.Namespace, o.holder) {
 		return false, err
 	}
-	if service.Enabled && o.test.Spec == nil && lifecycle.Configured(o.hv) == nil {
+	if service.Open() && o.test.Spec == nil && lifecycle.Configured(o.hv) == nil {
 		return true, nil
 	}
 	servers, err := o.nova.Servers(ctx, nova.ServerFilter{Host: host.Host})
@@ -46,7 +46,7 @@ func (o onboarding) inService(ctx context.Context, host *cloud.Host) (bool, erro
 		return false, err
 	case slices.ContainsFunc(servers, func(s nova.Server) bool { return !smoke.Booted(o.nova, s) }):
 		return true, nil
-	case !service.Enabled:
+	case !service.Open():
 		return false, smoke.DisabledByOthers(service)
 	default:
 		return false, nil
@@ -60,7 +60,7 @@ func (o onboarding) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if service.Enabled || awaitsOnboarding(service) {
+	if service.Open() || awaitsOnboarding(service) {
 		if err := o.nova.DisableService(ctx, service.ID, o.test.DisabledReason); err != nil {
 			return err
 		}
