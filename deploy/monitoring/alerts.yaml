@@ -56,6 +56,13 @@ spec:
       annotations:
         summary: "{{ $value }} hosts in {{ $labels.namespace }} failed their last Ansible run"
         description: Each node's status names the task.
+    - alert: RackyardFleetDegraded
+      expr: sum by (namespace, reason) (rackyard_hypervisor_fleets{reason=~"CellDown|RoleMissing"}) > 0
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: "A Fleet in {{ $labels.namespace }} reports {{ $labels.reason }}"
+        description: Some of its servers could not be recovered. kubectl rackyard status gives the remedy.
     - alert: RackyardDrainBlocked
       expr: sum by (namespace) (rackyard_hypervisor_evictions{phase=~"Blocked|Failed"}) > 0
       for: 15m

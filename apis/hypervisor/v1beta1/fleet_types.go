@@ -10,6 +10,9 @@ import (
 // FleetLabel names the Fleet that made a Hypervisor.
 const FleetLabel = "hypervisor.rackyard.io/fleet"
 
+// DegradedCondition is on a Fleet that works, but not for all of its hosts or in every case. It is absent otherwise.
+const DegradedCondition = "Degraded"
+
 // Reasons for a Fleet's conditions.
 const (
 	// ReasonCloudConfigInvalid means that the Secret holds no usable clouds.yaml entry.
@@ -24,6 +27,8 @@ const (
 	ReasonHostsHeld = "HostsHeld"
 	// ReasonCellDown means that the database of a Nova cell does not answer, so that nothing is known of its hosts.
 	ReasonCellDown = "CellDown"
+	// ReasonRoleMissing means that the Fleet's user lacks a Keystone role that some of the work needs.
+	ReasonRoleMissing = "RoleMissing"
 	// ReasonFleetNotReady means that an object's Fleet is missing or cannot reach its cloud.
 	ReasonFleetNotReady = "FleetNotReady"
 )

@@ -14,7 +14,7 @@ const (
 	ReasonDuplicateHost = "DuplicateHost"
 	// ReasonHostMissing means that Nova has no compute host of that name, or no longer the one to which it was resolved.
 	ReasonHostMissing = "HostMissing"
-	// ReasonHostDown means that the host's nova-compute does not report in, or is forced down.
+	// ReasonHostDown means that the host's nova-compute does not report in, is forced down, or has lost libvirt.
 	ReasonHostDown = "HostDown"
 	// ReasonDataPlaneNodeNotReady means that the host's OpenStackDataPlaneNode is not deployed yet.
 	ReasonDataPlaneNodeNotReady = "DataPlaneNodeNotReady"

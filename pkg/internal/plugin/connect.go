@@ -44,7 +44,11 @@ func (a *app) connectCommand() *cobra.Command {
 					return err
 				}
 			}
-			return a.follow(ctx, followFlags{}, fleet)
+			err = a.follow(ctx, followFlags{}, fleet)
+			if v, ok := warning(fleet); ok && hasEnded(fleet) {
+				fmt.Fprintln(a.ErrOut, v.Health.mark(a.ErrOut), v.Message)
+			}
+			return err
 		}),
 	}
 	flags.register(cmd, 2*time.Minute)

@@ -3,6 +3,7 @@ package plugin
 import (
 	"io"
 
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/pkg/driver"
 )
@@ -16,6 +17,8 @@ const (
 	paused  health = "Paused"
 	working health = "Working"
 	ready   health = "Ready"
+	// degraded is only ever a warning beside one of the others.
+	degraded health = "Degraded"
 )
 
 var byUrgency = []health{stalled, waiting, paused, working, ready}
@@ -26,7 +29,7 @@ func (h health) mark(out io.Writer) string {
 	switch h {
 	case stalled:
 		return paint(out, red, "✗")
-	case waiting, paused:
+	case waiting, paused, degraded:
 		return paint(out, yellow, "!")
 	case ready:
 		return paint(out, green, "✓")
@@ -62,4 +65,13 @@ func assess(obj driver.Object) verdict {
 		v.Health = working
 	}
 	return v
+}
+
+// warning says what an object cannot do although it may be Ready.
+func warning(obj driver.Object) (verdict, bool) {
+	c := obj.CommonStatus().Condition(hypervisorv1.DegradedCondition)
+	if _, isFleet := obj.(*hypervisorv1.Fleet); !isFleet || c == nil {
+		return verdict{}, false
+	}
+	return verdict{degraded, c.Reason, oneLine(c.Message)}, true
 }

@@ -13,6 +13,7 @@ import (
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
@@ -76,4 +77,22 @@ func TestConnectWaitsForTheCloudAndNeverRepointsAFleet(t *testing.T) {
 	require.NoError(t, testenv.Refresh(t.Context(), s, secret))
 	assert.Contains(t, string(secret.Data["clouds.yaml"]), "hunter2")
 	assert.NotContains(t, string(secret.Data["clouds.yaml"]), "other")
+}
+
+func TestConnectAndStatusNameAMissingRole(t *testing.T) {
+	s := newShell(t)
+	for _, name := range []string{"OS_CLOUD", "OS_REGION_NAME", "OS_CACERT"} {
+		t.Setenv(name, "")
+	}
+	path := filepath.Join(t.TempDir(), "clouds.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(`clouds: {prod: {auth: {auth_url: "http://localhost:1", username: admin, password: hunter2}}}`), 0o600))
+	const message = `The user lacks the role "service"`
+	answer(s, func(f *hypervisorv1.Fleet) error {
+		driver.SetCondition(f, hypervisorv1.DegradedCondition, true, hypervisorv1.ReasonRoleMissing, message)
+		return nil
+	})
+
+	assert.Contains(t, s.run(0, "connect", "--clouds-file", path).errOut, "! "+message)
+	assert.Contains(t, s.run(0, "status").out, "Warnings\n  fleet/prod  ! "+message)
+	assert.Contains(t, s.run(0, "status", "-o", "yaml").out, "reason: RoleMissing")
 }

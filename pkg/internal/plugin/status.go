@@ -21,6 +21,8 @@ const screenful = 12
 type fleetReport struct {
 	// Objects are those that are not Ready, the most urgent first.
 	Objects []objectReport `json:"objects"`
+	// Warnings say what a Fleet cannot do, such as for want of a role.
+	Warnings []objectReport `json:"warnings"`
 	// OutOfService are the hosts that take no new servers.
 	OutOfService []objectReport `json:"outOfService"`
 	Kinds        []kindReport   `json:"kinds"`
@@ -66,7 +68,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) survey(ctx context.Context) (fleetReport, error) {
-	report := fleetReport{Objects: []objectReport{}, OutOfService: []objectReport{}, Kinds: []kindReport{}}
+	report := fleetReport{Objects: []objectReport{}, Warnings: []objectReport{}, OutOfService: []objectReport{}, Kinds: []kindReport{}}
 	installed := false
 	for _, op := range operators {
 		for _, gvk := range a.kindsOf(op) {
@@ -100,6 +102,9 @@ func (r *fleetReport) add(a *app, kind string, objects []driver.Object) {
 		counts[entry.Health]++
 		if entry.Health != ready {
 			r.Objects = append(r.Objects, entry)
+		}
+		if v, ok := warning(obj); ok {
+			r.Warnings = append(r.Warnings, objectReport{entry.Namespace, entry.Object, v})
 		}
 		if hv, ok := obj.(*hypervisorv1.Hypervisor); ok && hv.Status.Enabled != nil && !*hv.Status.Enabled {
 			entry.verdict = verdict{Health: paused, Message: oneLine(cmp.Or(hv.Status.DisabledReason, "Disabled without a reason"))}
@@ -135,6 +140,7 @@ func (a *app) printStatus(r fleetReport, full bool) {
 		fmt.Fprintf(a.Out, "%s Everything is Ready\n\n", ready.mark(a.Out))
 	}
 	a.printObjects("Not Ready", r.Objects, full)
+	a.printObjects("Warnings", r.Warnings, full)
 	a.printObjects("Hosts out of service", r.OutOfService, full)
 
 	rows := [][]string{{"KIND", "STALLED", "WAITING", "PAUSED", "WORKING", "READY"}}

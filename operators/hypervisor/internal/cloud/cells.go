@@ -15,8 +15,31 @@ func (h *Host) RequireCell() error {
 	if !h.CellDown {
 		return nil
 	}
+	return AwaitCell(h.Host)
+}
+
+// RequireCellOf is RequireCell for a host that may never have been seen.
+func (s *Snapshot) RequireCellOf(host string) error {
+	if !slices.Contains(s.Unknown, host) {
+		return nil
+	}
+	return AwaitCell(host)
+}
+
+// AwaitCell is the Wait for a host whose cell is down.
+func AwaitCell(host string) error {
 	return outcome.Wait(hypervisorv1.ReasonCellDown,
-		"Nova knows nothing of host %s, because the database of its cell does not answer: repair that database", h.Host).After(recheck)
+		"Nova knows nothing of host %s, because the database of its cell does not answer: repair that database", host).After(recheck)
+}
+
+// updatedBy returns a newer reading of the host's service, or the last one if that is only a stub.
+func (h *Host) updatedBy(newer nova.Service) nova.Service {
+	if !newer.CellDown {
+		return newer
+	}
+	last := h.Service
+	last.CellDown = true
+	return last
 }
 
 // Degraded reports whether a cell is down.

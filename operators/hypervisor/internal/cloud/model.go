@@ -24,7 +24,7 @@ func (c *Cloud) Model() plan.Cloud {
 	for name, host := range c.Hosts {
 		model.Hosts = append(model.Hosts, plan.Host{
 			Name: name, Zone: host.Zone, Free: host.Free, Traits: host.Traits,
-			Available: host.Enabled && host.Up && !held[name],
+			Available: host.Enabled && host.Up && !host.CellDown && !held[name],
 		})
 		for _, server := range host.Servers {
 			model.Servers = append(model.Servers, ModelServer(server, host.Zone))
@@ -102,7 +102,7 @@ func (c *Cloud) WithFreshCapacity(ctx context.Context) (*Cloud, error) {
 	for _, service := range services {
 		if old := fresh.Hosts[service.Host]; old != nil {
 			host := *old
-			host.Service, host.Free, host.Traits = service, capacities[host.HypervisorID].free, capacities[host.HypervisorID].traits
+			host.Service, host.Free, host.Traits = old.updatedBy(service), capacities[host.HypervisorID].free, capacities[host.HypervisorID].traits
 			fresh.Hosts[service.Host] = &host
 		}
 	}

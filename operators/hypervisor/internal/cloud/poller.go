@@ -48,6 +48,7 @@ type poller struct {
 
 func (p *poller) run(ctx context.Context) {
 	defer p.disconnect()
+	p.reader.recall = func(ctx context.Context) (*Snapshot, error) { return recall(ctx, p.registry.cache, p.key) }
 	for ctx.Err() == nil {
 		fleet := &hypervisorv1.Fleet{}
 		err := p.registry.cache.Get(ctx, p.key, fleet)
@@ -81,7 +82,7 @@ func (p *poller) poll(ctx context.Context) {
 	log.FromContext(ctx).Error(err, "Cannot read the cloud", "fleet", p.key)
 	p.failures++
 	p.unbrokenSince = time.Time{}
-	if transient(err) && p.reader.last != nil && p.failures <= toleratedFailures {
+	if transient(err) && !p.reader.relisted.IsZero() && p.failures <= toleratedFailures {
 		return
 	}
 	p.registry.publish(ctx, p, state{client: p.reader.client, err: err})
@@ -104,7 +105,7 @@ func (p *poller) disconnect() {
 	if p.reader.client != nil {
 		p.reader.client.Close()
 	}
-	p.reader = reader{}
+	p.reader.client, p.reader.relisted = nil, time.Time{}
 }
 
 func (p *poller) rest(ctx context.Context, interval time.Duration) {

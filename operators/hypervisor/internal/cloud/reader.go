@@ -3,9 +3,11 @@ package cloud
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
@@ -17,42 +19,45 @@ const (
 	relistInterval = 10 * time.Minute
 )
 
+// errCellsChanged spoils a listing of all servers, which may silently lack those of that cell.
+var errCellsChanged = &nova.Error{Op: "listing servers", Class: nova.ErrUnavailable, Message: "a cell went down or came back meanwhile"}
+
 // reader takes snapshots. Servers are by far the dearest listing, so it mostly asks only for their changes.
 type reader struct {
-	client   *nova.Client
-	last     *Snapshot
+	client *nova.Client
+	// recall stands in for last, where there is none and a cell is down.
+	recall func(context.Context) (*Snapshot, error)
+	// last outlives the connection.
+	last *Snapshot
+	// relisted is zero until the connection has given a reading.
 	relisted time.Time
 }
 
 func (r *reader) read(ctx context.Context) (*Snapshot, error) {
 	start := time.Now()
-	relist := r.last == nil || start.Sub(r.relisted) > relistInterval
+	services, err := r.client.Services(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	now, unknown := reading{services: services}, unknownHosts(services)
+	if len(unknown) > 0 {
+		if now.known, err = r.known(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// The changes of a cell that was down are in no later listing of changes.
+	relist := r.relisted.IsZero() || start.Sub(r.relisted) > relistInterval || !slices.Equal(unknown, r.last.Unknown)
 
-	var now reading
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		if now.servers, err = r.servers(ctx, relist); err != nil {
-			return err
-		}
-		// Read second, so that the group of every listed server is known.
-		now.groups, err = r.client.ServerGroups(ctx)
-		return err
-	})
-	group.Go(func() (err error) {
-		if now.services, err = r.client.Services(ctx, ""); err != nil {
-			return err
-		}
-		if now.hypervisors, err = r.client.Hypervisors(ctx); err != nil {
-			return err
-		}
-		if now.aggregates, err = r.client.Aggregates(ctx); err != nil {
-			return err
-		}
-		now.providers, err = readProviders(ctx, r.client)
-		return err
-	})
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.readTenants(groupCtx, &now, relist) })
+	group.Go(func() error { return r.readHosts(groupCtx, &now) })
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	if relist || len(r.client.MissingRoles()) > 0 {
+		if err := r.client.RefreshRoles(ctx); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot refresh the user's roles") // Only a warning depends on them.
+		}
 	}
 
 	r.last = now.snapshot()
@@ -63,19 +68,74 @@ func (r *reader) read(ctx context.Context) (*Snapshot, error) {
 	return r.last, nil
 }
 
-func (r *reader) servers(ctx context.Context, relist bool) (map[string]*nova.Server, error) {
-	var filter nova.ServerFilter
-	servers := map[string]*nova.Server{}
-	if !relist {
-		filter.ChangedSince = r.last.Time.Add(-ClockSkew)
-		servers = maps.Clone(r.last.Servers)
+func (r *reader) known(ctx context.Context) (*Snapshot, error) {
+	if r.last != nil {
+		return r.last, nil
 	}
+	return r.recall(ctx)
+}
+
+func (r *reader) readHosts(ctx context.Context, now *reading) (err error) {
+	if now.known == nil {
+		if now.hypervisors, err = r.client.Hypervisors(ctx); err != nil {
+			return err
+		}
+	}
+	if now.aggregates, err = r.client.Aggregates(ctx); err != nil {
+		return err
+	}
+	now.providers, err = readProviders(ctx, r.client)
+	return err
+}
+
+func (r *reader) readTenants(ctx context.Context, now *reading, relist bool) (err error) {
+	if relist {
+		now.servers, err = r.allServers(ctx, now)
+	} else {
+		now.servers = maps.Clone(r.last.Servers)
+		err = r.addServers(ctx, now.servers, nova.ServerFilter{ChangedSince: r.last.Time.Add(-ClockSkew)})
+	}
+	if err != nil {
+		return err
+	}
+	// Read second, so that the group of every listed server is known.
+	now.groups, err = r.client.ServerGroups(ctx)
+	if now.groupsFailed = err != nil && now.known != nil; now.groupsFailed {
+		return nil
+	}
+	return err
+}
+
+// allServers has those of a cell that is down as they were last seen.
+func (r *reader) allServers(ctx context.Context, now *reading) (map[string]*nova.Server, error) {
+	servers, unknown := map[string]*nova.Server{}, unknownHosts(now.services)
+	for _, name := range unknown {
+		if host := now.known.Hosts[name]; host != nil {
+			for _, server := range host.Servers {
+				servers[server.ID] = server
+			}
+		}
+	}
+	if err := r.addServers(ctx, servers, nova.ServerFilter{}); err != nil {
+		return nil, err
+	}
+	services, err := r.client.Services(ctx, "")
+	if err == nil && !slices.Equal(unknown, unknownHosts(services)) {
+		err = errCellsChanged
+	}
+	return servers, err
+}
+
+func (r *reader) addServers(ctx context.Context, servers map[string]*nova.Server, filter nova.ServerFilter) error {
 	listed, err := r.client.Servers(ctx, filter)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	extraSpecs := map[string]map[string]string{}
 	for _, server := range listed {
+		if server.CellDown() {
+			continue
+		}
 		if server.Status == nova.StatusDeleted || server.Status == nova.StatusSoftDeleted {
 			delete(servers, server.ID)
 			continue
@@ -87,5 +147,5 @@ func (r *reader) servers(ctx context.Context, relist bool) (map[string]*nova.Ser
 		extraSpecs[server.Flavor.Name] = server.Flavor.ExtraSpecs
 		servers[server.ID] = &server
 	}
-	return servers, nil
+	return nil
 }

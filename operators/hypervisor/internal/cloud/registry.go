@@ -196,6 +196,7 @@ func (r *Registry) publish(ctx context.Context, p *poller, next state) {
 	change := Change{Fleet: p.key}
 	if previous.snapshot != nil && next.snapshot != nil {
 		change.Hosts = changedHosts(previous.snapshot, next.snapshot)
+		change.All = previous.snapshot.Degraded() != next.snapshot.Degraded()
 	} else {
 		change.All = previous.snapshot != nil || next.snapshot != nil || errors.Is(previous.err, ErrConnecting)
 	}

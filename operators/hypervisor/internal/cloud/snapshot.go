@@ -28,6 +28,8 @@ type Snapshot struct {
 	// Unknown names the hosts whose cell is down, in order.
 	Unknown []string
 
+	// groupsUnknown says that Groups only stands in for those that Nova has never listed.
+	groupsUnknown bool
 	// exact and loose find hosts by a name in lower case.
 	exact, loose map[string][]*Host
 }
@@ -40,6 +42,8 @@ type Host struct {
 	HypervisorID string
 	// Hostname is the hypervisor's name, usually fully qualified.
 	Hostname string
+	// HostIP is the address that the host reports, or "" if it is not known.
+	HostIP string
 	// HypervisorVersion is that of QEMU, or 0 if it is not known. Nova live-migrates to no lower one.
 	HypervisorVersion int
 	// Aggregates holds sorted names.
@@ -58,10 +62,20 @@ type reading struct {
 	groups      []nova.ServerGroup
 	servers     map[string]*nova.Server
 	providers   map[string]nova.ProviderSummary
+
+	// known is set while a cell is down, and fills in what Nova does not tell then.
+	known *Snapshot
+	// groupsFailed is only ever set with known.
+	groupsFailed bool
 }
 
 func (r reading) snapshot() *Snapshot {
 	s := &Snapshot{Hosts: r.hosts(), Servers: r.servers, Aggregates: r.aggregates, Groups: r.groups, Unknown: unknownHosts(r.services)}
+	if r.groupsFailed {
+		if s.Groups, s.groupsUnknown = r.known.Groups, r.known.groupsUnknown; s.groupsUnknown {
+			s.Groups = oneGroup(r.servers)
+		}
+	}
 	for _, server := range r.servers {
 		if host := s.Hosts[server.Host]; host != nil {
 			host.Servers = append(host.Servers, server)
@@ -86,6 +100,9 @@ func (r reading) snapshot() *Snapshot {
 
 // hosts leaves out services that are not yet mapped to a cell, and Ironic's, whose servers cannot move.
 func (r reading) hosts() map[string]*Host {
+	if r.known != nil {
+		return r.knownHosts()
+	}
 	nodes := map[string][]nova.Hypervisor{}
 	for _, node := range r.hypervisors {
 		nodes[node.ServiceID] = append(nodes[node.ServiceID], node)
@@ -93,7 +110,21 @@ func (r reading) hosts() map[string]*Host {
 	hosts := make(map[string]*Host, len(r.services))
 	for _, service := range r.services {
 		if own := nodes[service.ID]; len(own) == 1 && own[0].Type != "ironic" {
-			hosts[service.Host] = &Host{Service: service, HypervisorID: own[0].ID, Hostname: own[0].Hostname, HypervisorVersion: own[0].Version}
+			node := own[0]
+			hosts[service.Host] = &Host{Service: service, HypervisorID: node.ID, Hostname: node.Hostname, HostIP: node.HostIP, HypervisorVersion: node.Version}
+		}
+	}
+	return hosts
+}
+
+// knownHosts pairs the services with the hypervisors that they had before. A new service has to wait for the cell.
+func (r reading) knownHosts() map[string]*Host {
+	hosts := make(map[string]*Host, len(r.services))
+	for _, service := range r.services {
+		if old := r.known.Hosts[service.Host]; old != nil && (service.CellDown || service.ID == old.ID) {
+			hosts[service.Host] = &Host{
+				Service: old.updatedBy(service), HypervisorID: old.HypervisorID, Hostname: old.Hostname, HostIP: old.HostIP, HypervisorVersion: old.HypervisorVersion,
+			}
 		}
 	}
 	return hosts

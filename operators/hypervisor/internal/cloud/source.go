@@ -16,7 +16,7 @@ import (
 // Change is what one reading of a cloud found. There is one for every reading, even if nothing changed.
 type Change struct {
 	Fleet client.ObjectKey
-	// All is set when the cloud became usable or unusable.
+	// All is set when the cloud became usable or unusable, lost its first cell, or has all again.
 	All bool
 	// Hosts names the hosts that came, went or changed in more than their heartbeat.
 	Hosts map[string]bool

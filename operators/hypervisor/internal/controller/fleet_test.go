@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -128,4 +129,41 @@ func TestFleetKeepsAVanishedHoldersHostUntilItIsEnabled(t *testing.T) {
 
 	h.Sim.Enable("c1")
 	testenv.Await(t, h.Client, hv, "be free", func() bool { return hv.Status.HeldBy == "" })
+}
+
+func TestFleetSeesAHostDieWithoutWaitingForIt(t *testing.T) {
+	h := cloudOf(t, novasim.Options{Timings: novasim.Timings{RPCTimeout: time.Hour}}, "c1", "c2")
+	h.Start()
+	hv := h.Hypervisor("c1")
+	h.Sim.Crash("c1")
+	assert.Contains(t, testenv.AwaitReason(t, h.Client, hv, hypervisorv1.ReasonHostDown), hv.Status.HypervisorID+" to Nova's compute_id file")
+	assert.Zero(t, h.Sim.HostCalls(), "a poll makes Nova call no host")
+}
+
+func TestFleetNamesAMissingRoleUntilItIsGranted(t *testing.T) {
+	h := cloudOf(t, novasim.Options{MaxMicroversion: "2.100"}, "c1")
+	h.Sim.SetExtraRoles(novasim.Admin)
+	h.Start()
+	assert.Contains(t, awaitDegraded(t, h, hypervisorv1.ReasonRoleMissing), `lacks the role "service"`)
+
+	h.Sim.SetExtraRoles(novasim.Admin, "Service")
+	awaitDegraded(t, h, "")
+
+	h.Sim.SetExtraRoles(novasim.Admin)
+	testenv.Update(t, h.Client, h.Fleet, func() { h.Fleet.Annotations = map[string]string{meta.ReconcileAtAnnotation: "now"} })
+	awaitDegraded(t, h, hypervisorv1.ReasonRoleMissing)
+}
+
+func TestADrainOutlastsNovasOwnDisable(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1")
+	h.Sim.StopLibvirt("c1")
+	h.Start()
+	assert.Contains(t, testenv.AwaitReason(t, h.Client, h.Hypervisor("c1"), hypervisorv1.ReasonHostDown), "libvirt")
+
+	e := evictHost(h, "c1")
+	testenv.AwaitReady(t, h.Client, e)
+	h.Sim.StartLibvirt("c1")
+	assert.True(t, h.Sim.Host("c1").Disabled)
+	h.Delete(e)
+	assert.False(t, h.Sim.Host("c1").Disabled)
 }

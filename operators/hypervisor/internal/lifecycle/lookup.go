@@ -46,7 +46,7 @@ func HostOf(ctx context.Context, clouds *cloud.Registry, hv *hvv1.Hypervisor) (*
 		return nil, nil, err
 	}
 	host := c.Hosts[hv.Status.Host]
-	if host == nil || host.HypervisorID != hv.Status.HypervisorID || RemovalBegun(hv) {
+	if host == nil || host.CellDown || host.HypervisorID != hv.Status.HypervisorID || RemovalBegun(hv) {
 		return nil, nil, driver.ErrNoNews
 	}
 	return c, host, nil

@@ -32,12 +32,11 @@ func (r *reconciler) signals(ctx context.Context, c *cloud.Cloud, hv *hypervisor
 	}
 	signals := []signal{powerSignal(machine), nodeSignal(node)}
 	if port := c.Fleet.Spec.Failover.ProbePort; port != 0 {
-		hypervisor, err := c.Nova.Hypervisor(ctx, host.HypervisorID)
-		if err != nil {
-			return nil, err
-		}
-		if address, err := netip.ParseAddr(hypervisor.HostIP); err == nil && !address.IsUnspecified() {
+		if address, err := netip.ParseAddr(host.HostIP); err == nil && !address.IsUnspecified() {
 			signals = append(signals, probe(ctx, netip.AddrPortFrom(address, uint16(port))))
+		} else if c.Degraded() {
+			// The probe might have been the veto.
+			signals = append(signals, signal{alive, "its address cannot be read for the probe while a cell is down"})
 		}
 	}
 	return signals, nil

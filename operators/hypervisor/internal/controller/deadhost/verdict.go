@@ -28,7 +28,7 @@ func downHosts(snapshot *cloud.Snapshot, fleet *hypervisorv1.Fleet, now time.Tim
 		held := hold.Of(fleet, host.Host)
 		rebooting := held != nil && held.RebootDeadline != nil && now.Before(held.RebootDeadline.Time)
 		failedOver := held != nil && held.Holder.Kind == hypervisorv1.HolderFailover
-		parked := !host.Enabled && len(host.Servers) == 0 && !failedOver
+		parked := !host.Open() && len(host.Servers) == 0 && !failedOver
 		if !rebooting && !parked {
 			down = append(down, host)
 		}
@@ -45,6 +45,8 @@ func exemption(fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, host *clo
 	switch held := hold.Of(fleet, host.Host); {
 	case held != nil && held.Holder.Kind == hypervisorv1.HolderFailover:
 		return "see Failover \"" + held.Holder.Name + "\""
+	case host.CellDown:
+		return "the database of its cell does not answer"
 	case host.ForcedDown:
 		return "someone else has forced it down"
 	case len(host.Servers) == 0:

@@ -50,6 +50,7 @@ func TestDownHostsLeavesOutThoseThatAreDownOnPurpose(t *testing.T) {
 	for _, service := range []nova.Service{
 		{Host: "up", Enabled: true, Up: true}, {Host: "idle", Enabled: true}, {Host: "parked"}, {Host: "draining"}, {Host: "evacuated"},
 		{Host: "rebooting", Enabled: true}, {Host: "overdue", Enabled: true},
+		{Host: "lost-libvirt", DisabledReason: "AUTO: Connection to libvirt lost"}, {Host: "unknown", CellDown: true, Enabled: true, Up: true},
 	} {
 		snapshot.Hosts[service.Host] = &cloud.Host{Service: service}
 	}
@@ -59,7 +60,12 @@ func TestDownHostsLeavesOutThoseThatAreDownOnPurpose(t *testing.T) {
 	for _, host := range downHosts(snapshot, fleet, now) {
 		names = append(names, host.Host)
 	}
-	assert.Equal(t, []string{"draining", "evacuated", "idle", "overdue"}, names)
+	assert.Equal(t, []string{"draining", "evacuated", "idle", "lost-libvirt", "overdue"}, names)
+}
+
+func TestAHostIsNotFailedOverOnWhatWasLastSeenOfIt(t *testing.T) {
+	host := &cloud.Host{Service: nova.Service{CellDown: true}, Servers: []*nova.Server{{VolumeBacked: true}}}
+	assert.Contains(t, exemption(&hypervisorv1.Fleet{}, &hypervisorv1.Hypervisor{}, host), "cell")
 }
 
 func TestWeigh(t *testing.T) {

@@ -74,6 +74,9 @@ func (r *reconciler) prepare(ctx context.Context, hv *hvv1.Hypervisor, c *cloud.
 	if host == "" {
 		return outcome.Wait(hvv1.ReasonHostUnresolved, "Nothing is removed until the Hypervisor is resolved to a Nova host")
 	}
+	if err := c.RequireCellOf(host); err != nil {
+		return err
+	}
 	service, err := c.Nova.Service(ctx, host)
 	if errors.Is(err, nova.ErrNotFound) {
 		return nil // Someone deleted it, perhaps without its provider.
@@ -111,6 +114,9 @@ func (r *reconciler) remove(ctx context.Context, c *cloud.Cloud, host, node stri
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(services, func(s nova.Service) bool { return s.CellDown }) {
+		return cloud.AwaitCell(host)
+	}
 	providers, err := providersOf(ctx, c, host, node)
 	if err != nil {
 		return err
@@ -143,7 +149,7 @@ func providersOf(ctx context.Context, c *cloud.Cloud, host, node string) ([]nova
 }
 
 func removeService(ctx context.Context, c *cloud.Cloud, service nova.Service, providers []nova.Provider) error {
-	if service.Enabled {
+	if service.Open() {
 		if err := c.Nova.DisableService(ctx, service.ID, disabledReason); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
@@ -50,6 +51,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	c := driver.New(mgr, "fleet", r, driver.WithFinalizer(hypervisorv1.FleetFinalizer))
 	c.WatchSecrets(func(f *hypervisorv1.Fleet) []string { return []string{f.Spec.CredentialsRef.Name} })
 	c.Builder().WatchesRawSource(clouds.FleetSource())
+	c.Gauge("rackyard_hypervisor_fleets", "Fleets by the reason of their Degraded condition, or else of Ready.", "reason", gaugeReason)
 	return c.Complete()
 }
 
@@ -64,9 +66,17 @@ func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) e
 		return outcome.Done(meta.ReasonSucceeded, "%s", fleet.Status.Condition(meta.ReadyCondition).Message)
 	}
 	if err != nil {
+		driver.RemoveCondition(fleet, hypervisorv1.DegradedCondition)
 		return explain(fleet, err)
 	}
+	if driver.RetryRequested(fleet) {
+		// Whoever asks may just have changed the roles, and reads the answer at once.
+		if err := c.Nova.RefreshRoles(ctx); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot refresh the user's roles")
+		}
+	}
 	count(&fleet.Status, c.Snapshot)
+	reportDegraded(c)
 	if err := r.keepLedger(ctx, c); err != nil {
 		return err
 	}
@@ -157,10 +167,10 @@ func count(status *hypervisorv1.FleetStatus, snapshot *cloud.Snapshot) {
 	status.Hosts, status.HostsUp, status.HostsEnabled = 0, 0, 0
 	for _, host := range snapshot.Hosts {
 		status.Hosts++
-		if host.Up {
+		if host.Up && !host.CellDown {
 			status.HostsUp++
 		}
-		if host.Enabled {
+		if host.Enabled && !host.CellDown {
 			status.HostsEnabled++
 		}
 	}

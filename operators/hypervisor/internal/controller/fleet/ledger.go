@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,7 +11,9 @@ import (
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 // keepLedger rebuilds a lost ledger, and clears what deleted holders left in it.
@@ -19,6 +22,9 @@ func (r *reconciler) keepLedger(ctx context.Context, c *cloud.Cloud) error {
 		services, err := c.Nova.Services(ctx, "")
 		if err != nil {
 			return err
+		}
+		if slices.ContainsFunc(services, func(s nova.Service) bool { return s.CellDown }) {
+			return outcome.Wait(hypervisorv1.ReasonCellDown, "Who holds which host cannot be read while the database of a Nova cell does not answer: repair that database")
 		}
 		c.Fleet.Status.Ledger = hold.Rebuild(services, c.Fleet.Namespace, time.Now())
 		return driver.Save(ctx)
@@ -44,6 +50,9 @@ func (r *reconciler) dropIfAbandoned(ctx context.Context, c *cloud.Cloud, h hype
 		return r.holds.Leave(ctx, fleet, h.Host, h.Eviction)
 	}
 	host := c.Hosts[h.Host]
+	if c.Degraded() && (host == nil || host.CellDown) {
+		return nil // Its mark cannot be seen.
+	}
 	if !c.Time.After(h.StartTime.Add(time.Second)) || (host != nil && hold.DisabledBy(host.Service, fleet.Namespace, h.Holder)) {
 		return nil
 	}

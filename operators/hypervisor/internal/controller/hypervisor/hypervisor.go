@@ -15,6 +15,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/names"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -72,6 +73,9 @@ func (r *reconciler) observe(ctx context.Context, hv *hypervisorv1.Hypervisor) e
 	if err != nil {
 		return err
 	}
+	if err := host.RequireCell(); err != nil {
+		return err // The status stays as it was last seen.
+	}
 	describe(&hv.Status, host, hold.Of(c.Fleet, host.Host))
 	if _, discovered := hv.Labels[hypervisorv1.FleetLabel]; !discovered || hv.Spec.NodeRef != nil {
 		return nil
@@ -108,7 +112,10 @@ func summary(hv *hypervisorv1.Hypervisor) error {
 	case status.State == hypervisorv1.HostForcedDown:
 		return outcome.Wait(hypervisorv1.ReasonHostDown, "The compute service of %s is forced down", status.Host)
 	case status.State == hypervisorv1.HostDown:
-		return outcome.Wait(hypervisorv1.ReasonHostDown, "nova-compute on %s does not report in: check the host, or create a Failover", status.Host)
+		return outcome.Wait(hypervisorv1.ReasonHostDown, "nova-compute on %s does not report in: check the host, or create a Failover. "+
+			"If it was reinstalled, write %s to Nova's compute_id file there", status.Host, status.HypervisorID)
+	case nova.Service{Enabled: *status.Enabled, DisabledReason: status.DisabledReason}.AutoDisabled():
+		return outcome.Wait(hypervisorv1.ReasonHostDown, "nova-compute on %s has disabled itself (%s): check libvirt there", status.Host, status.DisabledReason)
 	case !*status.Enabled:
 		return outcome.Done(hypervisorv1.ReasonDisabled, "Disabled: %s", cmp.Or(status.DisabledReason, "no reason was given"))
 	default:

@@ -35,6 +35,9 @@ func (r *reconciler) resolve(ctx context.Context, c *cloud.Cloud, hv *hypervisor
 		if host != nil && (host.HypervisorID == hv.Status.HypervisorID || driver.RetryRequested(hv)) {
 			return host, nil
 		}
+		if host == nil && c.Degraded() {
+			return nil, unlisted(hv.Status.Host)
+		}
 		hv.Status.State, hv.Status.Enabled, hv.Status.Servers = "", nil, nil
 		if host == nil {
 			return nil, outcome.Wait(hypervisorv1.ReasonHostMissing,
@@ -49,11 +52,17 @@ func (r *reconciler) resolve(ctx context.Context, c *cloud.Cloud, hv *hypervisor
 	switch {
 	case errors.Is(err, cloud.ErrAmbiguous):
 		return nil, outcome.Stall(hypervisorv1.ReasonAmbiguousHost, "%w: create the Hypervisor with the full name in spec.host", err)
+	case err != nil && c.Degraded():
+		return nil, unlisted(hostName(hv))
 	case err != nil:
 		return nil, outcome.Wait(hypervisorv1.ReasonHostMissing,
 			"Nova has no compute host %q: check the name, and that nova-compute runs there and is mapped to a cell", hostName(hv))
 	}
 	return host, r.requireSole(ctx, c, hv, host)
+}
+
+func unlisted(host string) error {
+	return outcome.Wait(hypervisorv1.ReasonCellDown, "Nova cannot list host %s while the database of a cell does not answer: repair that database", host)
 }
 
 // requireSole leaves a host to the Hypervisor that has it already, or else to the oldest that names it.
