@@ -1800,7 +1800,7 @@ spec:
               release:
                 description: |-
                   Release is the images' OpenStack release, by number ("2025.1") or by name (Zed).
-                  It may rise by one release at a time.
+                  It may rise by one release at a time, or from 2025.1 on from a year's first release to the next year's first.
                 maxLength: 32
                 pattern: ^\s*(20[2-9][0-9]\.[12]|[A-Za-z]+)\s*$
                 type: string

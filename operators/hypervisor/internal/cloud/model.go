@@ -23,7 +23,7 @@ func (c *Cloud) Model() plan.Cloud {
 	model := plan.Cloud{Servers: make([]plan.Server, 0, len(c.Servers)), Groups: ModelGroups(c.Groups)}
 	for name, host := range c.Hosts {
 		model.Hosts = append(model.Hosts, plan.Host{
-			Name: name, Zone: host.Zone, Free: host.Free, Traits: host.Traits,
+			Name: name, Zone: host.Zone, Free: host.Free, Traits: host.Traits, HypervisorVersion: host.HypervisorVersion,
 			Available: host.Enabled && host.Up && !host.CellDown && !held[name],
 		})
 		for _, server := range host.Servers {
