@@ -107,9 +107,38 @@ func TestFailoverLeavesAServerThatNovaRefusesAsItWas(t *testing.T) {
 	s.start()
 	s.Sim.Crash("c1")
 	failover := s.failOver("c1", failoverSpec{})
-	assert.Contains(t, s.awaitOutcome(failover, id, "Failed MayRunElsewhere"), "shares")
+	assert.Contains(t, s.awaitOutcome(failover, id, "Failed Unmovable"), "Manila share")
+	assert.Equal(t, 1, s.Sim.Requests()[serverActions])
 	assert.NotEqual(t, "ERROR", s.Sim.Server(id).Status)
 	assert.Equal(t, []int{1, 0}, s.allocations())
+}
+
+func TestFailoverAsksForNoEvacuationThatCannotWork(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{AdminReadsKeys: true}, 0, 0)
+	s.Sim.AddFlavor(novasim.Flavor{Name: "tpm", VCPUs: 1, MemoryMiB: 64, ExtraSpecs: map[string]string{"hw:tpm_version": "2.0"}})
+	s.Sim.AddFlavor(novasim.Flavor{Name: "fpga", VCPUs: 1, MemoryMiB: 64, ExtraSpecs: map[string]string{"accel:device_profile": "fpga"}})
+	add := func(server novasim.Server) string {
+		server.Host = "c1"
+		return s.Sim.AddServer(server)
+	}
+	encrypted := add(novasim.Server{VolumeBacked: true, Volumes: []novasim.Volume{{Encrypted: true}}})
+	want := map[string]string{
+		encrypted:                          "Blocked NeedsTenantKey",
+		add(novasim.Server{Flavor: "tpm"}): "Blocked Unmovable",
+		add(novasim.Server{VolumeBacked: true, Status: "PAUSED", ImageProperties: map[string]string{"hw_tpm_version": "2.0"}}): "Blocked Unmovable",
+		add(novasim.Server{VolumeBacked: true, Ports: []string{"accelerator-direct"}}):                                         "Blocked Unmovable",
+		add(novasim.Server{VolumeBacked: true, Flavor: "fpga"}):                                                                "Moved ",
+	}
+	s.start()
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
+	assert.Equal(t, want, outcomes(failover))
+	assert.Equal(t, 1, s.Sim.Requests()[serverActions])
+
+	testenv.Update(t, s.Client, s.Fleet, func() { s.Fleet.Spec.MayReadTenantKeys = true })
+	s.awaitOutcome(failover, encrypted, "Moved ")
 }
 
 func TestRecoveryErasesNoServerWithoutConsent(t *testing.T) {

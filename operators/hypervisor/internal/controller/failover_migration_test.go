@@ -192,7 +192,9 @@ func TestFailoverNamesWhatItCannotClear(t *testing.T) {
 			outcome: "Blocked LeftoversUnknown", says: "port bindings cannot be read",
 		},
 		"Cinder": {
-			lack:    func(s *site) { s.Sim.Inject(novasim.Fault{Path: "/attachments", Status: http.StatusServiceUnavailable}) },
+			lack: func(s *site) {
+				s.Sim.Inject(novasim.Fault{Path: "/attachments", Status: http.StatusServiceUnavailable})
+			},
 			outcome: "Blocked LeftoversUnknown", says: "second attachment of each volume",
 		},
 	} {

@@ -8,6 +8,7 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
@@ -26,7 +27,10 @@ type rules struct {
 
 	allowDataLoss bool
 	consent       hypervisorv1.FailoverConsent
+	policy        movable.Policy
 	history       history
+	// facts has those of the servers that are on the host and not being evacuated.
+	facts map[string]movable.Facts
 	// fenced has the other hosts that Failovers keep off.
 	fenced map[string]bool
 }
@@ -64,8 +68,12 @@ func (r rules) classify(entry *hypervisorv1.ServerEvacuation, server *nova.Serve
 	if entry.Outcome == hypervisorv1.ServerFailed && entry.Reason == hypervisorv1.ReasonMayRunElsewhere && len(tried) == 0 {
 		startOver(entry)
 	}
+	facts := r.facts[server.ID]
+	obstacle, refusal := facts.Judge(movable.Evacuate, r.policy), movable.Facts{}.WithRefusal(entry.Message).Judge(movable.Evacuate, r.policy)
 	switch {
 	case entry.Outcome == hypervisorv1.ServerFailed:
+	case refusal != nil && entry.Reason == hypervisorv1.ReasonEvacuationFailed:
+		e.Mark(hypervisorv1.ServerFailed, refusal.Reason, refusal.Message())
 	case entry.Attempts >= maxAttempts && len(tried) > 0:
 		entry.Destination = ""
 		e.Mark(hypervisorv1.ServerFailed, hypervisorv1.ReasonMayRunElsewhere, fmt.Sprintf("%s, and that host does not take it (%s): %s; or remove the cause, then set the annotation %s",
@@ -74,6 +82,9 @@ func (r rules) classify(entry *hypervisorv1.ServerEvacuation, server *nova.Serve
 		e.GiveUp("")
 	case server.TaskState == nova.TaskDeleting:
 		e.Block(hypervisorv1.ReasonServerBusy, "its owner was deleting it when the host died: delete it again")
+	case obstacle != nil:
+		// This comes first, so that nobody gives up a state or a disk in vain.
+		e.Block(obstacle.Reason, obstacle.Message())
 	case powerStates[server.VMState] == "" && server.VMState != vmError:
 		e.Block(hypervisorv1.ReasonUnsupportedState, fmt.Sprintf(
 			"Nova evacuates no server that is %s: to give that state up, run openstack server set --state error %s", server.VMState, server.ID))

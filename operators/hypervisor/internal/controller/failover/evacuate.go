@@ -3,6 +3,7 @@ package failover
 import (
 	"context"
 	"errors"
+	"slices"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -83,9 +84,9 @@ func (p *pass) forceDown(ctx context.Context) error {
 }
 
 func (p *pass) forgetFailures() {
+	failures := []string{hypervisorv1.ReasonEvacuationFailed, hypervisorv1.ReasonMayRunElsewhere, hypervisorv1.ReasonUnmovable}
 	for i := range p.status.Servers {
-		entry := &p.status.Servers[i]
-		if entry.Attempt == nil && (entry.Reason == hypervisorv1.ReasonEvacuationFailed || entry.Reason == hypervisorv1.ReasonMayRunElsewhere) {
+		if entry := &p.status.Servers[i]; entry.Attempt == nil && slices.Contains(failures, entry.Reason) {
 			startOver(entry)
 		}
 	}
@@ -101,9 +102,15 @@ func (p *pass) update(ctx context.Context) (*move.Tracker, error) {
 	if err != nil {
 		return nil, err
 	}
+	var idle []*nova.Server
 	for _, server := range t.Residents() {
-		p.rules.adopt(p.enter(server), server, t.Newest(server.ID))
+		entry := p.enter(server)
+		p.rules.adopt(entry, server, t.Newest(server.ID))
+		if record := move.Evacuation(entry).Record(t.Newest(server.ID)); record == nil || server.TaskState == "" {
+			idle = append(idle, server)
+		}
 	}
+	p.rules.facts = p.facts.Get(ctx, p.cloud, idle...)
 	calls := map[followUp]func(context.Context, string) error{
 		start: p.cloud.Nova.StartServer, stop: p.cloud.Nova.StopServer, pause: p.cloud.Nova.PauseServer,
 	}

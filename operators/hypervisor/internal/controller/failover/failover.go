@@ -27,6 +27,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -50,6 +51,7 @@ type reconciler struct {
 	holds   hold.Keeper
 	cleanup cleanup.Runner
 	moves   *move.Coordinator
+	facts   movable.Cache
 }
 
 // Setup adds the controller.
@@ -230,6 +232,7 @@ func (r *reconciler) newPass(f *hypervisorv1.Failover, c *cloud.Cloud) *pass {
 			// A server stays down while Nova cannot take requests, so those are repeated without end.
 			Rules:         move.Rules{Now: time.Now(), Host: f.Status.Host, StallTimeout: rebuildTimeout, Tick: tick, RetryLost: true},
 			allowDataLoss: f.Spec.AllowDataLoss,
+			policy:        movable.Policy{MayReadTenantKeys: c.Fleet.Spec.MayReadTenantKeys},
 			consent:       *cmp.Or(f.Spec.Consent, &hypervisorv1.FailoverConsent{}),
 		},
 	}
