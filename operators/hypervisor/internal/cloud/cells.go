@@ -43,7 +43,7 @@ func (h *Host) updatedBy(newer nova.Service) nova.Service {
 }
 
 // Degraded reports whether a cell is down.
-func (s *Snapshot) Degraded() bool { return len(s.Unknown) > 0 }
+func (s *Snapshot) Degraded() bool { return s.Unlisted || len(s.Unknown) > 0 }
 
 // FreshGroups lists the server groups. While a cell that is down keeps Nova from listing any, it returns the last known.
 // The caller owns the slice.

@@ -31,6 +31,8 @@ type reader struct {
 	last *Snapshot
 	// relisted is zero until the connection has given a reading.
 	relisted time.Time
+	// failedListings counts the listings of hypervisors that have failed in a row.
+	failedListings int
 }
 
 func (r *reader) read(ctx context.Context) (*Snapshot, error) {
@@ -40,17 +42,15 @@ func (r *reader) read(ctx context.Context) (*Snapshot, error) {
 		return nil, err
 	}
 	now, unknown := reading{services: services}, unknownHosts(services)
-	if len(unknown) > 0 {
-		if now.known, err = r.known(ctx); err != nil {
-			return nil, err
-		}
+	if err := r.readHypervisors(ctx, &now); err != nil {
+		return nil, err
 	}
 	// The changes of a cell that was down are in no later listing of changes.
 	relist := r.relisted.IsZero() || start.Sub(r.relisted) > relistInterval || !slices.Equal(unknown, r.last.Unknown)
 
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.readTenants(groupCtx, &now, relist) })
-	group.Go(func() error { return r.readHosts(groupCtx, &now) })
+	group.Go(func() error { return r.readPlacement(groupCtx, &now) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (r *reader) read(ctx context.Context) (*Snapshot, error) {
 	}
 
 	r.last = now.snapshot()
-	r.last.Time = start
+	r.last.Time, r.last.Took = start, time.Since(start)
 	if relist {
 		r.relisted = start
 	}
@@ -75,12 +75,28 @@ func (r *reader) known(ctx context.Context) (*Snapshot, error) {
 	return r.recall(ctx)
 }
 
-func (r *reader) readHosts(ctx context.Context, now *reading) (err error) {
-	if now.known == nil {
-		if now.hypervisors, err = r.client.Hypervisors(ctx); err != nil {
-			return err
-		}
+// readHypervisors makes do with those that are known while a cell is down. A cell without
+// hosts has no service to show that, so a listing that keeps failing counts too.
+func (r *reader) readHypervisors(ctx context.Context, now *reading) (err error) {
+	if len(unknownHosts(now.services)) > 0 {
+		now.known, err = r.known(ctx)
+		return err
 	}
+	if now.hypervisors, err = r.client.Hypervisors(ctx); !nova.OutcomeUnknown(err) {
+		r.failedListings = 0
+		return err
+	}
+	if r.failedListings++; r.failedListings <= toleratedFailures && (r.last == nil || !r.last.Degraded()) {
+		return err
+	}
+	if known, recallErr := r.known(ctx); recallErr == nil && len(known.Hosts) > 0 {
+		now.known = known
+		return nil
+	}
+	return err
+}
+
+func (r *reader) readPlacement(ctx context.Context, now *reading) (err error) {
 	if now.aggregates, err = r.client.Aggregates(ctx); err != nil {
 		return err
 	}

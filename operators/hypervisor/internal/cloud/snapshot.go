@@ -18,6 +18,8 @@ import (
 type Snapshot struct {
 	// Time is when the reading began. It reflects every write that was answered before then.
 	Time time.Time
+	// Took is how long the reading lasted.
+	Took time.Duration
 	// UnbrokenSince is the Time of the first reading since one failed, or since the operator started.
 	UnbrokenSince time.Time
 	// Hosts are keyed by the name of their compute service.
@@ -27,6 +29,8 @@ type Snapshot struct {
 	Groups     []nova.ServerGroup
 	// Unknown names the hosts whose cell is down, in order.
 	Unknown []string
+	// Unlisted says that Nova could not list its hypervisors, so that Hosts has only those that were known before.
+	Unlisted bool
 
 	// groupsUnknown says that Groups only stands in for those that Nova has never listed.
 	groupsUnknown bool
@@ -71,6 +75,7 @@ type reading struct {
 
 func (r reading) snapshot() *Snapshot {
 	s := &Snapshot{Hosts: r.hosts(), Servers: r.servers, Aggregates: r.aggregates, Groups: r.groups, Unknown: unknownHosts(r.services)}
+	s.Unlisted = r.known != nil
 	if r.groupsFailed {
 		if s.Groups, s.groupsUnknown = r.known.Groups, r.known.groupsUnknown; s.groupsUnknown {
 			s.Groups = oneGroup(r.servers)

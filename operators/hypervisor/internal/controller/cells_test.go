@@ -96,3 +96,19 @@ func TestALedgerIsNotRebuiltWithoutADeadCellsMarks(t *testing.T) {
 	require.NoError(t, testenv.Refresh(t.Context(), h.Client, h.Fleet))
 	assert.Len(t, h.Fleet.Status.Ledger.Holds, 1, "a mark that cannot be seen is not gone")
 }
+
+// Nova shows such a cell only by failing to list hypervisors.
+func TestADeadCellWithoutHostsStopsNothing(t *testing.T) {
+	h := cloudOf(t, novasim.Options{})
+	h.Sim.AddCell("empty")
+	h.AddHosts("c1", "c2")
+	h.AddServers("c1", 1)
+	h.Start()
+	h.AwaitStatusesCurrent()
+
+	h.Sim.StopCell("empty")
+	assert.Contains(t, awaitDegraded(t, h, hypervisorv1.ReasonCellDown), "cannot list its hypervisors")
+	testenv.AwaitReady(t, h.Client, evictHost(h, "c1"))
+	h.Sim.StartCell("empty")
+	awaitDegraded(t, h, "")
+}

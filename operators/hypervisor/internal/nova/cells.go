@@ -10,9 +10,9 @@ import (
 // the host's name instead, which leads straight to the right cell.
 const byNameVersion = "2.52"
 
-// noteCells has services updated by name for as long as the listing of all shows a cell that is down.
+// noteCells has services updated by name for as long as a cell is down. One without hosts shows only in the listing of hypervisors.
 func (c *Client) noteCells(all []Service) {
-	if slices.ContainsFunc(all, func(s Service) bool { return s.CellDown }) {
+	if c.hypervisorsFail.Load() || slices.ContainsFunc(all, func(s Service) bool { return s.CellDown }) {
 		c.useNames(all)
 	} else {
 		c.serviceHosts.Store(nil)

@@ -47,7 +47,8 @@ type Client struct {
 	roles                     atomic.Pointer[[]string]
 	connections               *http.Transport
 	// serviceHosts maps services' IDs to their hosts while a cell is down, and is nil otherwise.
-	serviceHosts atomic.Pointer[map[string]string]
+	serviceHosts    atomic.Pointer[map[string]string]
+	hypervisorsFail atomic.Bool
 }
 
 // Connect logs in, negotiates microversions and checks for admin rights. It changes nothing in the cloud.

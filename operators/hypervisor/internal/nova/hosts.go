@@ -163,5 +163,7 @@ func (w wireHypervisor) hypervisor() Hypervisor {
 // because Nova's matches substrings. It fails while any cell is down.
 func (c *Client) Hypervisors(ctx context.Context) ([]Hypervisor, error) {
 	// From 2.88 Nova asks each host for its uptime, one by one, and waits a minute for a dead one.
-	return list(ctx, c.compute.pinned("2.87"), "listing hypervisors", "os-hypervisors/detail", query{}, "hypervisors", wireHypervisor.hypervisor)
+	all, err := list(ctx, c.compute.pinned("2.87"), "listing hypervisors", "os-hypervisors/detail", query{}, "hypervisors", wireHypervisor.hypervisor)
+	c.hypervisorsFail.Store(OutcomeUnknown(err))
+	return all, err
 }

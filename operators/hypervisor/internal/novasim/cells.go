@@ -14,6 +14,12 @@ type cell struct {
 	down bool
 }
 
+// AddCell adds a cell without hosts. Nova searches cells in the order in which they were added.
+func (c *Cloud) AddCell(name string) {
+	defer c.enter()()
+	c.ensureCell(name)
+}
+
 // StopCell stops a cell's database. Its guests run on.
 func (c *Cloud) StopCell(name string) {
 	defer c.enter()()

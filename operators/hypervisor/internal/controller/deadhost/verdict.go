@@ -98,6 +98,8 @@ func weigh(signals []signal) (evidence string, isDead bool) {
 type vigil struct {
 	// last is the time of the latest reading.
 	last time.Time
+	// excused is how long that reading waited for a cell that is down, which is no gap.
+	excused time.Duration
 	// since has the hosts that are suspects in this pass, and before those of the previous pass.
 	since, before map[string]time.Time
 }
@@ -105,10 +107,12 @@ type vigil struct {
 // observe begins a pass. After a gap in the readings, nothing that was seen before counts.
 func (v *vigil) observe(snapshot *cloud.Snapshot, interval time.Duration) {
 	v.before, v.since = v.since, map[string]time.Time{}
-	if snapshot.UnbrokenSince.After(v.last) || snapshot.Time.Sub(v.last) > 2*interval+slack {
+	if snapshot.UnbrokenSince.After(v.last) || snapshot.Time.Sub(v.last) > 2*interval+slack+v.excused {
 		v.before = nil
 	}
-	v.last = snapshot.Time
+	if v.last, v.excused = snapshot.Time, 0; snapshot.Degraded() {
+		v.excused = snapshot.Took
+	}
 }
 
 // suspect notes that a host looks dead in this pass, and returns for how long it has.

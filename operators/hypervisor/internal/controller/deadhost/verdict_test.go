@@ -38,6 +38,18 @@ func TestGracePeriodRestartsAfterAnyGap(t *testing.T) {
 	assert.Zero(t, look(120, 22, true), "the signals disagreed once")
 }
 
+func TestGracePeriodRunsOnWhileReadingsWaitForADeadCell(t *testing.T) {
+	const interval, took = 10 * time.Second, 2 * time.Minute
+	for unlisted, want := range map[bool]time.Duration{true: took + interval, false: 0} {
+		var v vigil
+		first := time.Now()
+		v.observe(&cloud.Snapshot{Time: first, Took: took, Unlisted: unlisted}, interval)
+		v.suspect("c1")
+		v.observe(&cloud.Snapshot{Time: first.Add(took + interval), Unlisted: unlisted}, interval)
+		assert.Equal(t, want, v.suspect("c1"))
+	}
+}
+
 func TestDownHostsLeavesOutThoseThatAreDownOnPurpose(t *testing.T) {
 	now := time.Now()
 	rollout, failover := hypervisorv1.Holder{Kind: hypervisorv1.HolderRollout}, hypervisorv1.Holder{Kind: hypervisorv1.HolderFailover}

@@ -21,7 +21,7 @@ var withoutRole = map[string]string{
 }
 
 func reportDegraded(c *cloud.Cloud) {
-	reason, message := degradation(c.Unknown, c.Nova.MissingRoles(), c.Fleet.Spec.CredentialsRef.Name)
+	reason, message := degradation(c.Snapshot, c.Nova.MissingRoles(), c.Fleet.Spec.CredentialsRef.Name)
 	if reason == "" {
 		driver.RemoveCondition(c.Fleet, hypervisorv1.DegradedCondition)
 		return
@@ -30,15 +30,18 @@ func reportDegraded(c *cloud.Cloud) {
 }
 
 // degradation names everything that the Fleet cannot do, under the most urgent reason. That is "" if there is nothing.
-func degradation(unknownHosts, missingRoles []string, secret string) (reason, message string) {
+func degradation(snapshot *cloud.Snapshot, missingRoles []string, secret string) (reason, message string) {
 	var parts []string
-	if len(unknownHosts) > 0 {
+	if unknownHosts := snapshot.Unknown; len(unknownHosts) > 0 {
 		hosts := strings.Join(unknownHosts[:min(len(unknownHosts), namedHosts)], ", ")
 		if more := len(unknownHosts) - namedHosts; more > 0 {
 			hosts += fmt.Sprintf(" and %d more", more)
 		}
 		reason = hypervisorv1.ReasonCellDown
 		parts = append(parts, "The database of a Nova cell does not answer, so its hosts ("+hosts+") cannot be drained or failed over: repair that database")
+	} else if snapshot.Unlisted {
+		reason = hypervisorv1.ReasonCellDown
+		parts = append(parts, "Nova cannot list its hypervisors, so no new host is found: check the database of every cell, even one without hosts")
 	}
 	for _, role := range missingRoles {
 		reason = cmp.Or(reason, hypervisorv1.ReasonRoleMissing)

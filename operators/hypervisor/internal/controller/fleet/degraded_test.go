@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 )
 
 func TestDegradation(t *testing.T) {
@@ -20,7 +21,7 @@ func TestDegradation(t *testing.T) {
 		"both roles": {"", "admin service", hypervisorv1.ReasonRoleMissing, []string{`Secret "cloud" lacks the role "admin", so Nova`, `"service", so a failover`}},
 		"everything": {"a", "service", hypervisorv1.ReasonCellDown, []string{"(a)", `"service"`}},
 	} {
-		reason, message := degradation(strings.Fields(tc.hosts), strings.Fields(tc.roles), "cloud")
+		reason, message := degradation(&cloud.Snapshot{Unknown: strings.Fields(tc.hosts)}, strings.Fields(tc.roles), "cloud")
 		assert.Equal(t, tc.reason, reason, name)
 		for _, part := range tc.says {
 			assert.Contains(t, message, part, name)
