@@ -143,6 +143,10 @@ func TestFailoverEditFaults(t *testing.T) {
 		Changes: map[string]func(*failoverSpec){
 			"no data loss, which blocks the server": func(s *failoverSpec) { s.AllowDataLoss = false },
 			"force and parallelism":                 func(s *failoverSpec) { s.Force, s.StartBefore, s.MaxParallel = true, inAnHour(), 1 },
+			"consent for another server": func(s *failoverSpec) {
+				other := []string{"0b6c2f0e-52a1-4c55-9f0c-7d1f6e3a9b01"}
+				s.Consent = &hypervisorv1.FailoverConsent{CleanedUp: other, Erase: other}
+			},
 		},
 		Fixed: map[string]string{"hypervisor": "immutable", "reason": "immutable", "recover": "cannot be turned off again"},
 		Start: func(t *testing.T) func(failoverSpec) []string {

@@ -201,6 +201,24 @@ func TestRecoveryLooksAgainBeforeItPowersOn(t *testing.T) {
 	s.requireRunsOnce(id, "c2")
 }
 
+func TestFailoverWorksWhileAnotherCellIsDown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.addHost(novasim.Host{Cell: "far"}, 0)
+	group := s.Sim.AddGroup("pair", novasim.AntiAffinity)
+	s.Sim.AddServer(novasim.Server{Host: "c3", Group: group})
+	s.start()
+	s.Sim.StopCell("far")
+	id := s.Sim.AddServer(novasim.Server{Host: "c1", VolumeBacked: true, Group: group})
+	s.Sim.Crash("c1")
+	testenv.AwaitReady(t, s.Client, s.failOver("c1", failoverSpec{}))
+	s.requireRunsOnce(id, "c2")
+
+	forced := failoverSpec{Force: true, StartBefore: new(metav1.NewTime(time.Now().Add(time.Hour)))}
+	testenv.AwaitReason(t, s.Client, s.failOver("c3", forced), hypervisorv1.ReasonCellDown)
+	assert.Equal(t, []string{"Fence c1"}, s.carriedOut())
+}
+
 func TestFailoverTakesOverNovasOwnDisable(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 0)

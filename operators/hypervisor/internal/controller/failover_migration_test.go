@@ -163,7 +163,7 @@ func TestFailoverGoesOnOnceTheOtherCopyIsFenced(t *testing.T) {
 	s.Sim.SwitchOver(id)
 	s.Sim.StopCompute("c1")
 	s.Sim.StopCompute("c2")
-	s.AwaitStatusesCurrent()
+	s.Eventually("Nova misses c2", func() bool { return !s.Sim.Host("c2").Up })
 	failover := s.failOver("c1", failoverSpec{})
 	assert.Contains(t, s.awaitOutcome(failover, id, "Blocked MayRunElsewhere"), "it is down")
 	testenv.AwaitReady(t, s.Client, s.failOver("c2", failoverSpec{}))
