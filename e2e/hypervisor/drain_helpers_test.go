@@ -43,7 +43,7 @@ func newDrainSite(t *testing.T, hosts int, spec openstack.HostSpec) *drainSite {
 
 func discoveringFleet(name string) *hypervisorv1.Fleet {
 	return &hypervisorv1.Fleet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: hypervisorv1.FleetSpec{
-		CredentialsRef: meta.LocalObjectReference{Name: name}, Cloud: openstack.Admin.Cloud,
+		CredentialsRef: meta.LocalObjectReference{Name: name}, Cloud: openstack.Operator.Cloud,
 		Discover: true, PollInterval: &metav1.Duration{Duration: 15 * time.Second},
 	}}
 }

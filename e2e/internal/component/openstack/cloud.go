@@ -10,6 +10,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/services"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/pagination"
 
 	"github.com/rackyard/rackyard/e2e/internal/lab"
@@ -22,9 +23,11 @@ var ErrNoService = errors.New("no compute service")
 
 // Cloud holds the administrator's clients, at microversions that every release has.
 type Cloud struct {
-	Identity, Compute, Placement, Images, Network, Volumes *gophercloud.ServiceClient
+	Identity, Compute, Placement, Images, Network *gophercloud.ServiceClient
 	// TenantCompute is Compute in the project that owns the servers that Boot makes.
 	TenantCompute *gophercloud.ServiceClient
+	// GuestNetworkID is that of GuestNetwork, if the cloud has it.
+	GuestNetworkID string
 
 	lab *lab.Lab
 }
@@ -52,16 +55,21 @@ func Connect(ctx context.Context, l *lab.Lab) (*Cloud, error) {
 	client := func(provider *gophercloud.ProviderClient, serviceType, url, microversion string) *gophercloud.ServiceClient {
 		return &gophercloud.ServiceClient{ProviderClient: provider, Type: serviceType, Endpoint: url + "/", Microversion: microversion}
 	}
-	return &Cloud{
+	c := &Cloud{
 		Identity:      client(admin, "identity", AuthURL(l), ""),
 		Compute:       client(admin, "compute", endpoint(l, novaPort)+"/v2.1", "2.93"),
 		TenantCompute: client(tenant, "compute", endpoint(l, novaPort)+"/v2.1", "2.93"),
 		Placement:     client(admin, "placement", endpoint(l, placementPort), "1.39"),
 		Images:        client(admin, "image", endpoint(l, glancePort)+"/v2", ""),
 		Network:       client(admin, "network", endpoint(l, neutronPort)+"/v2.0", ""),
-		Volumes:       client(admin, "volume", endpoint(l, cinderPort)+"/v3", "3.44"),
 		lab:           l,
-	}, nil
+	}
+	// Zed's Neutron also needs this: it fails to list ports until it has listed networks once.
+	found, err := list(ctx, networks.List(c.Network, networks.ListOpts{Name: GuestNetwork}), networks.ExtractNetworks)
+	if len(found) > 0 {
+		c.GuestNetworkID = found[0].ID
+	}
+	return c, err
 }
 
 // Service returns a host's compute service.

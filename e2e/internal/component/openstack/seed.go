@@ -23,12 +23,7 @@ const GuestNetwork = "guests"
 
 // seed adds the flavors, the image and the guests' network.
 func (c *Cloud) seed(ctx context.Context) error {
-	// Zed's Neutron fails to list ports until it has listed networks once.
-	existing, err := list(ctx, networks.List(c.Network, networks.ListOpts{Name: GuestNetwork}), networks.ExtractNetworks)
-	if err != nil {
-		return err
-	}
-	if c.lab.HasGuests() && len(existing) == 0 {
+	if c.lab.HasGuests() && c.GuestNetworkID == "" {
 		if err := c.addGuestNetwork(ctx); err != nil {
 			return err
 		}

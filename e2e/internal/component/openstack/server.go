@@ -3,12 +3,10 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
-	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rackyard/rackyard/e2e/internal/lab"
@@ -66,11 +64,7 @@ func (z *Zone) boot(ctx context.Context, spec ServerSpec) (string, error) {
 		options.HypervisorHostname = NodeName(spec.Host)
 	}
 	if spec.Guest {
-		found, err := list(ctx, networks.List(z.cloud.Network, networks.ListOpts{Name: GuestNetwork}), networks.ExtractNetworks)
-		if err != nil || len(found) != 1 {
-			return "", errors.Join(errors.New("finding the guests' network"), err)
-		}
-		options.FlavorRef, options.Networks = cmp.Or(spec.Flavor, GuestFlavor), []servers.Network{{UUID: found[0].ID}}
+		options.FlavorRef, options.Networks = cmp.Or(spec.Flavor, GuestFlavor), []servers.Network{{UUID: z.cloud.GuestNetworkID}}
 	}
 	if spec.Volume {
 		options.ImageRef, options.BlockDevice = "", []servers.BlockDevice{{

@@ -32,7 +32,7 @@ func (r *Rack) Drain(ctx context.Context) error {
 		return err
 	}
 
-	if err := r.Kubectl(ctx, "rackyard", "drain", host, "--reason=replace a DIMM"); err != nil {
+	if err := r.Kubectl(ctx, "rackyard", "drain", host, "--reason=replace a DIMM", "--yes"); err != nil {
 		return err
 	}
 	// Without a wait: the command's success is the promise that the host may be switched off.

@@ -43,7 +43,7 @@ func (r *Rack) Adopt(ctx context.Context) error { return r.enroll(ctx, r.fleet()
 func (r *Rack) fleet() *hypervisorv1.Fleet {
 	fleet := r.Fleet()
 	fleet.Spec.SmokeTest = &hypervisorv1.SmokeTest{
-		Image: openstack.Image, Flavor: openstack.GuestFlavor, Network: openstack.GuestNetwork, ConsoleText: report.Banner,
+		Image: openstack.Image, Flavor: openstack.GuestFlavor, Network: r.Cloud.GuestNetworkID, ConsoleText: report.Banner,
 	}
 	// The hosts of other tests, in the same cloud, may be down too.
 	fleet.Spec.Failover = hypervisorv1.FailoverPolicy{
