@@ -54,7 +54,7 @@ func TestADeadCellStopsOnlyItsOwnHosts(t *testing.T) {
 
 			assert.Contains(t, awaitDegraded(t, h, hypervisorv1.ReasonCellDown), "far")
 			assert.True(t, h.Fleet.Status.IsReady(h.Fleet.Generation))
-			assert.EqualValues(t, []int32{3, 2}, []int32{h.Fleet.Status.Hosts, h.Fleet.Status.HostsUp})
+			assert.Equal(t, []int32{3, 2}, []int32{h.Fleet.Status.Hosts, h.Fleet.Status.HostsUp})
 			far := h.Hypervisor("far")
 			testenv.AwaitReason(t, h.Client, far, hypervisorv1.ReasonCellDown)
 			assert.EqualValues(t, 1, *far.Status.Servers, "a host that cannot be seen is not empty")

@@ -124,9 +124,9 @@ func (c *contract) migration(t *testing.T, id string, statuses ...string) nova.M
 	}, func(all []nova.Migration) bool { return len(all) > 0 && slices.Contains(statuses, all[0].Status) })[0]
 }
 
-func (c *contract) service(t *testing.T, host string, holds func(nova.Service) bool) nova.Service {
+func (c *contract) awaitUp(t *testing.T, host string) {
 	t.Helper()
-	return until(t, c, func(ctx context.Context) (nova.Service, error) { return c.Service(ctx, host) }, holds)
+	until(t, c, func(ctx context.Context) (nova.Service, error) { return c.Service(ctx, host) }, func(s nova.Service) bool { return s.Up })
 }
 
 func (c *contract) hypervisor(t *testing.T, host string) nova.Hypervisor {

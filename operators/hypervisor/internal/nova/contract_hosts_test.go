@@ -152,7 +152,7 @@ func (c *contract) evacuation(t *testing.T) {
 	c.migration(t, id, nova.MigrationCompleted)
 	c.migration(t, paused, nova.MigrationCompleted)
 	require.NoError(t, c.SetForcedDown(ctx, node.ServiceID, false))
-	c.service(t, from, func(s nova.Service) bool { return s.Up })
+	c.awaitUp(t, from)
 	c.unallocated(t, node.ID)
 }
 

@@ -59,7 +59,7 @@ func (c *contract) sourceDies(t *testing.T) {
 	c.migration(t, id, nova.MigrationCompleted)
 	c.migration(t, stopped, nova.MigrationCompleted)
 	require.NoError(t, c.SetForcedDown(ctx, node.ServiceID, false))
-	c.service(t, from, func(s nova.Service) bool { return s.Up })
+	c.awaitUp(t, from)
 	interrupted := must(c.Migrations(ctx, nova.MigrationFilter{ServerID: id, Type: nova.TypeLive}))(t)
 	require.Len(t, interrupted, 1)
 	assert.Equal(t, nova.MigrationRunning, interrupted[0].Status, "Nova never ends that record")
