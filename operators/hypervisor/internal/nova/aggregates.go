@@ -1,9 +1,12 @@
 package nova
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 )
 
@@ -24,9 +27,22 @@ func (c *Client) Aggregates(ctx context.Context) ([]Aggregate, error) {
 	return get[[]Aggregate](ctx, c.compute, "listing aggregates", "os-aggregates", "aggregates")
 }
 
-// CreateAggregate makes an aggregate, which defines a zone unless that is empty.
-// A name that is taken is ErrConflict.
-func (c *Client) CreateAggregate(ctx context.Context, name, zone string) (Aggregate, error) {
+// EnsureAggregate makes an aggregate, which defines a zone unless that is empty, or returns the one that
+// someone else has just made. It is ErrConflict if that one is of another zone.
+func (c *Client) EnsureAggregate(ctx context.Context, name, zone string) (Aggregate, error) {
+	created, err := c.createAggregate(ctx, name, zone)
+	// The loser of a close race fails on the database's unique key, with a 500.
+	if !errors.Is(err, ErrConflict) && !OutcomeUnknown(err) {
+		return created, err
+	}
+	all, listErr := c.Aggregates(ctx)
+	if i := slices.IndexFunc(all, func(a Aggregate) bool { return a.Name == name && a.Zone == zone }); i >= 0 {
+		return all[i], nil
+	}
+	return Aggregate{}, cmp.Or(listErr, err)
+}
+
+func (c *Client) createAggregate(ctx context.Context, name, zone string) (Aggregate, error) {
 	type aggregate struct {
 		Name string `json:"name"`
 		Zone string `json:"availability_zone,omitempty"`

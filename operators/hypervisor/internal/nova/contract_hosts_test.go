@@ -15,7 +15,7 @@ import (
 
 func (c *contract) createAggregate(t *testing.T, zone string) nova.Aggregate {
 	t.Helper()
-	aggregate := must(c.CreateAggregate(t.Context(), unique("contract"), zone))(t)
+	aggregate := must(c.EnsureAggregate(t.Context(), unique("contract"), zone))(t)
 	t.Cleanup(func() {
 		for _, host := range c.Hosts {
 			assert.NoError(t, c.RemoveAggregateHost(context.Background(), aggregate.ID, host))
@@ -34,8 +34,9 @@ func (c *contract) aggregate(t *testing.T, id int) nova.Aggregate {
 func (c *contract) aggregates(t *testing.T) {
 	ctx, host := t.Context(), c.Hosts[0]
 	plain, zoned := c.createAggregate(t, ""), c.createAggregate(t, unique("zone"))
-	_, err := c.CreateAggregate(ctx, plain.Name, "")
-	require.ErrorIs(t, err, nova.ErrConflict)
+	assert.Equal(t, plain.ID, must(c.EnsureAggregate(ctx, plain.Name, ""))(t).ID, "whoever comes second gets the same one")
+	_, err := c.EnsureAggregate(ctx, zoned.Name, "")
+	require.ErrorIs(t, err, nova.ErrConflict, "but not one that would change a host's zone")
 	assert.NotEmpty(t, c.aggregate(t, zoned.ID).Zone)
 
 	require.NoError(t, c.SetAggregateMetadata(ctx, plain.ID, map[string]string{"ssd": "true"}))

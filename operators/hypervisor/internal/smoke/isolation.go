@@ -25,7 +25,7 @@ func (t Test) aggregate(ctx context.Context) (nova.Aggregate, error) {
 func (t Test) isolate(ctx context.Context) error {
 	aggregate, err := t.aggregate(ctx)
 	if err == nil && aggregate.ID == 0 {
-		aggregate, err = t.Client.CreateAggregate(ctx, aggregate.Name, "")
+		aggregate, err = t.Client.EnsureAggregate(ctx, aggregate.Name, "")
 	}
 	if err != nil {
 		return err

@@ -128,7 +128,7 @@ func (c change) apply(ctx context.Context, client *nova.Client, host string) err
 
 func join(ctx context.Context, client *nova.Client, aggregate nova.Aggregate, host string) (err error) {
 	if aggregate.ID == 0 {
-		if aggregate, err = client.CreateAggregate(ctx, aggregate.Name, aggregate.Zone); err != nil {
+		if aggregate, err = client.EnsureAggregate(ctx, aggregate.Name, aggregate.Zone); err != nil {
 			return err
 		}
 	}
