@@ -27,10 +27,15 @@ type EvictionSpec struct {
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 
-	// AllowDowntime consents to stopping, moving and starting a running server
-	// that cannot be live-migrated.
+	// AllowDowntime consents to stopping, moving and starting a running server that cannot be
+	// live-migrated, and to live-migrating one that is without its SR-IOV ports meanwhile.
 	// +optional
 	AllowDowntime bool `json:"allowDowntime,omitempty"`
+
+	// ForceComplete consents to forcing a server's last attempt at live migration to complete if it
+	// stalls. Nova then switches to post-copy if that is permitted, and else pauses the server until it is copied.
+	// +optional
+	ForceComplete bool `json:"forceComplete,omitempty"`
 
 	// PreferredDestinations are Nova host names that get the servers wherever they fit.
 	// +optional
@@ -47,7 +52,8 @@ type EvictionSpec struct {
 	// +kubebuilder:validation:Maximum=10
 	MaxAttempts int32 `json:"maxAttempts,omitempty"`
 
-	// StallTimeout is how long a move may stay at one step. A live migration is then aborted.
+	// StallTimeout is how long a move may go without progress: a new step, or fewer bytes
+	// left to copy than ever before. A live migration is then aborted.
 	// +optional
 	// +kubebuilder:default="30m0s"
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s') && duration(self) <= duration('8760h')",message="must be a positive duration of at most 8760h, such as 30m"
@@ -140,6 +146,14 @@ type ServerMove struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// Warning says how the move disturbs the server's owner, if it does.
+	// +optional
+	Warning string `json:"warning,omitempty"`
+
+	// Forced is set once a live migration of the server was forced to complete.
+	// +optional
+	Forced bool `json:"forced,omitempty"`
+
 	// Method is how the server moves.
 	// +optional
 	Method MoveMethod `json:"method,omitempty"`
@@ -178,6 +192,37 @@ type MoveAttempt struct {
 
 	// LastProgressTime is when the move, or the queue that it stands in, last advanced.
 	LastProgressTime metav1.Time `json:"lastProgressTime"`
+
+	// Copy is how far a live migration has come. Nova counts no bytes for other moves.
+	// +optional
+	Copy *CopyProgress `json:"copy,omitempty"`
+}
+
+// CopyProgress is how far a live migration has come with the server's memory and local disks.
+type CopyProgress struct {
+	// TotalBytes is how much there is to copy.
+	TotalBytes int64 `json:"totalBytes"`
+
+	// RemainingBytes is how much is left. It grows when the server writes faster than Nova copies.
+	RemainingBytes int64 `json:"remainingBytes"`
+
+	// TimeLeft is an estimate from the pace so far. It is missing while the copy gets no nearer its end.
+	// +optional
+	TimeLeft *metav1.Duration `json:"timeLeft,omitempty"`
+
+	// StartTime is when Nova's counts were first read.
+	StartTime metav1.Time `json:"startTime"`
+
+	// StartBytes is how much was left at startTime.
+	StartBytes int64 `json:"startBytes"`
+
+	// LowestMemoryBytes is the least memory that was ever left.
+	// +optional
+	LowestMemoryBytes *int64 `json:"lowestMemoryBytes,omitempty"`
+
+	// LowestDiskBytes is the least of the disks that was ever left.
+	// +optional
+	LowestDiskBytes *int64 `json:"lowestDiskBytes,omitempty"`
 }
 
 // EvictionStatus is the plan and the progress of a drain.
@@ -214,6 +259,12 @@ type EvictionStatus struct {
 	// +listMapKey=id
 	// +kubebuilder:validation:MaxItems=4096
 	Servers []ServerMove `json:"servers,omitempty"`
+
+	// Unchecked says what could not be found out about the servers, and why.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Unchecked []string `json:"unchecked,omitempty"`
 
 	// StartTime is when the Eviction got the host.
 	// +optional

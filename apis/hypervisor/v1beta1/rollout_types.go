@@ -80,10 +80,22 @@ type HypervisorRolloutSpec struct {
 	// +kubebuilder:validation:MaxLength=64
 	TimeZone string `json:"timeZone,omitempty"`
 
-	// AllowDowntime consents to stopping, moving and starting a running server
-	// that cannot be live-migrated.
+	// AllowDowntime consents to stopping, moving and starting a running server that cannot be
+	// live-migrated, and to live-migrating one that is without its SR-IOV ports meanwhile.
 	// +optional
 	AllowDowntime bool `json:"allowDowntime,omitempty"`
+
+	// ForceComplete consents to forcing a server's last attempt at live migration to complete if it
+	// stalls. Nova then switches to post-copy if that is permitted, and else pauses the server until it is copied.
+	// +optional
+	ForceComplete bool `json:"forceComplete,omitempty"`
+
+	// StallTimeout is how long a move may go without progress: a new step, or fewer bytes
+	// left to copy than ever before. A live migration is then aborted.
+	// +optional
+	// +kubebuilder:default="30m0s"
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s') && duration(self) <= duration('8760h')",message="must be a positive duration of at most 8760h, such as 30m"
+	StallTimeout *metav1.Duration `json:"stallTimeout,omitempty"`
 
 	// Timeout is how long a host may take over each service, over shutting down,
 	// and over bringing nova-compute back.
@@ -210,7 +222,7 @@ type RolloutHost struct {
 	// +optional
 	Reason string `json:"reason,omitempty"`
 
-	// Message explains the reason, or says what a host under way waits for.
+	// Message explains the reason, or says what a host under way waits for. In a dry run it names the servers that would have downtime.
 	// +optional
 	Message string `json:"message,omitempty"`
 
@@ -288,6 +300,12 @@ type HypervisorRolloutStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
 	Hosts []RolloutHost `json:"hosts,omitempty"`
+
+	// Unchecked says what a dry run could not find out about the servers, and why.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Unchecked []string `json:"unchecked,omitempty"`
 
 	// StartTime is when the first host started.
 	// +optional

@@ -77,12 +77,17 @@ spec:
             properties:
               allowDowntime:
                 description: |-
-                  AllowDowntime consents to stopping, moving and starting a running server
-                  that cannot be live-migrated.
+                  AllowDowntime consents to stopping, moving and starting a running server that cannot be
+                  live-migrated, and to live-migrating one that is without its SR-IOV ports meanwhile.
                 type: boolean
               dryRun:
                 description: DryRun only reports the plan and its blockers. Turning
                   it off starts the drain.
+                type: boolean
+              forceComplete:
+                description: |-
+                  ForceComplete consents to forcing a server's last attempt at live migration to complete if it
+                  stalls. Nova then switches to post-copy if that is permitted, and else pauses the server until it is copied.
                 type: boolean
               hypervisor:
                 description: Hypervisor is the name of a Hypervisor, or its host's
@@ -118,8 +123,9 @@ spec:
                 type: string
               stallTimeout:
                 default: 30m0s
-                description: StallTimeout is how long a move may stay at one step.
-                  A live migration is then aborted.
+                description: |-
+                  StallTimeout is how long a move may go without progress: a new step, or fewer bytes
+                  left to copy than ever before. A live migration is then aborted.
                 type: string
                 x-kubernetes-validations:
                 - message: must be a positive duration of at most 8760h, such as 30m
@@ -264,6 +270,49 @@ spec:
                             migration record before the request.
                           format: int64
                           type: integer
+                        copy:
+                          description: Copy is how far a live migration has come.
+                            Nova counts no bytes for other moves.
+                          properties:
+                            lowestDiskBytes:
+                              description: LowestDiskBytes is the least of the disks
+                                that was ever left.
+                              format: int64
+                              type: integer
+                            lowestMemoryBytes:
+                              description: LowestMemoryBytes is the least memory that
+                                was ever left.
+                              format: int64
+                              type: integer
+                            remainingBytes:
+                              description: RemainingBytes is how much is left. It
+                                grows when the server writes faster than Nova copies.
+                              format: int64
+                              type: integer
+                            startBytes:
+                              description: StartBytes is how much was left at startTime.
+                              format: int64
+                              type: integer
+                            startTime:
+                              description: StartTime is when Nova's counts were first
+                                read.
+                              format: date-time
+                              type: string
+                            timeLeft:
+                              description: TimeLeft is an estimate from the pace so
+                                far. It is missing while the copy gets no nearer its
+                                end.
+                              type: string
+                            totalBytes:
+                              description: TotalBytes is how much there is to copy.
+                              format: int64
+                              type: integer
+                          required:
+                          - remainingBytes
+                          - startBytes
+                          - startTime
+                          - totalBytes
+                          type: object
                         lastProgressTime:
                           description: LastProgressTime is when the move, or the queue
                             that it stands in, last advanced.
@@ -291,6 +340,10 @@ spec:
                       items:
                         type: string
                       type: array
+                    forced:
+                      description: Forced is set once a live migration of the server
+                        was forced to complete.
+                      type: boolean
                     id:
                       description: ID is the server's UUID.
                       type: string
@@ -326,6 +379,10 @@ spec:
                       description: Reason is the cause of an outcome other than Moved,
                         in one word.
                       type: string
+                    warning:
+                      description: Warning says how the move disturbs the server's
+                        owner, if it does.
+                      type: string
                   required:
                   - id
                   - outcome
@@ -339,6 +396,14 @@ spec:
                 description: StartTime is when the Eviction got the host.
                 format: date-time
                 type: string
+              unchecked:
+                description: Unchecked says what could not be found out about the
+                  servers, and why.
+                items:
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -305,6 +305,49 @@ spec:
                             migration record before the request.
                           format: int64
                           type: integer
+                        copy:
+                          description: Copy is how far a live migration has come.
+                            Nova counts no bytes for other moves.
+                          properties:
+                            lowestDiskBytes:
+                              description: LowestDiskBytes is the least of the disks
+                                that was ever left.
+                              format: int64
+                              type: integer
+                            lowestMemoryBytes:
+                              description: LowestMemoryBytes is the least memory that
+                                was ever left.
+                              format: int64
+                              type: integer
+                            remainingBytes:
+                              description: RemainingBytes is how much is left. It
+                                grows when the server writes faster than Nova copies.
+                              format: int64
+                              type: integer
+                            startBytes:
+                              description: StartBytes is how much was left at startTime.
+                              format: int64
+                              type: integer
+                            startTime:
+                              description: StartTime is when Nova's counts were first
+                                read.
+                              format: date-time
+                              type: string
+                            timeLeft:
+                              description: TimeLeft is an estimate from the pace so
+                                far. It is missing while the copy gets no nearer its
+                                end.
+                              type: string
+                            totalBytes:
+                              description: TotalBytes is how much there is to copy.
+                              format: int64
+                              type: integer
+                          required:
+                          - remainingBytes
+                          - startBytes
+                          - startTime
+                          - totalBytes
+                          type: object
                         lastProgressTime:
                           description: LastProgressTime is when the move, or the queue
                             that it stands in, last advanced.

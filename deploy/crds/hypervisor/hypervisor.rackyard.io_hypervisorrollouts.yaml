@@ -85,8 +85,8 @@ spec:
             properties:
               allowDowntime:
                 description: |-
-                  AllowDowntime consents to stopping, moving and starting a running server
-                  that cannot be live-migrated.
+                  AllowDowntime consents to stopping, moving and starting a running server that cannot be
+                  live-migrated, and to live-migrating one that is without its SR-IOV ports meanwhile.
                 type: boolean
               canary:
                 default: 1
@@ -114,6 +114,11 @@ spec:
                 x-kubernetes-validations:
                 - message: fleetRef is immutable
                   rule: self == oldSelf
+              forceComplete:
+                description: |-
+                  ForceComplete consents to forcing a server's last attempt at live migration to complete if it
+                  stalls. Nova then switches to post-copy if that is permitted, and else pauses the server until it is copied.
+                type: boolean
               maxFailures:
                 description: MaxFailures is how many hosts may fail before no further
                   host is started.
@@ -206,6 +211,15 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
+              stallTimeout:
+                default: 30m0s
+                description: |-
+                  StallTimeout is how long a move may go without progress: a new step, or fewer bytes
+                  left to copy than ever before. A live migration is then aborted.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a positive duration of at most 8760h, such as 30m
+                  rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
               startBefore:
                 description: StartBefore is the time after which the rollout never
                   starts its first host. Without it there is no deadline.
@@ -431,7 +445,8 @@ spec:
                       type: string
                     message:
                       description: Message explains the reason, or says what a host
-                        under way waits for.
+                        under way waits for. In a dry run it names the servers that
+                        would have downtime.
                       type: string
                     moves:
                       description: Moves is how many servers have left the host or,
@@ -538,6 +553,14 @@ spec:
                 description: StartTime is when the first host started.
                 format: date-time
                 type: string
+              unchecked:
+                description: Unchecked says what a dry run could not find out about
+                  the servers, and why.
+                items:
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,21 +20,26 @@ import (
 
 func (a *app) drainCommand() *cobra.Command {
 	var flags requestFlags
+	var moves moveFlags
 	var spec hypervisorv1.EvictionSpec
 	cmd := &cobra.Command{
 		Use:   "drain HOST",
 		Short: "Move every server off a host, and keep it out of service",
 		Long: "Create an Eviction and follow it. Exit code 0 means that the host is disabled and proven empty.\n" +
-			"Run it again to follow the same drain, or to add --allow-downtime.",
+			"Run it again to follow the same drain, or to add --allow-downtime, --force-complete or --stall-timeout.",
 		Example:           "  kubectl rackyard drain c1 --dry-run\n  kubectl rackyard drain c1 --reason 'replace a DIMM'",
 		Args:              arguments("HOST"),
 		ValidArgsFunction: completeNames[hypervisorv1.Hypervisor](a),
 		RunE: a.run(func(ctx context.Context, args []string) error {
+			if err := moves.check(); err != nil {
+				return err
+			}
 			hv, err := a.hypervisor(ctx, args[0])
 			if err != nil {
 				return err
 			}
 			spec.Hypervisor, spec.StartBefore = hv.Name, flags.startBefore()
+			spec.AllowDowntime, spec.ForceComplete, spec.StallTimeout = moves.settings()
 			eviction := &hypervisorv1.Eviction{ObjectMeta: metaFor(hv, names.Subdomain("drain", hv.Name)), Spec: spec}
 			if spec.DryRun {
 				eviction.Name = uniqueName("plan", hv.Name)
@@ -44,16 +50,14 @@ func (a *app) drainCommand() *cobra.Command {
 	}
 	flags.register(cmd, time.Hour)
 	cmd.Flags().BoolVar(&spec.DryRun, "dry-run", false, "show the plan and its blockers, and move nothing")
-	cmd.Flags().BoolVar(&spec.AllowDowntime, "allow-downtime", false, "stop, move and start the servers that cannot be live-migrated")
+	moves.register(cmd)
 	cmd.Flags().StringVar(&spec.Reason, "reason", "", "why the host is drained; Nova shows it")
 	return cmd
 }
 
 func (a *app) drain(ctx context.Context, flags requestFlags, hv *hypervisorv1.Hypervisor, eviction *hypervisorv1.Eviction) error {
-	question := fmt.Sprintf("Disable %s and move its %s?", hv.Name, serversOn(hv))
-	if eviction.Spec.AllowDowntime {
-		question = "Servers that cannot be live-migrated will be restarted. " + question
-	}
+	spec := eviction.Spec
+	question := consequences(spec.AllowDowntime, spec.ForceComplete) + fmt.Sprintf("Disable %s and move its %s?", hv.Name, serversOn(hv))
 	existing := &hypervisorv1.Eviction{}
 	err := a.client.Get(ctx, client.ObjectKeyFromObject(eviction), existing)
 	switch {
@@ -70,13 +74,15 @@ func (a *app) drain(ctx context.Context, flags requestFlags, hv *hypervisorv1.Hy
 	}
 
 	a.found(existing, existing.Spec.Reason, eviction.Spec.Reason)
-	if eviction.Spec.AllowDowntime && !existing.Spec.AllowDowntime {
+	if (spec.AllowDowntime && !existing.Spec.AllowDowntime) || (spec.ForceComplete && !existing.Spec.ForceComplete) {
 		if err := a.confirm(ctx, flags.yes, question); err != nil {
 			return err
 		}
 	}
 	err = a.patch(ctx, existing, func() {
-		existing.Spec.AllowDowntime = existing.Spec.AllowDowntime || eviction.Spec.AllowDowntime
+		existing.Spec.AllowDowntime = existing.Spec.AllowDowntime || spec.AllowDowntime
+		existing.Spec.ForceComplete = existing.Spec.ForceComplete || spec.ForceComplete
+		existing.Spec.StallTimeout = cmp.Or(spec.StallTimeout, existing.Spec.StallTimeout)
 		requestRetry(existing) // An answer from before this command proves nothing about the host now.
 	})
 	if err != nil {

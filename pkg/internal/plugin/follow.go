@@ -41,8 +41,12 @@ func (a *app) follow(ctx context.Context, f followFlags, obj driver.Object) erro
 	}
 	verdict := assess(obj)
 	err := show(a, a.typed(obj), func() {
-		if rows := progressOf(obj).details; len(rows) > 1 {
-			table(a.Out, rows)
+		p := progressOf(obj)
+		if len(p.details) > 1 {
+			table(a.Out, p.details)
+		}
+		for _, note := range p.notes {
+			fmt.Fprintln(a.Out, oneLine(note))
 		}
 		if verdict.Health != stalled {
 			fmt.Fprintln(a.Out, verdict.Health.mark(a.Out), a.ref(obj)+":", verdict.Message)

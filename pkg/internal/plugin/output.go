@@ -116,7 +116,7 @@ func terminalWidth(out io.Writer) (int, bool) {
 // servers' names, and those reach the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.IsControl(r) {
+		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
 			return ' '
 		}
 		return r

@@ -3,7 +3,9 @@ package plugin
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
@@ -20,6 +22,8 @@ type progress struct {
 	infeasible bool
 	// details is a table with a heading row.
 	details [][]string
+	// notes are lines below the table.
+	notes []string
 }
 
 func progressOf(obj driver.Object) progress {
@@ -61,10 +65,25 @@ func (p *progress) row(cells ...string) {
 func evictionProgress(status hypervisorv1.EvictionStatus) progress {
 	p := newProgress(status.Phase == hypervisorv1.EvictionRunning, status.Progress, "SERVER", "OUTCOME", "METHOD", "DESTINATION", "")
 	p.infeasible = status.Phase == hypervisorv1.EvictionPlanned && status.Blockers > 0
+	p.notes = status.Unchecked
 	for _, s := range status.Servers {
-		p.row(cmp.Or(s.Name, s.ID), string(s.Outcome), string(s.Method), s.Destination, s.Message)
+		p.row(cmp.Or(s.Name, s.ID), string(s.Outcome), string(s.Method), s.Destination, remarksOn(s))
 	}
 	return p
+}
+
+func remarksOn(s hypervisorv1.ServerMove) string {
+	var remarks []string
+	if s.Attempt != nil && s.Attempt.Copy != nil {
+		remarks = append(remarks, s.Attempt.Copy.Summary())
+	}
+	if s.Forced {
+		remarks = append(remarks, "forced to complete")
+	}
+	if !s.Outcome.Stuck() {
+		remarks = append(remarks, s.Warning)
+	}
+	return strings.Join(slices.DeleteFunc(append(remarks, s.Message), func(remark string) bool { return remark == "" }), "; ")
 }
 
 func failoverProgress(status hypervisorv1.FailoverStatus) progress {
@@ -81,6 +100,7 @@ func rolloutProgress(status hypervisorv1.HypervisorRolloutStatus) progress {
 	running := status.Phase == hypervisorv1.RolloutRunning || status.Phase == hypervisorv1.RolloutWaiting || status.Phase == hypervisorv1.RolloutPaused
 	p := newProgress(running, status.Progress, "HOST", "PHASE", "MOVES", "")
 	p.infeasible = status.Phase == hypervisorv1.RolloutPlanned && status.Blocked > 0
+	p.notes = status.Unchecked
 	for _, h := range status.Hosts {
 		p.row(h.Name, string(h.Phase), strconv.Itoa(int(h.Moves)), h.Message)
 	}

@@ -31,6 +31,7 @@ func (a *app) rolloutCommand() *cobra.Command {
 type rolloutFlags struct {
 	requestFlags
 
+	moves                           moveFlags
 	spec                            hypervisorv1.HypervisorRolloutSpec
 	fleet, selector, maxUnavailable string
 }
@@ -61,7 +62,7 @@ func (a *app) rolloutStartCommand() *cobra.Command {
 				steps = append(steps, "reboot")
 			}
 			question := fmt.Sprintf("%s and return %s, %s at a time?", strings.Join(steps, ", "), count(hosts, "host"), rollout.Spec.MaxUnavailable)
-			return a.request(ctx, f.requestFlags, rollout, question)
+			return a.request(ctx, f.requestFlags, rollout, consequences(rollout.Spec.AllowDowntime, rollout.Spec.ForceComplete)+question)
 		}),
 	}
 	f.register(cmd, 24*time.Hour)
@@ -74,7 +75,7 @@ func (a *app) rolloutStartCommand() *cobra.Command {
 	flags.Int32Var(&f.spec.MaxFailures, "max-failures", 0, "hosts that may fail before the rollout halts")
 	f.spec.Canary = flags.Int32("canary", 1, "hosts that must succeed before any other is touched")
 	f.spec.ReserveHosts = flags.Int32("reserve-hosts", 1, "further host failures for which capacity is kept")
-	flags.BoolVar(&f.spec.AllowDowntime, "allow-downtime", false, "stop, move and start the servers that cannot be live-migrated")
+	f.moves.register(cmd)
 	flags.BoolVar(&f.spec.DryRun, "dry-run", false, "show the order, the moves and the blockers, and change nothing")
 	return cmd
 }
@@ -83,6 +84,9 @@ func (a *app) rolloutStartCommand() *cobra.Command {
 func (a *app) newRollout(ctx context.Context, name string, f rolloutFlags) (*hypervisorv1.HypervisorRollout, int, error) {
 	if len(f.spec.Services) == 0 && !f.spec.Reboot {
 		return nil, 0, fail(exitBadInput, "nothing to do: give --service, --reboot, or both")
+	}
+	if err := f.moves.check(); err != nil {
+		return nil, 0, err
 	}
 	selector, matcher, err := parseSelector(f.selector)
 	if err != nil {
@@ -106,6 +110,7 @@ func (a *app) newRollout(ctx context.Context, name string, f rolloutFlags) (*hyp
 	spec := f.spec
 	spec.FleetRef.Name, spec.Selector, spec.Services = fleet.Name, *selector, trimmed(spec.Services)
 	spec.MaxUnavailable, spec.StartBefore = new(intstr.Parse(strings.TrimSpace(f.maxUnavailable))), f.startBefore()
+	spec.AllowDowntime, spec.ForceComplete, spec.StallTimeout = f.moves.settings()
 	name = cmp.Or(strings.ToLower(name), uniqueName("rollout"))
 	return &hypervisorv1.HypervisorRollout{ObjectMeta: metaFor(fleet, name), Spec: spec}, len(hosts), nil
 }

@@ -19,6 +19,8 @@ const pollsKept = 10
 type Cache struct {
 	mu      sync.Mutex
 	servers map[string]cached
+	// swept is when expired entries were last dropped.
+	swept time.Time
 }
 
 type cached struct {
@@ -57,7 +59,10 @@ func (c *Cache) Refresh(ctx context.Context, in *cloud.Cloud, servers ...*nova.S
 	if c.servers == nil {
 		c.servers = map[string]cached{}
 	}
-	maps.DeleteFunc(c.servers, func(_ string, known cached) bool { return now.After(known.expires) })
+	if now.Sub(c.swept) > time.Minute {
+		maps.DeleteFunc(c.servers, func(_ string, known cached) bool { return now.After(known.expires) })
+		c.swept = now
+	}
 	for _, server := range servers {
 		facts, keep := read[server.ID], cloud.Interval(in.Fleet)
 		if !slices.ContainsFunc(facts.Gaps, func(gap Gap) bool { return gap.Err != nil }) {

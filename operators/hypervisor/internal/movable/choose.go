@@ -6,6 +6,7 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/plan"
 )
 
 // What a move does to a running server.
@@ -73,6 +74,18 @@ func Choose(server *nova.Server, facts Facts, policy Policy, stage Stage) Choice
 // MayRestart reports whether a drain may stop, move and start a server.
 func MayRestart(server *nova.Server, facts Facts, policy Policy) bool {
 	return server.Status == nova.StatusActive && policy.AllowDowntime && facts.Judge(Cold, policy) == nil
+}
+
+// Mode tells the planner how a server moves by a method.
+func Mode(method hypervisorv1.MoveMethod, server *nova.Server, facts Facts, policy Policy) plan.Mode {
+	switch {
+	case method != hypervisorv1.MoveLive:
+		return plan.Offline
+	case MayRestart(server, facts, policy):
+		return plan.LiveOrRestart
+	default:
+		return plan.Live
+	}
 }
 
 // RestartRemedy says all that it takes to move a running or paused server cold.

@@ -25,6 +25,8 @@ type Facts struct {
 	PassthroughPort bool
 	PCIDevice       bool
 	Share           bool
+	// StaleAttachment is the ID of a volume attachment that Nova has lost track of. See AddAttachments.
+	StaleAttachment string
 
 	// Gaps are the lookups that gave no answer.
 	Gaps []Gap
@@ -39,6 +41,8 @@ const (
 	Volumes Lookup = "encrypted volumes"
 	Image   Lookup = "a vTPM or encrypted memory that the image asks for"
 	Shares  Lookup = "Manila shares"
+	// Attachments is not part of Read.
+	Attachments Lookup = "volumes that are attached twice"
 )
 
 // Gap is a lookup without an answer.
@@ -50,6 +54,9 @@ type Gap struct {
 	Err error
 }
 
+// maxUnchecked is the most that a status holds.
+const maxUnchecked = 16
+
 // Unchecked words the gaps of some servers, with one sentence for each lookup and cause.
 func Unchecked(servers map[string]Facts) []string {
 	var sentences []string
@@ -59,7 +66,8 @@ func Unchecked(servers map[string]Facts) []string {
 		}
 	}
 	slices.Sort(sentences)
-	return slices.Compact(sentences)
+	sentences = slices.Compact(sentences)
+	return sentences[:min(len(sentences), maxUnchecked)]
 }
 
 // Of returns the facts that a server's own record shows.

@@ -112,6 +112,13 @@ func (f Facts) judgeOffline(way Way, policy Policy) *Obstacle {
 		return &Obstacle{Reason: hypervisorv1.ReasonNeedsTenantKey, Cause: move + " without the key of its " + device + " would leave it in ERROR", Remedy: remedy}
 	}
 	switch {
+	case f.StaleAttachment != "" && way == Cold:
+		return &Obstacle{
+			Reason: hypervisorv1.ReasonUnmovable, Cause: "a migration that was cut short has left a volume attached twice, so a cold migration would leave it in ERROR",
+			Remedy: "with the server stopped, run openstack volume attachment delete " + f.StaleAttachment,
+		}
+	case f.unanswered(Attachments) != nil:
+		return f.unanswered(Attachments)
 	case policy.MayReadTenantKeys:
 		return nil
 	case f.VTPM:

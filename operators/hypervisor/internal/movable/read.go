@@ -47,6 +47,19 @@ func Read(ctx context.Context, client *nova.Client, servers ...*nova.Server) map
 	return byID
 }
 
+// AddAttachments looks for what a live migration that was cut short leaves in Cinder.
+func (f *Facts) AddAttachments(ctx context.Context, client *nova.Client, server *nova.Server) {
+	if len(server.VolumeIDs) == 0 {
+		return
+	}
+	attachments, err := client.Attachments(ctx, server.ID)
+	f.Gaps = slices.Clone(f.Gaps) // A Cache shares them.
+	f.addGap(Attachments, cinder, err)
+	if i := slices.IndexFunc(attachments, func(a nova.Attachment) bool { return !a.Current && a.Host != "" }); i >= 0 {
+		f.StaleAttachment = attachments[i].ID
+	}
+}
+
 const neutron, cinder, glance, compute = "Neutron", "Cinder", "Glance", "Nova"
 
 // reading is one call of Read.

@@ -8,6 +8,7 @@ package move
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,10 @@ const (
 	SchedulersChoice = ""
 	// StepArrived is the step of an attempt whose server is on its new host, until the owner calls Finish.
 	StepArrived = "arrived"
+	// stepAbandoned is the step of a migration that Nova's record calls unfinished, though nothing works on its server.
+	stepAbandoned = "abandoned"
+	// abortedForStall begins the error of an attempt that we aborted for want of progress.
+	abortedForStall = "aborted after"
 )
 
 // Entry reads and writes one server's item in a status, whichever kind of status that is.
@@ -34,15 +39,16 @@ type Entry struct {
 	attempts                                      *int32
 	attempt                                       **hypervisorv1.MoveAttempt
 	failedDestinations                            *[]string
-	// method is nil for an evacuation.
+	// method and forced are nil for an evacuation.
 	method *hypervisorv1.MoveMethod
+	forced *bool
 }
 
 // Migration returns the entry of a server that leaves a running host.
 func Migration(s *hypervisorv1.ServerMove) Entry {
 	return Entry{
 		ID: s.ID, name: &s.Name, outcome: &s.Outcome, reason: &s.Reason, message: &s.Message, destination: &s.Destination,
-		attempts: &s.Attempts, attempt: &s.Attempt, failedDestinations: &s.FailedDestinations, lastError: &s.LastError, method: &s.Method,
+		attempts: &s.Attempts, attempt: &s.Attempt, failedDestinations: &s.FailedDestinations, lastError: &s.LastError, method: &s.Method, forced: &s.Forced,
 	}
 }
 
@@ -105,6 +111,9 @@ func (e Entry) GiveUp(alternative string) {
 	*e.destination = ""
 	e.Mark(hypervisorv1.ServerFailed, reason, fmt.Sprintf("gave up after attempt %d (%s): %s", *e.attempts, *e.lastError, remedy))
 }
+
+// LastAttemptStalled reports whether the latest attempt that failed was aborted for want of progress.
+func (e Entry) LastAttemptStalled() bool { return strings.HasPrefix(*e.lastError, abortedForStall) }
 
 // Record returns a server's newest migration if the attempt under way caused it, and else nil.
 func (e Entry) Record(newest *nova.Migration) *nova.Migration {

@@ -124,6 +124,37 @@ func TestFollowWhereKindsDiffer(t *testing.T) {
 		"a server that was migrated back is at the source": {
 			entry: requested(liveMigration, "", 0), seen: Observation{Server: here, Record: record(nova.TypeLive, "completed")}, want: "Moving  1", result: verdict{stage: AtSource},
 		},
+		"an evacuation has arrived though its record stays accepted": {
+			entry: requested(evacuation, "accepted", 0), seen: Observation{Server: there, Record: record(nova.TypeEvacuation, "accepted")},
+			want: "Moving  1", result: verdict{stage: Arrived},
+		},
+		"post-copy is never aborted": {
+			entry: requested(liveMigration, "running (post-copy)", 2*time.Hour),
+			seen:  Observation{Server: busy(liveMigration), Record: record(nova.TypeLive, "running (post-copy)")}, want: "Blocked MigrationStalled 1",
+		},
+		"a live migration to a dead host is aborted at once": {
+			entry: requested(liveMigration, "running", 0), seen: Observation{Server: busy(liveMigration), Record: record(nova.TypeLive, "running"), DestinationDown: true},
+			want: "Moving  1", result: verdict{call: abort},
+		},
+		"a dead source is sent nothing": {
+			entry: requested(liveMigration, "running", 2*time.Hour), seen: Observation{Server: busy(liveMigration), Record: record(nova.TypeLive, "running"), SourceDown: true},
+			want: "Moving  1",
+		},
+		"a record that outlives its task may be about to end": {
+			entry: requested(liveMigration, "running", 2*time.Hour), seen: Observation{Server: here, Record: record(nova.TypeLive, "running")}, want: "Moving  1",
+		},
+		"if it does not, the attempt has failed": {
+			entry: requested(liveMigration, stepAbandoned, 3*time.Minute), seen: Observation{Server: here, Record: record(nova.TypeLive, "queued")},
+			want: "Pending MigrationFailed 1", result: verdict{stage: AtSource, failed: true},
+		},
+		"or the server has arrived": {
+			entry: requested(liveMigration, stepAbandoned, 3*time.Minute), seen: Observation{Server: there, Record: record(nova.TypeLive, "running")},
+			want: "Moving  1", result: verdict{stage: Arrived},
+		},
+		"a drain does not answer for a server that someone else's move broke": {
+			entry: Migration(&hypervisorv1.ServerMove{Outcome: hypervisorv1.ServerWaiting}), seen: Observation{Server: &nova.Server{Host: "other", Status: nova.StatusError}},
+			want: "Waiting  0", result: verdict{stage: Arrived},
+		},
 		"our cold migration is confirmed": {
 			entry: requested(coldMigration, "", 0), seen: Observation{Server: there, Record: record(nova.TypeCold, "finished")}, want: "Moving  1", result: verdict{call: confirm},
 		},
@@ -136,6 +167,27 @@ func TestFollowWhereKindsDiffer(t *testing.T) {
 			assert.Equal(t, tc.result, testRules.follow(tc.entry, tc.seen))
 			assert.Equal(t, tc.want, summary(tc.entry))
 		})
+	}
+}
+
+func TestOnlyARunningGuestsLastAttemptIsForcedAndOnlyOnce(t *testing.T) {
+	for name, tc := range map[string]struct {
+		forceFrom     int32
+		vmState, step string
+		forced        bool
+		want          call
+	}{
+		"the last attempt":   {1, "active", "running", false, force},
+		"without consent":    {0, "active", "running", false, abort},
+		"an earlier attempt": {2, "active", "running", false, abort},
+		"a paused server":    {1, "paused", "running", false, abort},
+		"one in the queue":   {1, "active", "queued", false, abort},
+		"one that was":       {1, "active", "running", true, abort},
+	} {
+		e, rules := requested(liveMigration, tc.step, 2*time.Hour), testRules
+		*e.forced, rules.ForceFrom = tc.forced, tc.forceFrom
+		seen := Observation{Server: &nova.Server{Host: "source", VMState: tc.vmState, TaskState: "migrating"}, Record: &nova.Migration{ID: 8, Type: nova.TypeLive, Status: tc.step}}
+		assert.Equal(t, tc.want, rules.follow(e, seen).call, name)
 	}
 }
 

@@ -14,6 +14,14 @@ import (
 	"github.com/rackyard/rackyard/pkg/driver"
 )
 
+// A Request that checks before it asks Nova ends with one of these, neither of which costs an attempt.
+var (
+	// ErrServerChanged means that the server is no longer as it was planned.
+	ErrServerChanged = errors.New("the server has changed")
+	// ErrNotRequested wraps an error from before the request.
+	ErrNotRequested = errors.New("the move was not requested")
+)
+
 // Launcher is an owner's part in starting moves.
 type Launcher struct {
 	Limits Limits
@@ -115,11 +123,14 @@ func (e Entry) answered(answer error, now time.Time) (failed bool, err error) {
 	e.Attempt().LastProgressTime = metav1.NewTime(now)
 	switch {
 	case answer == nil:
+	case errors.Is(answer, ErrNotRequested):
+		e.withdraw()
+		return false, answer
 	case nova.OutcomeUnknown(answer):
 		// The attempt stands until Nova shows whether it arrived.
 		*e.lastError = answer.Error()
 		e.Mark(hypervisorv1.ServerMoving, e.kind().failureReason, answer.Error())
-	case stateChanged(answer):
+	case errors.Is(answer, ErrServerChanged), stateChanged(answer):
 		e.withdraw()
 	case errors.Is(answer, nova.ErrConflict), errors.Is(answer, nova.ErrRejected), errors.Is(answer, nova.ErrNotFound):
 		e.fail(answer.Error())

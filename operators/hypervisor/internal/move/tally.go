@@ -66,10 +66,36 @@ func (entries Entries) Describe(host string) string {
 	parts := []string{progress + " servers have left " + host}
 	for _, outcome := range []hypervisorv1.ServerOutcome{hypervisorv1.ServerMoving, hypervisorv1.ServerPending, hypervisorv1.ServerWaiting} {
 		if count := entries.Count(outcome); count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", count, strings.ToLower(string(outcome))))
+			parts = append(parts, fmt.Sprintf("%d %s%s", count, strings.ToLower(string(outcome)), entries.detail(outcome)))
 		}
 	}
 	return strings.Join(parts, ", ") + entries.NameBlockers()
+}
+
+// detail says how much the moving servers have left to copy, or what the first waiting one waits for.
+func (entries Entries) detail(outcome hypervisorv1.ServerOutcome) string {
+	var all hypervisorv1.CopyProgress
+	copying, estimated := false, true
+	for _, e := range entries.Where(func(e Entry) bool { return e.Outcome() == outcome }) {
+		if outcome == hypervisorv1.ServerWaiting {
+			return fmt.Sprintf(" (%s: %s)", e.Label(), *e.message)
+		}
+		if e.Attempt() == nil || e.Attempt().Copy == nil {
+			continue
+		}
+		one := e.Attempt().Copy
+		copying, estimated, all.RemainingBytes = true, estimated && one.TimeLeft != nil, all.RemainingBytes+one.RemainingBytes
+		if one.TimeLeft != nil && (all.TimeLeft == nil || one.TimeLeft.Duration > all.TimeLeft.Duration) {
+			all.TimeLeft = one.TimeLeft
+		}
+	}
+	if !copying {
+		return ""
+	}
+	if !estimated {
+		all.TimeLeft = nil
+	}
+	return " (" + all.Summary() + ")"
 }
 
 // NameBlockers returns sentences to append to a message, each after a full stop. It is empty without blockers.

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
@@ -42,6 +43,8 @@ type Tracker struct {
 	// servers has those on the host, and those that this pass has looked for elsewhere.
 	servers map[string]*nova.Server
 	newest  map[string]*nova.Migration
+	// down has the hosts whose service this pass has read.
+	down map[string]bool
 }
 
 // Track surveys the host of an owner, such as an Eviction.
@@ -57,7 +60,7 @@ func (c *Coordinator) Track(ctx context.Context, owner client.Object, in *cloud.
 	}
 	t := &Tracker{
 		Records: records, coordinator: c, owner: owner, cloud: in, rules: rules,
-		servers: map[string]*nova.Server{}, newest: newestByServer(records),
+		servers: map[string]*nova.Server{}, newest: newestByServer(records), down: map[string]bool{},
 	}
 	for i := range servers {
 		if present(&servers[i]) {
@@ -119,7 +122,7 @@ func (t *Tracker) Follow(ctx context.Context, entries Entries, decide func(i int
 		if v.failed {
 			t.warn(e)
 		}
-		if errs = append(errs, t.call(ctx, e, v.call)); v.stage != Handled {
+		if errs = append(errs, t.call(ctx, e, v.call, seen)); v.stage != Handled {
 			errs = append(errs, decide(i, v.stage, seen))
 		}
 	}
@@ -137,10 +140,42 @@ func (t *Tracker) observe(ctx context.Context, e Entry) (Observation, error) {
 		return Observation{}, err
 	}
 	seen := Observation{Server: t.servers[e.ID], Record: t.newest[e.ID]}
-	if record := e.Record(seen.Record); record != nil && seen.Server != nil && attemptFailed(record, seen.Server) {
-		seen.Failure = t.failureOf(ctx, e, record)
+	var err error
+	switch record := e.Record(seen.Record); {
+	case record == nil || seen.Server == nil:
+	case attemptFailed(record, seen.Server):
+		seen.Action = t.actionOf(ctx, e, record)
+	case record.InProgress() && e.kind() != evacuation:
+		seen.SourceDown, seen.DestinationDown = t.isDown(ctx, record.Source), t.isDown(ctx, record.Destination)
+		if record.Status == nova.MigrationRunning && !seen.SourceDown {
+			seen.Counts, err = t.cloud.Nova.Progress(ctx, e.ID, record.ID)
+		}
 	}
-	return seen, nil
+	if errors.Is(err, nova.ErrNotFound) {
+		return seen, nil // Its owner has just deleted it.
+	}
+	return seen, err
+}
+
+// isDown confirms what the snapshot says, since a host that has just come back is a likely destination.
+func (t *Tracker) isDown(ctx context.Context, name string) bool {
+	if host := t.cloud.Hosts[name]; host == nil || host.Up {
+		return false
+	}
+	if _, read := t.down[name]; !read {
+		service, err := t.cloud.Nova.Service(ctx, name)
+		t.down[name] = err == nil && !service.Up
+	}
+	return t.down[name]
+}
+
+// Awaited returns the moves that an owner must see to their end before it goes. A cold migration is among
+// them however slow it is, since nobody else would confirm it.
+func (t *Tracker) Awaited(ctx context.Context, entries Entries) Entries {
+	return entries.InFlight().Where(func(e Entry) bool {
+		slowCold := e.kind() == coldMigration && !t.isDown(ctx, e.Destination())
+		return (e.Outcome() == hypervisorv1.ServerMoving || slowCold) && !t.isDown(ctx, t.rules.Host)
+	})
 }
 
 // find reads a server that the host's listing lacks.
@@ -158,31 +193,30 @@ func (t *Tracker) find(ctx context.Context, id string) error {
 	return nil
 }
 
-// failureOf reads why a move failed, which only the events of the server's action tell. It is empty if they do not.
-func (t *Tracker) failureOf(ctx context.Context, e Entry, record *nova.Migration) string {
+// actionOf reads the action behind a move, whose events alone tell why it failed. It is the zero value if that cannot be read.
+func (t *Tracker) actionOf(ctx context.Context, e Entry, record *nova.Migration) nova.Action {
 	actions, err := t.cloud.Nova.Actions(ctx, e.ID, record.Created.Add(-t.rules.StallTimeout))
 	i := slices.IndexFunc(actions, func(a nova.Action) bool { return a.Name == e.kind().action })
 	if err != nil || i < 0 {
-		return ""
+		return nova.Action{}
 	}
-	action, err := t.cloud.Nova.Action(ctx, e.ID, actions[i].RequestID)
-	if err != nil {
-		return ""
-	}
-	return action.Failure()
+	action, _ := t.cloud.Nova.Action(ctx, e.ID, actions[i].RequestID) // The move has failed, whether or not we learn why.
+	return action
 }
 
-func (t *Tracker) call(ctx context.Context, e Entry, next call) error {
+func (t *Tracker) call(ctx context.Context, e Entry, next call, seen Observation) (err error) {
 	switch next {
 	case confirm:
-		return tolerateLate(t.cloud.Nova.ConfirmResize(ctx, e.ID))
+		err = t.Confirm(ctx, e.ID)
 	case abort:
-		if err := t.abort(ctx, e); err != nil {
-			return err
-		}
-		t.rules.aborted(e)
+		err = t.abort(ctx, e)
+	case force:
+		err = tolerateLate(t.cloud.Nova.ForceComplete(ctx, e.ID, seen.Record.ID))
 	}
-	return nil
+	if err == nil {
+		t.rules.called(e, next, seen)
+	}
+	return err
 }
 
 func (t *Tracker) abort(ctx context.Context, e Entry) error {

@@ -98,7 +98,7 @@ func (v *view) longQueued(id string) bool {
 
 func (v *view) down(name string) bool {
 	host := v.cloud.Hosts[name]
-	return host != nil && !host.Up
+	return host != nil && !host.Up && !host.CellDown
 }
 
 // admit enters a move if the limits allow it, and else says what it waits for.

@@ -19,13 +19,15 @@ const askAgain = 2 * time.Second
 
 // Evidence is everything that speaks against a host being empty, and staying so.
 type Evidence struct {
-	// Enabled is set if the scheduler may put a server there.
+	// Enabled is set if the scheduler may put a server there, now or once Nova lifts a disable of its own.
 	Enabled bool
 	Servers []nova.Server
 	// Migrations are the unfinished ones, in or out.
 	Migrations []nova.Migration
 	// Allocations are Placement's consumers, but for those that a finished evacuation left behind.
 	Allocations []string
+	// History has all migrations in or out.
+	History []nova.Migration
 	// LastMigration is when a migration in or out last changed.
 	LastMigration time.Time
 }
@@ -65,7 +67,14 @@ func Gather(ctx context.Context, client *nova.Client, host, hypervisorID string)
 		return Evidence{}, err
 	}
 
-	evidence := Evidence{Enabled: before.Enabled || after.Enabled, Servers: servers}
+	evidence := Evidence{Enabled: before.Open() || after.Open(), History: migrations}
+	for _, server := range servers {
+		if server.Status == nova.StatusDeleted {
+			delete(allocations, server.ID) // Its guest and its disks are gone, and Nova is about to drop the rest.
+		} else {
+			evidence.Servers = append(evidence.Servers, server)
+		}
+	}
 	for _, migration := range migrations {
 		if migration.Updated.After(evidence.LastMigration) {
 			evidence.LastMigration = migration.Updated
@@ -93,10 +102,26 @@ func abandoned(ctx context.Context, client *nova.Client, host string, migration 
 		return false, nil
 	}
 	server, err := client.Server(ctx, migration.ServerID)
-	if errors.Is(err, nova.ErrNotFound) {
+	switch {
+	case errors.Is(err, nova.ErrNotFound):
 		return false, nil // Its record is about to go with it.
+	case err != nil:
+		return false, err
+	case server.Status == nova.StatusDeleted:
+		return true, nil
+	case server.Host == host:
+		return false, nil
+	case !Moving(&server):
+		return true, nil
 	}
-	return server.Host != "" && server.Host != host && server.TaskState == "" && server.Status != nova.StatusVerifyResize, err
+	all, err := client.Migrations(ctx, nova.MigrationFilter{ServerID: server.ID})
+	return slices.ContainsFunc(all, func(later nova.Migration) bool { return later.ID > migration.ID }), err
+}
+
+// Moving reports whether a server's state may be that of a move which has yet to end.
+func Moving(server *nova.Server) bool {
+	return server.Status == nova.StatusVerifyResize ||
+		slices.ContainsFunc([]string{"migrating", "resize", "rebuild"}, func(task string) bool { return strings.HasPrefix(server.TaskState, task) })
 }
 
 // evacuated reports whether a server's latest move that involved the host was a finished evacuation from it.
@@ -122,7 +147,7 @@ func (e Evidence) String() string {
 		parts = append(parts, "its service is enabled")
 	}
 	if len(e.Servers) > 0 {
-		parts = append(parts, fmt.Sprintf("server %s (%s) is on it%s", e.Servers[0].ID, e.Servers[0].Name, more(len(e.Servers))))
+		parts = append(parts, fmt.Sprintf("server %s (%q) is on it%s", e.Servers[0].ID, e.Servers[0].Name, more(len(e.Servers))))
 	}
 	if len(e.Migrations) > 0 {
 		m := e.Migrations[0]

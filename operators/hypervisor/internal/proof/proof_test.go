@@ -14,6 +14,7 @@ import (
 func TestRequire(t *testing.T) {
 	for want, spoil := range map[string]func(*novasim.Running){
 		"its service is enabled":         func(sim *novasim.Running) { sim.Enable("c1") },
+		"service is enabled":             func(sim *novasim.Running) { sim.Enable("c1"); sim.StopLibvirt("c1") },
 		"is on it":                       func(sim *novasim.Running) { sim.AddServer(novasim.Server{Host: "c1"}) },
 		"has an allocation in Placement": func(sim *novasim.Running) { sim.AddAllocation("c1") },
 		"listing migrations": func(sim *novasim.Running) {

@@ -3,6 +3,7 @@ package eviction
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,15 +13,13 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
-
-// leftoverPatience is how long an allocation may outlast its server before it needs a person.
-const leftoverPatience = 2 * time.Minute
 
 // drain is one pass over one Eviction.
 type drain struct {
@@ -33,6 +32,8 @@ type drain struct {
 	holder    hypervisorv1.Holder
 	inherited bool
 	rules     rules
+	// facts are those of the servers that this pass has assessed.
+	facts map[string]movable.Facts
 	// tick is the time between two looks at the moves under way.
 	tick time.Duration
 }
@@ -42,7 +43,11 @@ func (r *reconciler) newDrain(e *hypervisorv1.Eviction, c *cloud.Cloud) *drain {
 	d.holder, d.inherited = holderOf(e)
 	d.rules = rules{
 		Rules:       move.Rules{Now: time.Now(), Host: d.host, StallTimeout: e.Spec.StallTimeout.Duration, Tick: d.tick},
-		maxAttempts: e.Spec.MaxAttempts, allowDowntime: e.Spec.AllowDowntime, since: e.CreationTimestamp.Time,
+		maxAttempts: e.Spec.MaxAttempts, dryRun: e.Spec.DryRun, since: e.CreationTimestamp.Time,
+		policy: movable.Policy{AllowDowntime: e.Spec.AllowDowntime, MayReadTenantKeys: c.Fleet.Spec.MayReadTenantKeys},
+	}
+	if e.Spec.ForceComplete {
+		d.rules.ForceFrom = e.Spec.MaxAttempts
 	}
 	return d
 }
@@ -67,7 +72,11 @@ func (d *drain) run(ctx context.Context) error {
 	if driver.RetryRequested(d.eviction) {
 		d.forgetFailures()
 	}
-	err = d.update(ctx, t)
+	unlisted, err := d.softDeleted(ctx, t)
+	if err != nil {
+		return err
+	}
+	err = d.update(ctx, t, unlisted...)
 	if service.Up {
 		err = errors.Join(err, d.launch(ctx, t))
 	}
@@ -81,7 +90,7 @@ func (d *drain) run(ctx context.Context) error {
 func (d *drain) forgetFailures() {
 	for i := range d.status.Servers {
 		if entry := &d.status.Servers[i]; entry.Outcome.Stuck() && entry.Attempt == nil {
-			entry.Attempts, entry.FailedDestinations = 0, nil
+			entry.Attempts, entry.FailedDestinations, entry.Forced, entry.LastError, entry.Reason = 0, nil, false, "", ""
 		}
 	}
 }
@@ -122,26 +131,14 @@ func (d *drain) prove(ctx context.Context) error {
 	if evidence.Empty() {
 		return d.succeed(ctx)
 	}
-	if remedy := d.abandoned(evidence); remedy != "" {
+	remedy, err := d.handleLeftovers(ctx, evidence)
+	if err != nil {
+		return err
+	} else if remedy != "" {
 		return d.blocked("No server is on %s, but %s: %s", d.host, evidence, remedy)
 	}
 	d.status.Phase = hypervisorv1.EvictionRunning
 	return outcome.Wait(hypervisorv1.ReasonNotEmpty, "Host %s is not proven empty yet: %s", d.host, evidence).After(d.tick)
-}
-
-// abandoned returns a remedy if what is left will not go away by itself.
-func (d *drain) abandoned(evidence proof.Evidence) string {
-	quietFor := d.rules.Now.Sub(evidence.LastMigration)
-	switch {
-	case evidence.Enabled || len(evidence.Servers) > 0:
-		return ""
-	case len(evidence.Migrations) > 0 && quietFor > d.rules.StallTimeout:
-		return "end that migration, or correct its record in Nova's database"
-	case len(evidence.Migrations) == 0 && min(quietFor, d.rules.Now.Sub(d.status.StartTime.Time)) > min(leftoverPatience, d.rules.StallTimeout):
-		return "delete that server for good if it is soft-deleted, or else run nova-manage placement audit"
-	default:
-		return ""
-	}
 }
 
 func (d *drain) succeed(ctx context.Context) error {
@@ -166,17 +163,40 @@ func (d *drain) dryRun(ctx context.Context) error {
 		return err
 	}
 	d.status.Servers = nil
-	if err := d.update(ctx, t); err != nil {
+	unlisted, err := d.softDeleted(ctx, t)
+	if err != nil {
+		return err
+	}
+	if err := d.update(ctx, t, unlisted...); err != nil {
 		return err
 	}
 	routing, err := t.Routing(ctx, d.entries())
 	if err != nil {
 		return err
 	}
-	d.route(routing)
+	d.route(t, routing)
 	d.status.Phase = hypervisorv1.EvictionPlanned
-	return outcome.Done(hypervisorv1.ReasonPlanned, "Dry run: %d of %d servers can move%s",
-		len(d.status.Servers)-int(d.status.Blockers), len(d.status.Servers), d.entries().NameBlockers())
+	return outcome.Done(hypervisorv1.ReasonPlanned, "Dry run: %d of %d servers can move%s%s",
+		len(d.status.Servers)-int(d.status.Blockers), len(d.status.Servers), caveats(d.status.Servers), d.entries().NameBlockers())
+}
+
+// caveats qualifies a dry run's count of the servers that can move.
+func caveats(servers []hypervisorv1.ServerMove) (text string) {
+	var harmed, waiting int
+	for _, entry := range servers {
+		if entry.Outcome == hypervisorv1.ServerWaiting {
+			waiting++
+		} else if entry.Warning != "" && !entry.Outcome.Stuck() {
+			harmed++
+		}
+	}
+	if harmed > 0 {
+		text += fmt.Sprintf(", %d of them with downtime", harmed)
+	}
+	if waiting > 0 {
+		text += fmt.Sprintf(", though %d cannot be judged yet", waiting)
+	}
+	return text
 }
 
 // observeOnly is all that a restored or replayed Eviction does.

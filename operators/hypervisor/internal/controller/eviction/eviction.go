@@ -1,7 +1,8 @@
 // Package eviction drains hosts.
 //
 // Package move follows and requests the moves. This package chooses each server's method (assess.go)
-// and destination (route.go), and proves the host empty (drain.go).
+// and destination (route.go), limits the harm of moves that break servers (halt.go), and proves the
+// host empty (drain.go, leftovers.go).
 package eviction
 
 import (
@@ -20,6 +21,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
@@ -39,6 +41,7 @@ type reconciler struct {
 	holds   hold.Keeper
 	cleanup cleanup.Runner
 	pace    pacer
+	known   movable.Cache
 }
 
 // Setup adds the controller.
@@ -116,6 +119,9 @@ func (r *reconciler) Reconcile(ctx context.Context, e *hypervisorv1.Eviction) er
 	if err != nil {
 		return err
 	}
+	if err := c.RequireCellOf(e.Status.Host); err != nil {
+		return err
+	}
 	d := r.newDrain(e, c)
 	switch {
 	case e.Spec.DryRun:
@@ -185,7 +191,7 @@ func checkDecommissioned(ctx context.Context, client *nova.Client, e *hypervisor
 	}
 }
 
-func looksInUse(host *cloud.Host) bool { return host != nil && (host.Enabled || len(host.Servers) > 0) }
+func looksInUse(host *cloud.Host) bool { return host != nil && (host.Open() || len(host.Servers) > 0) }
 
 // fail ends an Eviction for good.
 func fail(e *hypervisorv1.Eviction, cause error) error {

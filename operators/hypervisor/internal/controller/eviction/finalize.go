@@ -60,7 +60,7 @@ func (d *drain) beingReplaced(ctx context.Context) (bool, error) {
 	return wanted && hv.DeletionTimestamp.IsZero(), nil
 }
 
-// windDown returns nil once none of our moves is under way, but for those that have stalled.
+// windDown returns nil once none of our moves is under way, but for those that will not end.
 func (d *drain) windDown(ctx context.Context) error {
 	if len(d.entries().InFlight()) == 0 || d.status.Phase == hypervisorv1.EvictionFailed {
 		return nil
@@ -70,12 +70,12 @@ func (d *drain) windDown(ctx context.Context) error {
 		return err
 	}
 	errs := []error{d.update(ctx, t), t.AbortQueued(ctx, d.entries())}
-	moving := d.entries().Count(hypervisorv1.ServerMoving)
+	awaited := t.Awaited(ctx, d.entries())
 	d.tally()
-	if err := errors.Join(errs...); err != nil || moving == 0 {
+	if err := errors.Join(errs...); err != nil || len(awaited) == 0 {
 		return err
 	}
-	return outcome.Wait(hypervisorv1.ReasonReturning, "Waiting for the moves under way to end: %d left", moving).After(d.tick)
+	return outcome.Wait(hypervisorv1.ReasonReturning, "Waiting for the moves under way to end: %d left%s", len(awaited), awaited.NameBlockers()).After(d.tick)
 }
 
 // enable leaves the service alone if it is a parent's to enable, or if another holder has the host by now.

@@ -5,12 +5,13 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/plan"
 )
 
 // route gives each pending server a destination or a blocker, and returns those that may go, in order.
-func (d *drain) route(r move.Routing) (ready move.Entries) {
+func (d *drain) route(t *move.Tracker, r move.Routing) (ready move.Entries) {
 	for _, host := range d.earlierDrains() {
 		r.Planner.Drain(host, r.Underway)
 	}
@@ -19,9 +20,18 @@ func (d *drain) route(r move.Routing) (ready move.Entries) {
 			r.Options.Preferred = append(r.Options.Preferred, host.Host)
 		}
 	}
+	r.Options.Modes = map[string]plan.Mode{}
+	for _, entry := range d.status.Servers {
+		facts, assessed := d.facts[entry.ID]
+		if entry.Outcome == hypervisorv1.ServerPending && assessed {
+			r.Options.Modes[entry.ID] = movable.Mode(entry.Method, t.Server(entry.ID), facts, d.rules.policy)
+		} else {
+			r.Options.Stay[entry.ID] = true
+		}
+	}
 	for _, planned := range r.Planner.Drain(d.host, r.Options) {
 		entry := d.entry(planned.Server)
-		if d.rules.direct(entry, planned, d.eviction.Spec.DryRun); entry.Outcome == hypervisorv1.ServerPending {
+		if d.rules.direct(entry, planned, movable.RestartRemedy(t.Server(entry.ID), d.facts[entry.ID], d.rules.policy)) {
 			ready = append(ready, move.Migration(entry))
 		}
 	}
@@ -42,19 +52,26 @@ func (d *drain) earlierDrains() []string {
 	return hosts
 }
 
-// direct applies the plan to one server. The plan only advises, so Nova's scheduler gets one attempt of its
-// own: when the plan has no destination, and before we give up on the plan's.
-func (r rules) direct(entry *hypervisorv1.ServerMove, planned plan.Move, dryRun bool) {
+// direct applies the plan to one server, and reports whether it may go now. The plan only advises, so Nova's
+// scheduler gets one attempt of its own: when the plan has no live destination, and before we give up on the plan's.
+func (r rules) direct(entry *hypervisorv1.ServerMove, planned plan.Move, restartRemedy string) (ready bool) {
 	schedulerTried := slices.Contains(entry.FailedDestinations, move.SchedulersChoice)
 	lastAttempt := entry.Attempts > 0 && entry.Attempts == r.maxAttempts-1
-	switch {
-	case planned.Blocker != nil && planned.Blocker.HardAffinity:
-		block(entry, blocker{hypervisorv1.ReasonHardAffinity, planned.Blocker.Message + ": have its owner shelve or recreate them"})
-	case planned.Blocker != nil && (schedulerTried || dryRun):
-		block(entry, blocker{hypervisorv1.ReasonNoDestination, planned.Blocker.Message + ": make room, or enable another host"})
-	case planned.Blocker != nil || (lastAttempt && !schedulerTried):
-		entry.Destination = move.SchedulersChoice
-	default:
+	switch blocker, final := planned.Blocker, schedulerTried || r.dryRun; {
+	case blocker != nil && blocker.HardAffinity:
+		move.Migration(entry).Block(hypervisorv1.ReasonHardAffinity, blocker.Message+": have its owner shelve or recreate them")
+	case blocker != nil && final && blocker.OlderFits:
+		move.Migration(entry).Block(hypervisorv1.ReasonNoDestination, blocker.Message+": make room on a host that is as new as this one; or "+restartRemedy)
+	case blocker != nil && final:
+		move.Migration(entry).Block(hypervisorv1.ReasonNoDestination, blocker.Message+": make room, or enable another host")
+	case planned.Restart && final:
+		// The next pass checks it as the cold move that it now is.
+		r.queue(entry, movable.Choice{Method: hypervisorv1.MoveStopAndMove, Harm: movable.HarmRestart})
 		entry.Destination = planned.Destination
+	case blocker != nil || planned.Restart || (lastAttempt && !schedulerTried):
+		entry.Destination, ready = move.SchedulersChoice, true
+	default:
+		entry.Destination, ready = planned.Destination, true
 	}
+	return ready
 }

@@ -14,10 +14,10 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fenceable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 	"github.com/rackyard/rackyard/pkg/request"
@@ -86,7 +86,7 @@ func (p *pass) admit(ctx context.Context, gate *outcome.Outcome) (*outcome.Outco
 	if gate != nil {
 		limit = 0
 	}
-	s, entries, pending := p.schedule()
+	s, entries, pending := p.schedule(p.newInspector(ctx))
 	picks, obstacles := s.next(pending, limit)
 
 	// Room is judged only when no host is on its way back.
@@ -164,15 +164,17 @@ func (p *pass) start(ctx context.Context, entry *hypervisorv1.RolloutHost) error
 }
 
 // rehearse reports the order, the moves and the blockers, and changes nothing.
-func (p *pass) rehearse() error {
-	s, entries, pending := p.schedule()
+func (p *pass) rehearse(ctx context.Context) error {
+	inspector := p.newInspector(ctx)
+	s, entries, pending := p.schedule(inspector)
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(p.cloud.Fleet.Spec.Limits.MaxUnavailable, len(p.cloud.Hosts), true)
 	order, obstacles := s.rehearse(slices.Clone(pending), limit)
 
 	hosts := make([]hypervisorv1.RolloutHost, 0, len(pending))
 	for _, pick := range order {
 		hosts = append(hosts, hypervisorv1.RolloutHost{
-			Name: entries[pick.member].Name, Host: pick.host, Phase: hypervisorv1.RolloutHostPending, Moves: int32(pick.moves),
+			Name: entries[pick.member].Name, Host: pick.host, Phase: hypervisorv1.RolloutHostPending, Moves: int32(len(pick.moves)),
+			Message: inspector.harm(pick.moves),
 		})
 		delete(entries, pick.member)
 	}
@@ -184,13 +186,13 @@ func (p *pass) rehearse() error {
 			})
 		}
 	}
-	p.status.Hosts, p.status.Phase = hosts, hypervisorv1.RolloutPlanned
+	p.status.Hosts, p.status.Phase, p.status.Unchecked = hosts, hypervisorv1.RolloutPlanned, movable.Unchecked(inspector.facts)
 	tally(p.status)
 	return planned(p.status)
 }
 
 // schedule describes the Fleet to the schedule, and returns the hosts that may start with their entries.
-func (p *pass) schedule() (s *schedule, entries map[*member]*hypervisorv1.RolloutHost, pending []*member) {
+func (p *pass) schedule(servers inspector) (s *schedule, entries map[*member]*hypervisorv1.RolloutHost, pending []*member) {
 	listed := map[string]*hypervisorv1.RolloutHost{}
 	for i := range p.status.Hosts {
 		listed[p.status.Hosts[i].Name] = &p.status.Hosts[i]
@@ -206,7 +208,7 @@ func (p *pass) schedule() (s *schedule, entries map[*member]*hypervisorv1.Rollou
 		}
 	}
 
-	s = newSchedule(p.spec, p.cloud.Model(), members)
+	s = newSchedule(p.spec, p.cloud.Model(), members, servers)
 	s.underWay = count(p.status, underWay)
 	for _, entry := range p.status.Hosts {
 		if entry.Phase == hypervisorv1.RolloutHostSucceeded {
@@ -241,20 +243,14 @@ func (p *pass) unfit(hv *hypervisorv1.Hypervisor) *obstacle {
 		return obstruct(hypervisorv1.ReasonHypervisorNotReady, "The Hypervisor is paused, or has no Nova host in service: see kubectl describe hypervisor %s", hv.Name)
 	case held != nil && !hold.By(held, p.holder):
 		return obstruct(hypervisorv1.ReasonHostHeld, "Host %s is held by %s: wait for that, or take the host out of the selector", host.Host, held.Holder)
+	case host.CellDown:
+		return obstruct(hypervisorv1.ReasonCellDown, "%v", host.RequireCell())
 	case host.ForcedDown:
 		return obstruct(hypervisorv1.ReasonHostDown, "The host is forced down, and may be fenced: bring it back with a Failover that has spec.recover")
 	case !host.Up && len(host.Servers) > 0:
 		return obstruct(hypervisorv1.ReasonHostDown, "nova-compute is down, so nothing can migrate: start it, or create a Failover")
 	}
-	if obstacle := p.unequipped(hv); obstacle != nil {
-		return obstacle
-	}
-	for _, server := range host.Servers {
-		if why := eviction.Obstacle(server, p.spec.AllowDowntime); why != "" {
-			return obstruct(hypervisorv1.ReasonBlocked, "Server %q (%s) cannot move: %s", server.Name, server.ID, why)
-		}
-	}
-	return nil
+	return cmp.Or(p.unequipped(hv), p.blockedByState(host))
 }
 
 func (p *pass) unequipped(hv *hypervisorv1.Hypervisor) *obstacle {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -36,8 +37,9 @@ func (t turn) drain(ctx context.Context) error {
 		return err
 	case !found:
 		return t.evict(ctx, eviction)
-	case eviction.Spec.AllowDowntime != t.spec.AllowDowntime:
-		return t.passOnConsent(ctx, eviction)
+	}
+	if before := eviction.DeepCopy(); t.passOnSettings(&eviction.Spec) {
+		return t.client.Patch(ctx, eviction, client.MergeFrom(before))
 	}
 	ready := child.Ready(eviction)
 	switch phase := eviction.Status.Phase; {
@@ -46,22 +48,36 @@ func (t turn) drain(ctx context.Context) error {
 		return t.enter(hypervisorv1.RolloutHostPatching)
 	case ready.Reason == meta.ReasonExpired:
 		return t.renew(ctx, eviction)
+	case slices.ContainsFunc(eviction.Status.Servers, arrivedBroken):
+		// At once, so that no further host starts while this one's other moves end.
+		return t.abandonDrain(eviction, ready.Message)
+	case phase == hypervisorv1.EvictionBlocked && slices.ContainsFunc(eviction.Status.Servers, movingCold):
+		return outcome.Wait(hypervisorv1.ReasonMigrationStalled, "%s", ready.Message)
 	case phase == hypervisorv1.EvictionFailed,
 		// A dead host is kept until a failover takes it, or it comes back.
 		phase == hypervisorv1.EvictionBlocked && ready.Reason == hypervisorv1.ReasonBlocked && t.isUp(ctx):
 		return t.abandonDrain(eviction, ready.Message)
-	case ready.Reason == hypervisorv1.ReasonHostDown:
+	case ready.Reason == hypervisorv1.ReasonHostDown, ready.Reason == hypervisorv1.ReasonCellDown:
 		return outcome.Wait(ready.Reason, "%s", ready.Message)
 	default:
 		return wait("%s", ready.Message)
 	}
 }
 
-// passOnConsent lets an edit of allowDowntime reach the drain that is under way.
-func (t turn) passOnConsent(ctx context.Context, eviction *hypervisorv1.Eviction) error {
-	before := eviction.DeepCopy()
-	eviction.Spec.AllowDowntime = t.spec.AllowDowntime
-	return t.client.Patch(ctx, eviction, client.MergeFrom(before))
+// passOnSettings gives a drain what the rollout's spec says of moves, which may be edited while it is under way.
+func (t turn) passOnSettings(drain *hypervisorv1.EvictionSpec) (changed bool) {
+	changed = drain.AllowDowntime != t.spec.AllowDowntime || drain.ForceComplete != t.spec.ForceComplete || !ptr.Equal(drain.StallTimeout, t.spec.StallTimeout)
+	drain.AllowDowntime, drain.ForceComplete, drain.StallTimeout = t.spec.AllowDowntime, t.spec.ForceComplete, t.spec.StallTimeout
+	return changed
+}
+
+func arrivedBroken(move hypervisorv1.ServerMove) bool {
+	return move.Outcome == hypervisorv1.ServerFailed && move.Reason == hypervisorv1.ReasonServerError
+}
+
+// movingCold reports whether a server is in a move that cannot be aborted, and that the drain must confirm.
+func movingCold(move hypervisorv1.ServerMove) bool {
+	return move.Attempt != nil && move.Method != hypervisorv1.MoveLive
 }
 
 func (t turn) isUp(ctx context.Context) bool {
@@ -73,9 +89,8 @@ func (t turn) evict(ctx context.Context, eviction *hypervisorv1.Eviction) error 
 	if err := t.disable(ctx, hold.Mark(t.rollout.Namespace, t.holder, inProgress)); err != nil {
 		return err
 	}
-	eviction.Spec = hypervisorv1.EvictionSpec{
-		Hypervisor: t.entry.Name, Reason: inProgress, AllowDowntime: t.spec.AllowDowntime, StartBefore: child.StartBefore(),
-	}
+	eviction.Spec = hypervisorv1.EvictionSpec{Hypervisor: t.entry.Name, Reason: inProgress, StartBefore: child.StartBefore()}
+	t.passOnSettings(&eviction.Spec)
 	for i := range t.status.Hosts {
 		if other := &t.status.Hosts[i]; done(other) {
 			eviction.Spec.PreferredDestinations = append(eviction.Spec.PreferredDestinations, other.Host)

@@ -25,6 +25,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 	"github.com/rackyard/rackyard/pkg/peer"
@@ -45,6 +46,7 @@ type reconciler struct {
 	clouds  *cloud.Registry
 	holds   hold.Keeper
 	cleanup cleanup.Runner
+	known   movable.Cache
 }
 
 // Setup adds the controller.
@@ -114,7 +116,7 @@ func (r *reconciler) Reconcile(ctx context.Context, rollout *hypervisorv1.Hyperv
 	if err != nil {
 		return err
 	}
-	if rollout.Spec.DryRun {
+	if status.Unchecked = nil; rollout.Spec.DryRun {
 		status.Hosts = nil // The plan of an earlier spec.
 	}
 	defer tally(status)
@@ -187,7 +189,7 @@ func (p *pass) run(ctx context.Context) error {
 			"The selector matches no Hypervisor of Fleet %q: see kubectl get hypervisors --show-labels", p.cloud.Fleet.Name)
 	}
 	if p.spec.DryRun {
-		return p.rehearse()
+		return p.rehearse(ctx)
 	}
 	waiting, err := p.admit(ctx, p.gate(opening))
 	if err != nil {

@@ -34,7 +34,8 @@ func obstruct(reason, format string, args ...any) *obstacle {
 
 // passes reports whether the obstacle is expected to go away by itself.
 func (o *obstacle) passes() bool {
-	return o.reason == hypervisorv1.ReasonBudgetExhausted || o.reason == hypervisorv1.ReasonHostHeld
+	return o.reason == hypervisorv1.ReasonBudgetExhausted || o.reason == hypervisorv1.ReasonHostHeld ||
+		o.reason == hypervisorv1.ReasonCellDown || o.reason == hypervisorv1.ReasonCheckFailed
 }
 
 // lacksRoom reports whether the obstacle depends on how many other hosts are in service.
@@ -42,29 +43,40 @@ func (o *obstacle) lacksRoom() bool {
 	return o.reason == hypervisorv1.ReasonNoReserve || o.reason == hypervisorv1.ReasonNoDestination
 }
 
-// schedule decides which hosts go next. It is pure: it works on a model of the cloud,
+// inspector tells the schedule about servers. Its answers cost calls, so it is asked only about a host that could start.
+type inspector interface {
+	// inspect returns what keeps a server on the host from moving, or nil.
+	inspect(host string) *obstacle
+	// modes says how each server of the inspected hosts moves.
+	modes() map[string]plan.Mode
+	label(serverID string) string
+}
+
+// schedule decides which hosts go next. It works on a model of the cloud,
 // to which it applies its own decisions, so that each one allows for those before it.
 type schedule struct {
 	canary  int
 	planner *plan.Planner
 	budget  *budget
 	reserve *reserve
+	servers inspector
 	// done names the hosts that have been rolled, where servers will not have to move again.
 	done     []string
 	underWay int
 }
 
-// pick is a host to start, and the number of servers that it has.
+// pick is a host to start, and the plan for its servers.
 type pick struct {
 	*member
 
-	moves int
+	moves []plan.Move
 }
 
-func newSchedule(spec *hypervisorv1.HypervisorRolloutSpec, model plan.Cloud, members []*member) *schedule {
+func newSchedule(spec *hypervisorv1.HypervisorRolloutSpec, model plan.Cloud, members []*member, servers inspector) *schedule {
 	return &schedule{
 		canary:  int(ptr.Deref(spec.Canary, 1)),
 		planner: plan.New(model),
+		servers: servers,
 		budget:  newBudget(spec, members),
 		reserve: newReserve(int(ptr.Deref(spec.ReserveHosts, 1)), model),
 	}
@@ -103,14 +115,14 @@ func (s *schedule) next(pending []*member, limit int) (picks []pick, obstacles m
 	return picks, obstacles
 }
 
-func (s *schedule) start(m *member) (int, *obstacle) {
+func (s *schedule) start(m *member) ([]plan.Move, *obstacle) {
 	if obstacle := s.budget.admit(m); obstacle != nil {
-		return 0, obstacle
+		return nil, obstacle
 	}
-	if obstacle := s.reserve.admit(m.host); obstacle != nil {
-		return 0, obstacle
+	if obstacle := cmp.Or(s.servers.inspect(m.host), s.reserve.admit(m.host)); obstacle != nil {
+		return nil, obstacle
 	}
-	moves := s.planner.TryDrain(m.host, plan.Options{Preferred: s.done})
+	moves := s.planner.TryDrain(m.host, plan.Options{Preferred: s.done, Modes: s.servers.modes()})
 	for _, move := range moves {
 		if move.Blocker == nil {
 			continue
@@ -119,12 +131,12 @@ func (s *schedule) start(m *member) (int, *obstacle) {
 		if move.Blocker.HardAffinity {
 			reason = hypervisorv1.ReasonHardAffinity
 		}
-		return 0, obstruct(reason, "Server %s cannot move: %s", move.Server, move.Blocker.Message)
+		return nil, obstruct(reason, "Server %s cannot move: %s", s.servers.label(move.Server), move.Blocker.Message)
 	}
 	s.underWay++
 	s.budget.take(m)
 	s.reserve.withdraw(m.host)
-	return len(moves), nil
+	return moves, nil
 }
 
 // rehearse plays the whole rollout through in waves of at most limit hosts.

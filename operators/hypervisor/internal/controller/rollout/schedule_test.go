@@ -16,6 +16,13 @@ import (
 
 type spec = hypervisorv1.HypervisorRolloutSpec
 
+// plainServers have nothing that keeps them from moving.
+type plainServers struct{}
+
+func (plainServers) inspect(string) *obstacle    { return nil }
+func (plainServers) modes() map[string]plan.Mode { return nil }
+func (plainServers) label(id string) string      { return id }
+
 // fleet makes hosts h0, h1 and so on, each with room for ten servers, in racks of two.
 func fleet(servers ...int) (model plan.Cloud, members []*member) {
 	for i, count := range servers {
@@ -76,7 +83,7 @@ func TestNext(t *testing.T) {
 			if tc.change != nil {
 				tc.change(&model, members)
 			}
-			picks, obstacles := newSchedule(&tc.spec, model, members).next(members, unlimited)
+			picks, obstacles := newSchedule(&tc.spec, model, members, plainServers{}).next(members, unlimited)
 			var started []string
 			for _, pick := range picks {
 				started = append(started, pick.host)
@@ -94,12 +101,12 @@ func TestOneAtATimeOnlyTheFirstHostsServersMoveTwice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		servers := rapid.SliceOfN(rapid.IntRange(0, 5), 4, 30).Draw(t, "servers")
 		model, members := fleet(servers...)
-		order, obstacles := newSchedule(&spec{}, model, members).rehearse(members, unlimited)
+		order, obstacles := newSchedule(&spec{}, model, members, plainServers{}).rehearse(members, unlimited)
 		require.Empty(t, obstacles)
 		require.Len(t, order, len(servers))
 		moves := 0
 		for _, pick := range order {
-			moves += pick.moves
+			moves += len(pick.moves)
 		}
 		assert.Equal(t, len(model.Servers)+slices.Min(servers), moves)
 	})

@@ -196,7 +196,7 @@ func (t turn) disable(ctx context.Context, reason string) error {
 		return nil
 	}
 	ours := hold.DisabledBy(service, t.rollout.Namespace, t.holder)
-	if err != nil || (!service.Enabled && (!ours || service.DisabledReason == reason)) {
+	if err != nil || (!service.Open() && (!ours || service.DisabledReason == reason)) {
 		return err
 	}
 	return t.cloud.Nova.DisableService(ctx, service.ID, reason)

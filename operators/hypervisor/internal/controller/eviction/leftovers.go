@@ -1,0 +1,162 @@
+package eviction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
+)
+
+const (
+	// leftoverPatience is how long an allocation may outlast its server or its migration.
+	leftoverPatience = 2 * time.Minute
+	// maxConsumers bounds the calls that one pass spends on allocations that no listing explains.
+	maxConsumers = 50
+)
+
+// mayHaveLeftovers reports whether a record is that of a live migration that Nova may not have rolled back.
+// A source that restarts calls such a migration failed, or forgets it.
+func mayHaveLeftovers(record *nova.Migration) bool {
+	return record != nil && record.Type == nova.TypeLive && !record.Succeeded()
+}
+
+// softDeleted finds the servers that still have their disks on the host, but show only as allocations.
+// A drain looks for them when it has nothing else to do.
+func (d *drain) softDeleted(ctx context.Context, t *move.Tracker) (ids []string, err error) {
+	if len(d.entries().InFlight()) > 0 {
+		return nil, nil
+	}
+	allocations, err := d.cloud.Nova.Allocations(ctx, d.status.HypervisorID)
+	if errors.Is(err, nova.ErrNotFound) {
+		return nil, nil // The proof reports that.
+	} else if err != nil {
+		return nil, err
+	}
+	for _, record := range t.Records {
+		delete(allocations, record.UUID)
+	}
+	servers, err := d.readConsumers(ctx, slices.DeleteFunc(slices.Sorted(maps.Keys(allocations)), func(id string) bool { return t.Server(id) != nil }))
+	for _, server := range servers {
+		if server.Status == nova.StatusSoftDeleted && server.Host == d.host {
+			ids = append(ids, server.ID)
+		}
+	}
+	return ids, err
+}
+
+// readConsumers returns those of some consumers that are servers.
+func (d *drain) readConsumers(ctx context.Context, consumers []string) (servers []nova.Server, err error) {
+	for _, id := range consumers[:min(len(consumers), maxConsumers)] {
+		switch server, err := d.cloud.Nova.Server(ctx, id); {
+		case err == nil:
+			servers = append(servers, server)
+		case !errors.Is(err, nova.ErrNotFound):
+			return nil, err
+		}
+	}
+	return servers, nil
+}
+
+// handleLeftovers frees what dead migrations hold on a host without servers. It returns a remedy if what is left will not go away by itself.
+func (d *drain) handleLeftovers(ctx context.Context, evidence proof.Evidence) (remedy string, err error) {
+	if evidence.Enabled || len(evidence.Servers) > 0 {
+		return "", nil
+	}
+	for _, record := range evidence.Migrations {
+		if source := d.cloud.Hosts[record.Source]; source != nil && !source.Up && record.Type != nova.TypeEvacuation {
+			return fmt.Sprintf("nova-compute on %s is down, so start it, or create a Failover", record.Source), nil
+		}
+	}
+	quietFor, patience := d.rules.Now.Sub(evidence.LastMigration), min(leftoverPatience, d.rules.StallTimeout)
+	if quietFor <= patience {
+		return "", nil
+	}
+	if repaired, remedy, err := d.repairAll(ctx, evidence); repaired || remedy != "" || err != nil {
+		return remedy, err
+	}
+	switch {
+	case len(evidence.Migrations) > 0 && quietFor > d.rules.StallTimeout:
+		return "end that migration, or correct its record in Nova's database", nil
+	case len(evidence.Migrations) > 0 || d.rules.Now.Sub(d.status.StartTime.Time) <= patience:
+		return "", nil
+	}
+	servers, err := d.readConsumers(ctx, evidence.Allocations)
+	if err != nil || slices.ContainsFunc(servers, d.rules.mayArrive) {
+		return "", err
+	}
+	return "run nova-manage placement audit", nil
+}
+
+// mayArrive reports whether a server has its allocation because it is being built, unshelved or moved.
+func (r rules) mayArrive(server nova.Server) bool {
+	return (server.Host == r.Host || server.TaskState != "" || server.Status == nova.StatusBuild) && r.Now.Sub(server.Updated) <= r.StallTimeout
+}
+
+// A repair is what to do about the allocations of a live migration that was cut short.
+type repair int
+
+const (
+	leave repair = iota
+	// release frees what the migration holds on its source.
+	release
+	// revert gives that back to the server, and frees the destination.
+	revert
+	// askPerson is for a guest that may have gone on running on the destination, unknown to Nova.
+	askPerson
+)
+
+// repairOf decides about a migration that has an allocation on the host, which has no servers.
+func repairOf(record nova.Migration, server *nova.Server, host string) repair {
+	switch {
+	case proof.Moving(server) || server.Status == nova.StatusError:
+		return leave
+	case record.Source == host && server.Host != host:
+		return release
+	case record.Source == host || server.Host != record.Source:
+		return leave
+	case server.PowerState == nova.PowerRunning || server.PowerState == nova.PowerPaused:
+		return revert
+	default:
+		return askPerson
+	}
+}
+
+func (d *drain) repairAll(ctx context.Context, evidence proof.Evidence) (repaired bool, remedy string, err error) {
+	for _, record := range evidence.History {
+		holder := record.UUID
+		if record.Source != d.host {
+			holder = record.ServerID
+		}
+		if !mayHaveLeftovers(&record) || !slices.Contains(evidence.Allocations, holder) {
+			continue
+		}
+		server, err := d.cloud.Nova.Server(ctx, record.ServerID)
+		if errors.Is(err, nova.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return false, "", err
+		}
+		switch repairOf(record, &server, d.host) {
+		case release:
+			repaired, err = true, d.cloud.Nova.DeleteAllocations(ctx, record.UUID)
+		case revert:
+			var claim nova.Claim
+			if claim, err = d.cloud.Nova.Claim(ctx, record.UUID); err == nil && len(claim.Providers) > 0 {
+				repaired, err = true, d.cloud.Nova.RevertAllocations(ctx, record.UUID, server.ID)
+			}
+		case askPerson:
+			remedy = fmt.Sprintf("a live migration to it was cut short, so make sure with virsh list that no copy of server %s runs there, then start that server on %s",
+				server.ID, record.Source)
+		}
+		if err != nil {
+			return false, "", err
+		}
+	}
+	return repaired, remedy, nil
+}
