@@ -119,6 +119,16 @@ func TestEvictionSaysWhatItCouldNotCheckAndLearnsFromARefusal(t *testing.T) {
 	assert.EqualValues(t, 1, moveOf(t, e, shared).Attempts)
 }
 
+func TestDryRunWarnsOfNoSharesInACloudWithoutManila(t *testing.T) {
+	h := cloudOf(t, novasim.Options{MaxMicroversion: "2.100"}, "c1", "c2")
+	h.Sim.HideEndpoints("sharev2")
+	addOn(h, "c1", novasim.Server{Name: "plain"})
+	h.Start()
+	e := evict(h, "plan", hypervisorv1.EvictionSpec{Hypervisor: "c1", DryRun: true})
+	awaitEviction(t, h, e, hypervisorv1.EvictionPlanned)
+	assert.Empty(t, e.Status.Unchecked)
+}
+
 func TestDryRunNamesAShareThatItMayList(t *testing.T) {
 	h := cloudOf(t, novasim.Options{MaxMicroversion: "2.100", AdminReadsShares: true}, "c1", "c2")
 	addOn(h, "c1", novasim.Server{Name: "shared", Shares: []string{"share"}})

@@ -48,6 +48,10 @@ func (c *Client) locateServices(provider *gophercloud.ProviderClient, token toke
 	c.compute, c.placement = locate("", "compute"), locate("", "placement")
 	c.image, c.network = locate("v2/", "image"), locate("v2.0/", "network")
 	c.volume = locate("v3/", "block-storage", "volumev3", "volume").pinned(cinderVersion)
+	// Only Nova calls Manila, so an entry counts whatever endpoints it has for us.
+	c.hasManila = slices.ContainsFunc(catalog.Entries, func(entry tokens.CatalogEntry) bool {
+		return slices.Contains([]string{"shared-file-system", "sharev2", "share"}, entry.Type)
+	})
 	for _, required := range []service{c.compute, c.placement} {
 		if !required.listed() {
 			return failure(op, ErrNoEndpoint, "it has no %s %s endpoint in region %q", where.Availability, required.Type, c.region)

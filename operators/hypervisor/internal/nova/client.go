@@ -41,6 +41,7 @@ type Client struct {
 	compute, placement service
 	// Every call to one of these is ErrNoEndpoint if the catalog lacks it.
 	image, network, volume service
+	hasManila              bool
 
 	identity                  service
 	region, projectID, userID string

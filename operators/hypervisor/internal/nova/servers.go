@@ -173,11 +173,11 @@ func (c *Client) Server(ctx context.Context, id string) (Server, error) {
 	return server, err
 }
 
-// Shares lists the IDs of the Manila shares that are attached to a server. Nova has none before 2.97.
+// Shares lists the IDs of the Manila shares that are attached to a server. Nova has none before 2.97, or without Manila.
 // Its default policy shows them only to the server's own project, so expect ErrForbidden.
 func (c *Client) Shares(ctx context.Context, serverID string) ([]string, error) {
 	const firstVersion = 97
-	if !c.computeKnows(firstVersion) {
+	if !c.hasManila || !c.computeKnows(firstVersion) {
 		return nil, nil
 	}
 	type share struct {

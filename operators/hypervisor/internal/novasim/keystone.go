@@ -245,5 +245,6 @@ func (c *Cloud) catalog(r *call, a *account) []catalogView {
 		service("image", "glance", imageRoot),
 		service("network", "neutron", networkRoot),
 		service("volumev3", "cinderv3", volumeRoot+"/v3/"+a.projectID),
+		service("sharev2", "manilav2", "/share/v2"), // Not served: only Nova would call it.
 	}, func(s catalogView) bool { return !slices.Contains(c.unlisted, s.Type) })
 }
