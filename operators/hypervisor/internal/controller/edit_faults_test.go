@@ -51,6 +51,7 @@ func TestEvictionEditFaults(t *testing.T) {
 			"no downtime, which blocks a server": func(s *spec) { s.AllowDowntime = false },
 			"destinations":                       func(s *spec) { s.PreferredDestinations = []string{"c3"} },
 			"reason and deadline":                func(s *spec) { s.Reason, s.StartBefore = "new DIMM", inAnHour() },
+			"force":                              func(s *spec) { s.ForceComplete = true },
 			"patience":                           func(s *spec) { s.MaxAttempts, s.StallTimeout = 1, &metav1.Duration{Duration: time.Minute} },
 		},
 		Fixed: map[string]string{"hypervisor": "immutable", "dryRun": "cannot be turned on again"},
@@ -91,6 +92,7 @@ func TestRolloutEditFaults(t *testing.T) {
 			"fewer hosts":           func(s *rolloutSpec) { s.Selector = only("c1") },
 			"too large a reserve":   func(s *rolloutSpec) { s.ReserveHosts = new(int32(3)) },
 			"no downtime":           func(s *rolloutSpec) { s.AllowDowntime = false },
+			"slow moves":            func(s *rolloutSpec) { s.ForceComplete, s.StallTimeout = true, &metav1.Duration{Duration: time.Minute} },
 			"other work":            func(s *rolloutSpec) { s.Services, s.Reboot = []string{"update"}, false },
 			"budgets": func(s *rolloutSpec) {
 				s.Canary, s.MaxUnavailable, s.MaxFailures = new(int32(0)), new(intstr.FromInt(3)), 1

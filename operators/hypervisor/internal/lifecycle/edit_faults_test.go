@@ -182,6 +182,7 @@ func TestFleetEditFaults(t *testing.T) {
 			"nothing that concerns a host in service": func(s *spec) {
 				s.Discover, s.PollInterval.Duration, s.Limits.MaxUnavailable = true, 2*harness.Interval, new(intstr.FromInt(0))
 				s.SmokeTest = &hvv1.SmokeTest{Image: novasim.DefaultImage, Flavor: novasim.DefaultFlavor, Timeout: &metav1.Duration{Duration: time.Minute}}
+				s.MayReadTenantKeys = true
 			},
 		},
 		Start: func(t *testing.T) func(spec) state {

@@ -176,9 +176,10 @@ func TestOnboardingKeepsAHostWithoutLibvirtClosedWhenThatReturns(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "c1")
 	s.Sim.StopLibvirt("c1")
-	s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Millisecond}
 	s.Start()
 	hv := s.add("c1", hvv1.HypervisorSpec{})
+	s.await(hv, "wait for libvirt", func() bool { return strings.Contains(hv.Status.SmokeTest.Message, "libvirt") })
+	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Millisecond} })
 	assert.Contains(t, s.awaitReason(hv, hvv1.OnboardedCondition, hvv1.ReasonOnboardingFailed), "libvirt")
 	s.Sim.StartLibvirt("c1")
 	assert.True(t, s.Sim.Host("c1").Disabled)
