@@ -331,6 +331,23 @@ func TestRecoveryWaitsWhileAServerMayRunElsewhere(t *testing.T) {
 	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonRecovered), "nova-manage volume_attachment refresh")
 }
 
+func TestRecoveryBindsThePortsOfAServerThatStays(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	id := s.migrating(onVolume(), "running")
+	s.start()
+	s.Sim.SetMoveBehavior(id, novasim.MoveBehavior{Fail: 100})
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{})
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
+	require.Contains(t, s.Sim.Leftovers(id), "active binding on c2")
+
+	s.consent(failover, hypervisorv1.FailoverConsent{CleanedUp: []string{id}})
+	s.bringBack(failover)
+	assert.Equal(t, "c1", s.Sim.Server(id).Host)
+	assert.NotContains(t, s.Sim.Leftovers(id), "active binding on c2")
+}
+
 func TestFailoverInMidMigrationFaults(t *testing.T) {
 	t.Parallel()
 	type endState struct {

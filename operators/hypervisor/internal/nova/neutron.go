@@ -2,6 +2,8 @@ package nova
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -27,7 +29,15 @@ type Port struct {
 	ID       string `json:"id"`
 	ServerID string `json:"device_id"`
 	VNICType string `json:"binding:vnic_type"`
+	Status   string `json:"status"`
+	// Host is that of the active binding.
+	Host string `json:"binding:host_id"`
+	// Profile has no fixed keys.
+	Profile map[string]json.RawMessage `json:"binding:profile"`
 }
+
+// PortDown is the status of a port that its host has yet to connect.
+const PortDown = "DOWN"
 
 // Ports lists the ports of those servers.
 func (c *Client) Ports(ctx context.Context, serverIDs ...string) ([]Port, error) {
@@ -37,7 +47,7 @@ func (c *Client) Ports(ctx context.Context, serverIDs ...string) ([]Port, error)
 	}
 	var all []Port
 	for batch := range slices.Chunk(serverIDs, serversPerQuery) {
-		filter := url.Values{"device_id": batch, "fields": {"id", "device_id", "binding:vnic_type"}}
+		filter := url.Values{"device_id": batch, "fields": {"id", "device_id", "status", "binding:vnic_type", "binding:host_id", "binding:profile"}}
 		ports, err := list(ctx, c.network, op, "ports?"+filter.Encode(), query{}, "ports", func(p Port) Port { return p })
 		if err != nil {
 			return nil, err
@@ -45,6 +55,24 @@ func (c *Client) Ports(ctx context.Context, serverIDs ...string) ([]Port, error)
 		all = append(all, ports...)
 	}
 	return all, nil
+}
+
+// BindPort binds a port to a host in a zone, as Nova does when it moves the port's server. The host must have no inactive binding.
+func (c *Client) BindPort(ctx context.Context, port Port, host, zone string) error {
+	const migratingTo = "migrating_to"
+	var body struct {
+		Port struct {
+			Host    string                     `json:"binding:host_id"`
+			Owner   string                     `json:"device_owner"`
+			Profile map[string]json.RawMessage `json:"binding:profile,omitzero"`
+		} `json:"port"`
+	}
+	body.Port.Host, body.Port.Owner = host, "compute:"+zone
+	if _, migrating := port.Profile[migratingTo]; migrating {
+		body.Port.Profile = maps.Clone(port.Profile)
+		delete(body.Port.Profile, migratingTo)
+	}
+	return c.network.call(ctx, "binding port "+port.ID+" to "+host, http.MethodPut, at("ports", port.ID), body, nil)
 }
 
 // PortBinding ties a port to a host. A live migration adds an inactive one on its destination.

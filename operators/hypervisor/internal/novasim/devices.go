@@ -43,7 +43,9 @@ func (c *Cloud) lacksKey(s *server) bool {
 // connectOnly ends a move between two hosts with the server's ports and volumes on one of them.
 func (s *server) connectOnly(kept, left *host) {
 	for _, p := range s.ports {
-		p.active = kept
+		if p.active, p.down = kept, false; p.pluggedOn == kept || p.pluggedOn == left {
+			p.pluggedOn = nil
+		}
 		p.inactive = filter(p.inactive, func(h *host) bool { return h != kept && h != left })
 	}
 	for _, v := range s.volumes {
@@ -62,6 +64,9 @@ func (c *Cloud) Leftovers(id string) []string {
 	for _, p := range s.ports {
 		for _, h := range p.inactive {
 			found = append(found, "binding on "+h.name)
+		}
+		if p.active != nil && p.active != s.host {
+			found = append(found, "active binding on "+p.active.name)
 		}
 	}
 	for _, v := range s.volumes {

@@ -39,11 +39,19 @@ func (c *Cloud) rebuild(m *migration) string {
 		return "UnexpectedTaskStateError"
 	case m.dest.guests[s.id] != nil:
 		return "Instance " + s.instanceName() + " already exists."
-	case s.behavior.Fail > 0:
-		s.behavior.Fail--
-		return "MigrationError"
 	case s.hasInactiveBinding(m.dest):
 		return "InternalServerError"
+	}
+	// Nova waits for a port that is down to come up. But it listens too late for one that the switch has already.
+	missed := false
+	for _, p := range s.ports {
+		if c.bind(p, m.dest); p.down && p.pluggedOn == m.dest {
+			missed, p.pluggedOn = true, nil
+		}
+	}
+	if s.behavior.Fail > 0 {
+		s.behavior.Fail--
+		return "MigrationError"
 	}
 	// Nova swaps the attachment that it has on record for an empty one, and knows of no other.
 	for _, v := range s.volumes {
@@ -55,6 +63,8 @@ func (c *Cloud) rebuild(m *migration) string {
 		return "ClientException: duplicate connectors detected"
 	case c.lacksKey(s):
 		return keyRefused
+	case missed:
+		return "VirtualInterfaceCreateException"
 	}
 	return ""
 }

@@ -246,7 +246,7 @@ func (c *Cloud) work(m *migration) {
 // prepareDestination connects a server's ports and volumes to the destination of its live migration as well.
 func (c *Cloud) prepareDestination(m *migration) {
 	for _, p := range m.server.ports {
-		p.inactive = append(p.inactive, m.dest)
+		p.inactive, p.pluggedOn = append(p.inactive, m.dest), m.dest
 	}
 	for _, v := range m.server.volumes {
 		v.attach(m.dest)

@@ -60,6 +60,8 @@ func TestADeadSourceLeavesWhatBreaksAnEvacuation(t *testing.T) {
 		}
 	}
 	require.NoError(t, client.Evacuate(ctx, id, "c2"))
+	eventually(t, func() bool { return sim.Server(id).Fault == "VirtualInterfaceCreateException" })
+	require.NoError(t, client.Evacuate(ctx, id, "c2"), "that failure has taken the port off c2's switch")
 	awaitMigration(t, client, id, nova.MigrationDone)
 	assert.Empty(t, sim.Leftovers(id))
 }

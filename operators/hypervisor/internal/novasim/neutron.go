@@ -11,6 +11,19 @@ type port struct {
 	// active and inactive are the hosts of the port's bindings.
 	active   *host
 	inactive []*host
+	// pluggedOn is the destination of an unfinished live migration, whose switch keeps the port.
+	pluggedOn *host
+	down      bool
+}
+
+// bind moves a port's active binding. The port is down until a host's switch has it.
+func (c *Cloud) bind(p *port, h *host) {
+	if p.active == h {
+		return
+	}
+	if p.active, p.down = h, true; p.pluggedOn == h {
+		c.after(2*c.opts.Timings.Evacuation, func() { p.down = p.down && p.active != h })
+	}
 }
 
 func (c *Cloud) plugPorts(s *server, vnicTypes []string) {
@@ -31,6 +44,7 @@ func (s *server) hasInactiveBinding(h *host) bool {
 func (c *Cloud) networkRoutes() {
 	c.mount(networkRoot+"/v2.0", func(next handler) handler { return c.authenticated(adminOnly(next)) }, map[string]handler{
 		"GET /ports":                         c.listPorts,
+		"PUT /ports/{id}":                    withBody(c.updatePort),
 		"GET /ports/{id}/bindings":           c.withPort(listBindings),
 		"DELETE /ports/{id}/bindings/{host}": c.withPort(deleteBinding),
 	})
@@ -44,8 +58,32 @@ func (c *Cloud) listPorts(r *call) reply {
 		}
 	}
 	return page(r, c.opts.PageSize, "ports", ports, func(p *port) string { return p.id }, func(p *port) map[string]string {
-		return map[string]string{"id": p.id, "device_id": p.server.id, "binding:vnic_type": p.vnicType}
+		view := map[string]string{"id": p.id, "device_id": p.server.id, "binding:vnic_type": p.vnicType, "status": "ACTIVE"}
+		if p.active != nil {
+			view["binding:host_id"] = p.active.name
+		}
+		if p.down {
+			view["status"] = "DOWN"
+		}
+		return view
 	})
+}
+
+type portUpdate struct {
+	Port struct {
+		Host string `json:"binding:host_id"`
+	}
+}
+
+func (c *Cloud) updatePort(r *call, body portUpdate) reply {
+	return c.withPort(func(_ *call, p *port) reply {
+		h := c.hostsByName[body.Port.Host]
+		if slices.Contains(p.inactive, h) {
+			return databaseError()
+		}
+		c.bind(p, h)
+		return wrapped("port", map[string]string{"id": p.id})
+	})(r)
 }
 
 func (c *Cloud) withPort(next func(*call, *port) reply) handler {

@@ -102,6 +102,12 @@ func (p *pass) settle(ctx context.Context, server *nova.Server) error {
 			}
 		}
 	}
+	if slices.ContainsFunc(p.rules.history.unsettled(server.ID), isEvacuation) && p.cloud.Nova.HasNeutron() {
+		// An evacuation that fails leaves the ports on its destination.
+		if err := p.bindPorts(ctx, server.ID, p.host); err != nil {
+			repairs = append(repairs, fmt.Sprintf("its ports may be bound to another host (%s): run openstack port set --host %s for each", err, p.host))
+		}
+	}
 	if len(server.VolumeIDs) > 0 && slices.ContainsFunc(p.rules.history.unsettled(server.ID), tookVolumes) {
 		repairs = append(repairs, "Nova may have its volumes attached to another host: before you start it, run nova-manage volume_attachment refresh for each")
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
@@ -59,7 +61,9 @@ func (p *pass) route(t *move.Tracker, r move.Routing, ways map[string]way) (read
 		switch e := move.Evacuation(entry); {
 		case entry.Outcome != hypervisorv1.ServerPending:
 		case planned.Blocker == nil:
-			if entry.Destination, ready = move.SchedulersChoice, append(ready, e); len(avoid) > 0 || namesHost(entry, t.Newest(entry.ID), scarce) {
+			// Ports that are plugged somewhere need care if the server goes there, so we must know.
+			mustKnow := scarce || len(p.rules.history.pluggedOn(entry.ID)) > 0
+			if entry.Destination, ready = move.SchedulersChoice, append(ready, e); len(avoid) > 0 || namesHost(entry, t.Newest(entry.ID), mustKnow) {
 				entry.Destination = planned.Destination
 			}
 		case len(entry.FailedDestinations) > 0:
@@ -78,9 +82,9 @@ func (p *pass) route(t *move.Tracker, r move.Routing, ways map[string]way) (read
 
 // namesHost reports whether to ask for the plan's host. Nova's scheduler knows cells, aggregates, NUMA and devices, so
 // it chooses as a rule. But it would choose again a host that has just failed, and it does not pack a host's servers.
-func namesHost(entry *hypervisorv1.ServerEvacuation, last *nova.Migration, scarce bool) bool {
+func namesHost(entry *hypervisorv1.ServerEvacuation, last *nova.Migration, atFirst bool) bool {
 	if entry.Attempts == 0 || last == nil {
-		return scarce
+		return atFirst
 	}
 	return last.Status == nova.MigrationFailed
 }
@@ -116,6 +120,11 @@ func tight(moves []plan.Move, free, needs func(name string) plan.Resources) bool
 func (p *pass) request(ctx context.Context, server *nova.Server, destination string) error {
 	if err := p.restoreAllocations(ctx, server.ID); err != nil {
 		return err
+	}
+	if slices.Contains(p.rules.history.pluggedOn(server.ID), destination) {
+		if err := p.bringPortsUp(ctx, server.ID, destination); err != nil {
+			log.FromContext(ctx).Info("Evacuating a server whose ports are not up on its destination", "server", server.ID, "cause", err)
+		}
 	}
 	err := p.cloud.Nova.Evacuate(ctx, server.ID, destination)
 	if !errors.Is(err, nova.ErrConflict) || !strings.Contains(err.Error(), "vm_state paused") {
