@@ -50,9 +50,11 @@ func (r *Rack) Drain(ctx context.Context) error {
 	if err := errors.Join(servers.Unpause(ctx, r.Compute, paused.ID).Err, servers.Start(ctx, r.Compute, stopped.ID).Err); err != nil {
 		return err
 	}
-	if err := r.CheckUndisturbed(ctx, paused); err != nil {
+	record, err := paused.awaitUndisturbed(ctx)
+	if err != nil {
 		return err
 	}
+	r.Say("✓ %s kept boot %.8s and its TCP connection through its pause", paused.Name, record.Boots[0])
 	if _, err := r.checkRestarted(ctx, stopped); err != nil {
 		return err
 	}

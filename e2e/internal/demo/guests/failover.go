@@ -2,6 +2,7 @@ package guests
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -44,10 +45,20 @@ func (r *Rack) KillDestination(ctx context.Context) error {
 	if err := r.BMCs[destination].SetPower(ctx, false); err != nil {
 		return err
 	}
+	drain := Eviction(source)
+	if err := r.WaitUntil(ctx, drain, func() error {
+		if drain.Status.Servers[0].Attempts < 2 {
+			return errors.New("it has not tried again")
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	// Not sooner: libvirt restores the former speed when a migration ends.
 	if err := r.SetSpeed(source, guest, Fast); err != nil {
 		return err
 	}
-	if err := r.WaitReady(ctx, Eviction(source)); err != nil {
+	if err := r.WaitReady(ctx, drain); err != nil {
 		return err
 	}
 	if err := r.Check(ctx, "Nova shows the guest ACTIVE on the third host", r.Active(1, source, destination)); err != nil {

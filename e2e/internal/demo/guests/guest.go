@@ -82,13 +82,21 @@ func (r *Rack) watch(ctx context.Context, id string) (Guest, error) {
 // CheckUndisturbed fails unless each guest still answers, in its first boot and on its first TCP connection.
 func (r *Rack) CheckUndisturbed(ctx context.Context, guests ...Guest) error {
 	for _, guest := range guests {
-		record, err := guest.AwaitAnswer(ctx)
-		if err := errors.Join(err, record.Undisturbed()); err != nil {
-			return fmt.Errorf("the witness of %s: %w", guest.Name, err)
+		record, err := guest.awaitUndisturbed(ctx)
+		if err != nil {
+			return err
 		}
 		r.Say("✓ %s kept boot %.8s and its TCP connection; its longest silence was %s", guest.Name, record.Boots[0], seconds(record.LongestSilence))
 	}
 	return nil
+}
+
+func (g Guest) awaitUndisturbed(ctx context.Context) (witness.Record, error) {
+	record, err := g.AwaitAnswer(ctx)
+	if err := errors.Join(err, record.Undisturbed()); err != nil {
+		return record, fmt.Errorf("the witness of %s: %w", g.Name, err)
+	}
+	return record, nil
 }
 
 // checkRestarted fails unless a guest answers in its second boot, has lost no write, and never ran twice.
