@@ -306,6 +306,15 @@ func TestFailoverOutlivesTheDestinationOfAnEvacuation(t *testing.T) {
 	testenv.AwaitReady(t, s.Client, failover)
 	s.requireRunsOnce(id, "c3")
 	assert.Equal(t, []int{1, 0, 2}, s.allocations())
+
+	t.Log("one start ends only one of the two records, and the other would erase the server if it ever came back")
+	testenv.Update(t, s.Client, failover, func() { failover.Spec.Recover = true })
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonUnsafeRecovery), "restart nova-compute")
+	assert.True(t, s.Sim.Host("c1").Disabled)
+	s.Sim.StopCompute("c1")
+	s.Sim.StartCompute("c1")
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonRecovered)
+	assert.Equal(t, []string{"c2 completed", "c3 completed"}, s.evacuations(id))
 }
 
 func TestRecoveryWaitsWhileAServerMayRunElsewhere(t *testing.T) {
@@ -346,6 +355,19 @@ func TestRecoveryBindsThePortsOfAServerThatStays(t *testing.T) {
 	s.bringBack(failover)
 	assert.Equal(t, "c1", s.Sim.Server(id).Host)
 	assert.NotContains(t, s.Sim.Leftovers(id), "active binding on c2")
+}
+
+func TestRecoveryBindsThePortsThatAMigrationHadSwitchedOver(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	id := s.migrating(onLocalDisk(), "running")
+	s.start()
+	s.Sim.ActivateBindings(id)
+	s.Sim.Crash("c1")
+	failover := s.failOver("c1", failoverSpec{Consent: &hypervisorv1.FailoverConsent{CleanedUp: []string{id}}})
+	s.awaitOutcome(failover, id, "Blocked NeedsDataLoss")
+	s.bringBack(failover)
+	assert.Empty(t, s.Sim.Leftovers(id))
 }
 
 func TestFailoverInMidMigrationFaults(t *testing.T) {

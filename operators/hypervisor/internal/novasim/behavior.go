@@ -17,6 +17,8 @@ type MoveBehavior struct {
 	AbortFails bool
 	// ArriveBroken makes a cold migration leave the server in ERROR on its destination.
 	ArriveBroken bool
+	// BreakAtSource makes the copy of a cold migration fail, which leaves the server off and in ERROR where it was.
+	BreakAtSource bool
 	// StayAccepted makes the conductor drop an evacuation, whose record and task then never end.
 	StayAccepted bool
 }

@@ -92,7 +92,7 @@ func (c *Cloud) destroyEvacuated(m *migration) {
 	if s.host == m.source {
 		c.incidents = append(c.incidents, Incident{Kind: Erased, Host: m.source.name, Server: s.id})
 	}
-	if m.status != "pre-migrating" { // That rebuild goes on, and overwrites the record.
+	if m.status != "pre-migrating" || s.move != m { // That rebuild goes on, and overwrites the record.
 		c.setStatus(m, "completed")
 	}
 }

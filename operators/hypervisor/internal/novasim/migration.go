@@ -296,6 +296,10 @@ func (c *Cloud) coldMigrate(m *migration) {
 func (c *Cloud) finishCold(m *migration) {
 	switch s := m.server; {
 	case s.move != m || !m.source.computing || c.failsOnTheWay(m):
+	case s.behavior.BreakAtSource:
+		c.fail(m, "error", "ProcessExecutionError")
+		delete(m.source.guests, s.id)
+		s.vmState, s.fault = vmError, "ProcessExecutionError"
 	case c.lacksKey(s):
 		c.arriveBroken(m, keyRefused)
 	case s.behavior.ArriveBroken:

@@ -60,7 +60,10 @@ func TestADeadSourceLeavesWhatBreaksAnEvacuation(t *testing.T) {
 		}
 	}
 	require.NoError(t, client.Evacuate(ctx, id, "c2"))
-	eventually(t, func() bool { return sim.Server(id).Fault == "VirtualInterfaceCreateException" })
+	eventually(t, func() bool {
+		server, err := client.Server(ctx, id)
+		return err == nil && server.Fault == "VirtualInterfaceCreateException"
+	})
 	require.NoError(t, client.Evacuate(ctx, id, "c2"), "that failure has taken the port off c2's switch")
 	awaitMigration(t, client, id, nova.MigrationDone)
 	assert.Empty(t, sim.Leftovers(id))

@@ -178,15 +178,16 @@ func (c *Cloud) startCompute(h *host) {
 		h.createProvider()
 	}
 	h.reportLibvirt()
+	// nova-compute looks at only one evacuation of each server.
 	evacuated := map[*server]bool{}
-	for _, m := range slices.Clone(h.moves) {
+	for _, m := range slices.Backward(slices.Clone(h.moves)) {
 		switch {
 		case m.source != h:
-		case m.kind == kindEvacuation:
+		case m.kind != kindEvacuation:
+			c.tidyAfterRestart(m)
+		case !evacuated[m.server]:
 			evacuated[m.server] = true
 			c.destroyEvacuated(m)
-		default:
-			c.tidyAfterRestart(m)
 		}
 	}
 	for _, s := range h.servers {

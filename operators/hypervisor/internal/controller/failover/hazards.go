@@ -8,9 +8,11 @@ import (
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 // hazard says what harm the host's start would do to a server that is still on it. The reason is empty if none.
@@ -79,6 +81,29 @@ func (p *pass) stillSafe(ctx context.Context) error {
 	return p.requireSafeStart(t.Residents())
 }
 
+// requireEvacuationsEnded returns nil once the restarted host has no record left that would erase a server
+// which comes back to it. At each start nova-compute ends only one record of each server.
+func (p *pass) requireEvacuationsEnded(ctx context.Context) error {
+	if err := p.readHistory(ctx); err != nil {
+		return err
+	}
+	fromHost := func(m nova.Migration) bool { return m.Source == p.host && isEvacuation(m) }
+	open := p.rules.history.where(func(m nova.Migration) bool { return fromHost(m) && erases(m) })
+	for _, m := range open {
+		if slices.ContainsFunc(p.rules.history.byServer[m.ServerID], func(later nova.Migration) bool {
+			return later.ID > m.ID && fromHost(later) && later.Status == nova.MigrationCompleted
+		}) {
+			return outcome.Stall(hypervisorv1.ReasonUnsafeRecovery, "Host %s stays disabled, because evacuation %d is still %s, and would erase server %s if that ever came back: "+
+				"restart nova-compute on the host once more", p.host, m.ID, m.Status, m.ServerID).After(max(cloud.Interval(p.cloud.Fleet), lookAgain))
+		}
+	}
+	if len(open) > 0 {
+		return p.wait(hypervisorv1.ReasonRecovering, "Waiting for nova-compute on %s to remove its copy of server %s, and to end evacuation %d: if it does not, restart it",
+			p.host, open[0].ServerID, open[0].ID)
+	}
+	return nil
+}
+
 // settle undoes what it can of the unfinished moves of a server that stays, and notes the rest. A restarted nova-compute undoes none.
 func (p *pass) settle(ctx context.Context, server *nova.Server) error {
 	var repairs []string
@@ -102,13 +127,13 @@ func (p *pass) settle(ctx context.Context, server *nova.Server) error {
 			}
 		}
 	}
-	if slices.ContainsFunc(p.rules.history.unsettled(server.ID), isEvacuation) && p.cloud.Nova.HasNeutron() {
-		// An evacuation that fails leaves the ports on its destination.
+	taken := slices.ContainsFunc(p.rules.history.unsettled(server.ID), tookConnections)
+	if taken && p.cloud.Nova.HasNeutron() {
 		if err := p.bindPorts(ctx, server.ID, p.host); err != nil {
 			repairs = append(repairs, fmt.Sprintf("its ports may be bound to another host (%s): run openstack port set --host %s for each", err, p.host))
 		}
 	}
-	if len(server.VolumeIDs) > 0 && slices.ContainsFunc(p.rules.history.unsettled(server.ID), tookVolumes) {
+	if taken && len(server.VolumeIDs) > 0 {
 		repairs = append(repairs, "Nova may have its volumes attached to another host: before you start it, run nova-manage volume_attachment refresh for each")
 	}
 	if len(repairs) > 0 {
@@ -117,7 +142,7 @@ func (p *pass) settle(ctx context.Context, server *nova.Server) error {
 	return nil
 }
 
-// tookVolumes reports whether a move may have replaced the attachments that Nova has on record, and not put them back.
-func tookVolumes(m nova.Migration) bool {
+// tookConnections reports whether a move may have moved a server's ports and volume attachments, and not put them back.
+func tookConnections(m nova.Migration) bool {
 	return m.InProgress() && touchedDestination(m) || isEvacuation(m) && m.Status == nova.MigrationFailed
 }

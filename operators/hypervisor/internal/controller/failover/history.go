@@ -49,9 +49,18 @@ func (h history) unsettled(serverID string) []nova.Migration {
 	return moves
 }
 
-// cutShort returns a server's moves off the host that began, and will never end.
+// cutShort returns a server's moves off the host that began, and that Nova will neither end nor undo.
 func (h history) cutShort(serverID string) []nova.Migration {
-	return only(h.unsettled(serverID), func(m nova.Migration) bool { return m.Source == h.host && m.InProgress() && m.Destination != "" })
+	return only(h.unsettled(serverID), func(m nova.Migration) bool {
+		return m.Source == h.host && m.Destination != "" && (m.InProgress() || h.outlivedReset(m))
+	})
+}
+
+// outlivedReset reports whether an evacuation failed only after a later one had begun. It had hung, and its server was
+// reset. When such a one goes on, it starts the guest, fails on finding its task gone, and leaves the guest running.
+func (h history) outlivedReset(m nova.Migration) bool {
+	return isEvacuation(m) && m.Status == nova.MigrationFailed &&
+		slices.ContainsFunc(h.byServer[m.ServerID], func(later nova.Migration) bool { return later.ID > m.ID && later.Created.Before(m.Updated) })
 }
 
 // beforeEvacuation returns a server's history up to its newest move, if that is an evacuation.

@@ -89,7 +89,7 @@ func (p *pass) readLeftovers(ctx context.Context, server *nova.Server) (leftover
 			if err != nil && !errors.Is(err, nova.ErrNotFound) {
 				return left, err
 			}
-			left.copiedDisks = left.copiedDisks || progress.DiskTotal > 0
+			left.copiedDisks, left.uncounted = left.copiedDisks || progress.DiskTotal > 0, left.uncounted || progress.Total() == 0
 		}
 	}
 	if slices.ContainsFunc(p.rules.history.unsettled(server.ID), isLive) {

@@ -74,12 +74,10 @@ func (p *pass) forceUp(ctx context.Context, service nova.Service) error {
 	if !heartbeat.Since(p.status.Heartbeat, service) || (!service.ForcedDown && !service.Up) {
 		return p.wait(hypervisorv1.ReasonRecovering, "Waiting for nova-compute on %s to report in", p.host)
 	}
-	if !service.ForcedDown {
-		return nil
+	if err := p.requireEvacuationsEnded(ctx); err != nil || !service.ForcedDown {
+		return err
 	}
-	if err := p.cloud.Nova.SetForcedDown(ctx, service.ID, false); errors.Is(err, nova.ErrRejected) {
-		return p.wait(hypervisorv1.ReasonRecovering, "Waiting for nova-compute on %s to remove its copies of the evacuated servers", p.host)
-	} else if err != nil {
+	if err := p.cloud.Nova.SetForcedDown(ctx, service.ID, false); err != nil {
 		return err
 	}
 	return p.wait(hypervisorv1.ReasonRecovering, "Waiting for Nova to take %s for up", p.host)

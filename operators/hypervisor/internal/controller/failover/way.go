@@ -19,6 +19,8 @@ type leftovers struct {
 	portsUnread, volumesUnread error
 	// copiedDisks is set if a live migration is known to have copied disks, which its two hosts then do not share.
 	copiedDisks bool
+	// uncounted is set if the source died before it saved the byte counts that would tell.
+	uncounted bool
 	// closed says, for each host that may run a copy and takes no server, why not.
 	closed map[string]string
 }
@@ -106,6 +108,8 @@ func (r rules) wayPastCopy(server *nova.Server, left leftovers) way {
 	case other >= 0:
 		return blocked(hypervisorv1.ReasonMayRunElsewhere, "its moves to %s and %s were cut short, so it may be running on either: %s",
 			suspects[other].Destination, m.Destination, removeCopy(server, "both"))
+	case left.uncounted:
+		return blocked(hypervisorv1.ReasonMayRunElsewhere, "%s, and nothing shows whether its disks there are shared or half copied: %s", mayRun(m), removeCopy(server, m.Destination))
 	case ownDisks && len(server.VolumeIDs) == 0 && left.portsUnread == nil:
 		return way{} // A copy would have no disk in common with it, and no network.
 	case ownDisks:

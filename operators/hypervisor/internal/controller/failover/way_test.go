@@ -3,6 +3,7 @@ package failover
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -61,6 +62,7 @@ func TestWayOut(t *testing.T) {
 		"switched over, and cleaned up":    {after(copying).with(cleanedUp, ""), onVolume, switched, anywhere},
 		"the destination is closed":        {after(copying), onVolume, leftovers{closed: map[string]string{"b": "down"}}, mayRun},
 		"local disks that may be shared":   {after(copying), local, leftovers{}, toB},
+		"local disks, and no counts yet":   {after(copying), local, leftovers{uncounted: true}, mayRun},
 		"local disks that were copied":     {after(copying), local, leftovers{copiedDisks: true}, notB},
 		"copied, and switched over":        {after(copying), local, leftovers{copiedDisks: true, bindings: switched.bindings}, mayRun},
 		"copied, with unknown ports":       {after(copying), local, leftovers{copiedDisks: true, portsUnread: nova.ErrNoEndpoint}, mayRun},
@@ -90,6 +92,21 @@ func TestWayOut(t *testing.T) {
 			got.message = ""
 			assert.Equal(t, tc.want, got)
 		})
+	}
+}
+
+func TestAnEvacuationThatFailedAfterItsResetMayHaveLeftItsGuest(t *testing.T) {
+	for name, tc := range map[string]struct {
+		failedAt int64
+		want     way
+	}{
+		"before the next": {failedAt: 10},
+		"after the next":  {failedAt: 30, want: way{only: "b"}},
+	} {
+		r := after("evacuation dead>b failed", "evacuation dead>b failed")
+		next, first := &r.history.byServer["s"][0], &r.history.byServer["s"][1]
+		first.Updated, next.Created = time.Unix(tc.failedAt, 0), time.Unix(20, 0)
+		assert.Equal(t, tc.want, r.wayOut(&nova.Server{ID: "s", VolumeBacked: true}, leftovers{}), name)
 	}
 }
 
