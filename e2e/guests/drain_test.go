@@ -53,14 +53,15 @@ func TestGuestsInDifficultDrains(t *testing.T) {
 	t.Log("with forceComplete, a copy that stalls pauses the guest in place of being aborted")
 	eviction = f.drainSlowly(second, guest, func(spec *hypervisorv1.EvictionSpec) { spec.ForceComplete, spec.MaxAttempts = true, 1 })
 	// Lost packets stall the copy. Those of libvirt's own connection, on another port, still pass.
-	f.run(second, "ip rule add ipproto tcp dport 49152-49215 blackhole")
+	blackhole := "to " + f.rack.Machines[first].Address + " ipproto tcp dport 49152-49215 blackhole"
+	f.run(second, "ip rule add "+blackhole)
 	f.Eventually("Nova has paused the guest", func(context.Context) error {
 		if state := strings.TrimSpace(f.run(second, "virsh domstate "+guest.ID)); state != "paused" {
 			return errors.New("it is " + state)
 		}
 		return nil
 	})
-	f.run(second, "ip rule delete ipproto tcp dport 49152-49215 blackhole")
+	f.run(second, "ip rule delete "+blackhole)
 	require.NoError(t, f.rack.SetSpeed(second, guest, guests.Fast))
 	f.finish(eviction, guest)
 	assert.True(t, eviction.Status.Servers[0].Forced)

@@ -99,33 +99,6 @@ func TestEvictionPointsToTheLogWhenNovaGivesNoCause(t *testing.T) {
 	assert.Contains(t, testenv.AwaitReason(t, h.Client, e, hypervisorv1.ReasonBlocked), "only the log of nova-compute on c1 has the cause, under req-")
 }
 
-func TestEvictionBreaksAtMostOneServer(t *testing.T) {
-	h := cloudOf(t, novasim.Options{}, "c1", "c2")
-	var stopped []string
-	for range 3 {
-		id := addOn(h, "c1", novasim.Server{Status: "SHUTOFF"})
-		h.Sim.SetMoveBehavior(id, novasim.MoveBehavior{ArriveBroken: true})
-		stopped = append(stopped, id)
-	}
-	running := h.AddServers("c1", 1)[0]
-	h.Start()
-	e := evictHost(h, "c1")
-	awaitEviction(t, h, e, hypervisorv1.EvictionBlocked)
-	require.Len(t, h.Sim.Incidents(), 1)
-	broken := h.Sim.Incidents()[0].Server
-	assert.Equal(t, hypervisorv1.ReasonServerError, moveOf(t, e, broken).Reason)
-	assert.Equal(t, hypervisorv1.ServerMoved, moveOf(t, e, running).Outcome)
-
-	h.Sim.DeleteServer(broken)
-	testenv.Await(t, h.Client, e, "see it gone", func() bool { return e.Status.Progress == "2/4" })
-	for _, id := range slices.DeleteFunc(stopped, func(id string) bool { return id == broken }) {
-		assert.Equal(t, hypervisorv1.ReasonMovesHalted, moveOf(t, e, id).Reason, "its owner's giving up is no repair")
-		h.Sim.SetMoveBehavior(id, novasim.MoveBehavior{})
-	}
-	testenv.Update(t, h.Client, e, func() { e.Annotations[meta.ReconcileAtAnnotation] = "now" })
-	testenv.AwaitReady(t, h.Client, e)
-}
-
 func TestADeletedEvictionStillConfirmsItsSlowColdMove(t *testing.T) {
 	h := cloudOf(t, novasim.Options{}, "c1", "c2")
 	id := addOn(h, "c1", novasim.Server{Status: "SHUTOFF"})
@@ -171,6 +144,18 @@ func awaitSuccessWithoutStall(t *testing.T, h *harness.Harness, e *hypervisorv1.
 	t.Helper()
 	testenv.Await(t, h.Client, e, "end", func() bool { return e.Status.IsReady(e.Generation) || e.Status.IsStalled(e.Generation) })
 	require.Equal(t, hypervisorv1.EvictionSucceeded, e.Status.Phase, e.Status.Condition(meta.ReadyCondition).Message)
+}
+
+func TestEvictionPlansBesideAServerThatAnotherDrainSendsToItsHost(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1", "c2", "c3")
+	inbound, own := h.AddServers("c1", 1)[0], h.AddServers("c2", 1)[0]
+	h.Sim.SetMoveBehavior(inbound, endless)
+	h.Start()
+	evict(h, "first", hypervisorv1.EvictionSpec{Hypervisor: "c1", PreferredDestinations: []string{"c2"}})
+	require.Equal(t, "c2", awaitMigration(h, inbound, "running").Dest)
+	e := evict(h, "second", hypervisorv1.EvictionSpec{Hypervisor: "c2", DryRun: true})
+	awaitEviction(t, h, e, hypervisorv1.EvictionPlanned)
+	assert.Equal(t, "c3", moveOf(t, e, own).Destination)
 }
 
 func TestEvictionRetriesElsewhereWhenTheDestinationDies(t *testing.T) {

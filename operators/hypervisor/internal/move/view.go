@@ -108,8 +108,12 @@ func (v *view) routing(host string, entries Entries, traffic *traffic) Routing {
 	}
 	r.Planner.SetAvailable(host, false)
 	for id, active := range traffic.moves {
-		r.Underway.Stay[id] = true
+		r.Underway.Stay[id], r.Options.Stay[id] = true, true
 		r.Planner.Underway(id, active.destination, active.claimed)
+	}
+	// Only a server with an entry is planned, though others may be on the host by now.
+	for id := range v.fresh {
+		r.Options.Stay[id] = true
 	}
 	for _, e := range entries {
 		r.Options.Stay[e.ID], r.Options.Avoid[e.ID] = e.Outcome() != hypervisorv1.ServerPending, *e.failedDestinations

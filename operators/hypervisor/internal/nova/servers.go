@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 	"unique"
@@ -116,6 +117,7 @@ func (w wireServer) server() Server {
 	for _, volume := range w.Volumes {
 		server.VolumeIDs = append(server.VolumeIDs, volume.ID)
 	}
+	slices.Sort(server.VolumeIDs) // Nova's order may differ from one reading to the next.
 	var image struct {
 		ID         string
 		Properties wireProperties

@@ -1,6 +1,7 @@
 package eviction
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -39,6 +40,14 @@ var methodOf = map[string]hypervisorv1.MoveMethod{nova.TypeLive: hypervisorv1.Mo
 // assess decides about a server on the host that we are not moving.
 func (r rules) assess(entry *hypervisorv1.ServerMove, server *nova.Server, facts movable.Facts) {
 	switch choice := r.choose(entry, server, facts, r.liveFailed(entry)); {
+	case server.Status == nova.StatusError && (entry.Attempts > 0 || broken(*entry)):
+		entry.Destination, entry.LastError = "", cmp.Or(server.Fault, entry.LastError)
+		move.Migration(entry).Mark(hypervisorv1.ServerFailed, hypervisorv1.ReasonServerError, fmt.Sprintf(
+			"its move left it on %s in ERROR (%s): see the log of nova-compute there, remove the cause and hard-reboot it", r.Host, entry.LastError))
+	case broken(*entry):
+		move.Migration(entry).Block(hypervisorv1.ReasonMovesHalted, "its last move put it in ERROR: remove the cause, then set the annotation "+meta.ReconcileAtAnnotation)
+	case entry.Reason == hypervisorv1.ReasonMovesHalted:
+		// Only a person lifts that.
 	case choice.Obstacle != nil:
 		r.obstruct(entry, server, choice.Obstacle)
 	case choice.Method == "":
@@ -64,7 +73,7 @@ func (r rules) choose(entry *hypervisorv1.ServerMove, server *nova.Server, facts
 }
 
 func (r rules) liveFailed(entry *hypervisorv1.ServerMove) bool {
-	return entry.Method == hypervisorv1.MoveStopAndMove || (entry.Method == hypervisorv1.MoveLive && entry.Attempts >= r.attemptsFor(entry))
+	return (entry.Method == hypervisorv1.MoveStopAndMove && r.policy.AllowDowntime) || (entry.Method == hypervisorv1.MoveLive && entry.Attempts >= r.attemptsFor(entry))
 }
 
 // attemptsFor grants one more attempt if forceComplete came too late for the last.
@@ -91,8 +100,6 @@ func (r rules) alternatives(entry *hypervisorv1.ServerMove, server *nova.Server,
 func (r rules) queue(entry *hypervisorv1.ServerMove, choice movable.Choice) {
 	if entry.Method != choice.Method || entry.Outcome.Left() {
 		entry.Method, entry.Attempts, entry.FailedDestinations = choice.Method, 0, nil
-	} else if entry.Reason == hypervisorv1.ReasonMovesHalted {
-		return // Only a person lifts that.
 	}
 	if entry.Warning = choice.Harm; entry.Attempts < r.attemptsFor(entry) {
 		move.Migration(entry).Mark(hypervisorv1.ServerPending, "", "")

@@ -89,9 +89,12 @@ func (d *drain) run(ctx context.Context) error {
 
 func (d *drain) forgetFailures() {
 	for i := range d.status.Servers {
-		if entry := &d.status.Servers[i]; entry.Outcome.Stuck() && entry.Attempt == nil {
-			entry.Attempts, entry.FailedDestinations, entry.Forced, entry.LastError, entry.Reason = 0, nil, false, "", ""
+		entry := &d.status.Servers[i]
+		if !entry.Outcome.Stuck() || entry.Attempt != nil || broken(*entry) {
+			continue
 		}
+		entry.Attempts, entry.FailedDestinations, entry.Forced, entry.LastError, entry.Reason = 0, nil, false, "", ""
+		entry.Method = "" // A server that was to be restarted gets its live attempts again.
 	}
 }
 

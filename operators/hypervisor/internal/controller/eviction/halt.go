@@ -9,33 +9,33 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 )
 
-// haltAfterBreakage blocks the pending moves that could fail like one that left its server in ERROR on another host.
+// haltAfterBreakage blocks the pending moves that could fail like one that left its server in ERROR.
 // After a cold migration those are the cold ones. After a live migration they are all. It returns the worst such method, if any.
 func haltAfterBreakage(servers []hypervisorv1.ServerMove) hypervisorv1.MoveMethod {
-	var broken *hypervisorv1.ServerMove
+	var worst *hypervisorv1.ServerMove
 	for i, entry := range servers {
-		if entry.Outcome == hypervisorv1.ServerFailed && entry.Reason == hypervisorv1.ReasonServerError && (broken == nil || !cold(entry)) {
-			broken = &servers[i]
+		if broken(entry) && (worst == nil || !cold(entry)) {
+			worst = &servers[i]
 		}
 	}
-	if broken == nil {
+	if worst == nil {
 		return ""
 	}
 	for i, entry := range servers {
-		if entry.Outcome == hypervisorv1.ServerPending && (cold(entry) || !cold(*broken)) {
+		if entry.Outcome == hypervisorv1.ServerPending && (cold(entry) || !cold(*worst)) {
 			move.Migration(&servers[i]).Block(hypervisorv1.ReasonMovesHalted, fmt.Sprintf(
-				"it stays, because server %s arrived in ERROR: remove the cause and repair that server, then set the annotation %s",
-				move.Migration(broken).Label(), meta.ReconcileAtAnnotation))
+				"it stays, because a move put server %s in ERROR: remove the cause and repair that server, then set the annotation %s",
+				move.Migration(worst).Label(), meta.ReconcileAtAnnotation))
 		}
 	}
-	return broken.Method
+	return worst.Method
 }
 
-// proveColdFirst lets cold moves go one at a time until one has arrived. Nova does not roll back their last step,
+// proveColdFirst lets cold moves go one at a time until one has arrived with no error on its way. Nova does not roll back their last step,
 // so a fault in that step would break as many servers as were on their way.
 func proveColdFirst(servers []hypervisorv1.ServerMove, ready move.Entries) move.Entries {
 	if slices.ContainsFunc(servers, func(entry hypervisorv1.ServerMove) bool {
-		return cold(entry) && entry.Outcome == hypervisorv1.ServerMoved && entry.Attempts > 0
+		return cold(entry) && entry.Outcome == hypervisorv1.ServerMoved && entry.Attempts > 0 && entry.LastError == ""
 	}) {
 		return ready
 	}
@@ -52,6 +52,11 @@ func proveColdFirst(servers []hypervisorv1.ServerMove, ready move.Entries) move.
 		taken = taken || isCold[e.ID]
 		return true
 	})
+}
+
+// broken reports whether a move of ours has put a server in ERROR.
+func broken(entry hypervisorv1.ServerMove) bool {
+	return entry.Outcome == hypervisorv1.ServerFailed && entry.Reason == hypervisorv1.ReasonServerError
 }
 
 func cold(entry hypervisorv1.ServerMove) bool {

@@ -53,7 +53,11 @@ func (d *drain) enroll(t *move.Tracker, unlisted []string) {
 func (d *drain) update(ctx context.Context, t *move.Tracker, unlisted ...string) error {
 	d.enroll(t, unlisted)
 	for i := range d.status.Servers {
-		d.rules.adoptMove(&d.status.Servers[i], t.Newest(d.status.Servers[i].ID))
+		entry := &d.status.Servers[i]
+		if entry.Outcome == hypervisorv1.ServerMoved && entry.Reason == hypervisorv1.ReasonServerError {
+			entry.Outcome = hypervisorv1.ServerFailed // That is how the first release stored a server that arrived in ERROR.
+		}
+		d.rules.adoptMove(entry, t.Newest(entry.ID))
 	}
 	var atSource []*nova.Server
 	err := t.Follow(ctx, d.entries(), func(i int, stage move.Stage, seen move.Observation) error {

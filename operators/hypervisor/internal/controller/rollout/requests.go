@@ -48,7 +48,7 @@ func (t turn) drain(ctx context.Context) error {
 		return t.enter(hypervisorv1.RolloutHostPatching)
 	case ready.Reason == meta.ReasonExpired:
 		return t.renew(ctx, eviction)
-	case slices.ContainsFunc(eviction.Status.Servers, arrivedBroken):
+	case slices.ContainsFunc(eviction.Status.Servers, brokenByMove):
 		// At once, so that no further host starts while this one's other moves end.
 		return t.abandonDrain(eviction, ready.Message)
 	case phase == hypervisorv1.EvictionBlocked && slices.ContainsFunc(eviction.Status.Servers, movingCold):
@@ -71,7 +71,7 @@ func (t turn) passOnSettings(drain *hypervisorv1.EvictionSpec) (changed bool) {
 	return changed
 }
 
-func arrivedBroken(move hypervisorv1.ServerMove) bool {
+func brokenByMove(move hypervisorv1.ServerMove) bool {
 	return move.Outcome == hypervisorv1.ServerFailed && move.Reason == hypervisorv1.ReasonServerError
 }
 
