@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"testing"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,15 +27,17 @@ func TestGuestsAreNotErasedByARecovery(t *testing.T) {
 	f.WaitCondition(failover, meta.StalledCondition, metav1.ConditionTrue, hypervisorv1.ReasonBlocked)
 	require.Equal(t, hypervisorv1.ReasonNeedsDataLoss, failover.Status.Servers[0].Reason)
 
-	t.Log("an administrator evacuates the guest by hand, and the conductor loses the request")
+	t.Log("an administrator evacuates the guest by hand, the conductor loses the request, and the administrator resets the guest")
 	require.NoError(t, f.Lab.Stop(ctx, "nova-scheduler"))
 	t.Cleanup(func() { assert.NoError(t, f.Lab.Start(context.WithoutCancel(ctx), "nova-scheduler")) })
-	f.act(guest, "evacuate")
+	// Nova erases the disks only if the record names a host, which it can ask whether they are shared.
+	f.evacuate(guest, f.rack.Hosts[1])
 	require.NoError(t, f.Lab.Kill(ctx, "nova-conductor"))
 	require.NoError(t, f.Lab.Start(ctx, "nova-conductor"))
 	records, err := f.rack.Cloud.MigrationsFrom(ctx, host)
 	require.NoError(t, err)
 	require.Equal(t, map[string]int{"accepted": 1}, records)
+	require.NoError(t, servers.ResetState(ctx, f.rack.Compute, guest.ID, servers.StateError).Err)
 
 	f.Update(failover, func() { failover.Spec.Recover = true })
 	f.WaitCondition(failover, meta.ReadyCondition, metav1.ConditionFalse, hypervisorv1.ReasonUnsafeRecovery)

@@ -36,7 +36,7 @@ func TestGuestsWitnessCanFail(t *testing.T) {
 	service, err := f.rack.Cloud.Service(ctx, host)
 	require.NoError(t, err)
 	require.NoError(t, services.Update(ctx, compute, service.ID, services.UpdateOpts{ForcedDown: true}).Err)
-	f.act(doubled, "evacuate")
+	f.evacuate(doubled, f.rack.Hosts[1])
 	f.Eventually("the witness has heard two copies", func(context.Context) error {
 		if doubled.Record().RanTwice == "" {
 			return errors.New("it has not")
@@ -46,11 +46,11 @@ func TestGuestsWitnessCanFail(t *testing.T) {
 	require.ErrorContains(t, doubled.Record().Intact(), "two copies ran")
 }
 
-// act asks Nova for a server action without arguments.
-func (f *fixture) act(guest guests.Guest, action string) {
+// evacuate asks Nova directly. gophercloud's call sends a field that these microversions refuse.
+func (f *fixture) evacuate(guest guests.Guest, host string) {
 	f.t.Helper()
-	compute := f.rack.Compute
-	_, err := compute.Post(f.t.Context(), compute.ServiceURL("servers", guest.ID, "action"), map[string]struct{}{action: {}}, nil, //nolint:bodyclose // gophercloud closes it.
+	compute, body := f.rack.Compute, map[string]map[string]string{"evacuate": {"host": host}}
+	_, err := compute.Post(f.t.Context(), compute.ServiceURL("servers", guest.ID, "action"), body, nil, //nolint:bodyclose // gophercloud closes it.
 		&gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusAccepted}})
 	require.NoError(f.t, err)
 }

@@ -201,6 +201,10 @@ func (c *Cloud) startCompute(h *host) {
 
 func (c *Cloud) tidyAfterRestart(m *migration) {
 	switch {
+	case m.underWay() && !m.arrived && m.server.move == m && m.kind == kindLive:
+		// It undoes nothing: both allocations, the port bindings and the volume attachments stay.
+		m.server.taskState, m.server.updated = "", c.now
+		c.setStatus(m, "error")
 	case m.underWay() && !m.arrived && m.server.move == m:
 		c.fail(m, "error", "InstanceNotRunning")
 	case m.underWay():
