@@ -43,7 +43,7 @@ func newSite(t *testing.T, hosts ...openstack.HostSpec) *site {
 	s.Create(s.cloud.Secret("cloud"))
 	s.fleet = &hvv1.Fleet{ObjectMeta: metav1.ObjectMeta{Name: "lab"}, Spec: hvv1.FleetSpec{
 		CredentialsRef: meta.LocalObjectReference{Name: "cloud"},
-		Cloud:          openstack.Admin.Cloud,
+		Cloud:          openstack.Operator.Cloud,
 		PollInterval:   &metav1.Duration{Duration: 10 * time.Second},
 		SmokeTest:      &hvv1.SmokeTest{Image: openstack.Image, Flavor: openstack.Flavor},
 	}}

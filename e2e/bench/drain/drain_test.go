@@ -31,7 +31,7 @@ func BenchmarkDrain(b *testing.B) {
 			e := labtest.New(b, hypervisorv1.AddToScheme)
 			e.Create(cloud.Secret("lab"), &hypervisorv1.Fleet{
 				ObjectMeta: metav1.ObjectMeta{Name: "lab"},
-				Spec:       hypervisorv1.FleetSpec{CredentialsRef: meta.LocalObjectReference{Name: "lab"}, Cloud: openstack.Admin.Cloud, Discover: true},
+				Spec:       hypervisorv1.FleetSpec{CredentialsRef: meta.LocalObjectReference{Name: "lab"}, Cloud: openstack.Operator.Cloud, Discover: true},
 			})
 			e.WaitReady(&hypervisorv1.Hypervisor{ObjectMeta: metav1.ObjectMeta{Name: host}})
 

@@ -57,7 +57,7 @@ func raiseCard() error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(socket) //nolint:errcheck // Nothing was written.
+	defer unix.Close(socket)
 	request, err := unix.NewIfreq(card)
 	if err != nil {
 		return err

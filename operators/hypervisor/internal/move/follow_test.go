@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
@@ -201,7 +202,7 @@ func TestAnUnansweredRequestCostsAnAttemptUnlessTheRulesRetryIt(t *testing.T) {
 	for retry, want := range map[bool]int32{false: 1, true: 0} {
 		e, rules := requested(liveMigration, "", 0), testRules
 		_, err := e.answered(&nova.Error{Class: nova.ErrUnavailable}, now.Add(-time.Minute))
-		assert.NoError(t, err)
+		require.NoError(t, err)
 		rules.RetryLost = retry
 		assert.Equal(t, AtSource, rules.follow(e, Observation{Server: &nova.Server{Host: "source"}}).stage)
 		assert.Equal(t, want, *e.attempts)

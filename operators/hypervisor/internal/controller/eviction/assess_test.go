@@ -1,6 +1,7 @@
 package eviction
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -93,14 +94,15 @@ func TestColdMovesGoAloneUntilOneHasArrived(t *testing.T) {
 		"the first is on its way":  {entry{Method: "Cold", Outcome: "Moving", Attempts: 1}, "b"},
 		"it hangs":                 {entry{Method: "Cold", Outcome: "Blocked", Attempts: 1}, "ab"},
 		"it has arrived":           {entry{Method: "Cold", Outcome: "Moved", Attempts: 1}, "abc"},
+		"it was repaired":          {entry{Method: "Cold", Outcome: "Moved", Attempts: 1, LastError: "PortBindingFailed"}, "ab"},
 		"its owner moved it first": {entry{Method: "Cold", Outcome: "Moved"}, "ab"},
 	} {
 		servers := []entry{{ID: "a", Method: "Cold"}, {ID: "b", Method: "Live"}, {ID: "c", Method: "StopAndMove"}, tc.other}
-		var got string
+		var got strings.Builder
 		for _, e := range proveColdFirst(servers, move.Migrations(servers[:3])) {
-			got += e.ID
+			got.WriteString(e.ID)
 		}
-		assert.Equal(t, tc.want, got, name)
+		assert.Equal(t, tc.want, got.String(), name)
 	}
 }
 
