@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
@@ -54,7 +55,8 @@ func TestHypervisorPluginConnectsDrainsAndUndrains(t *testing.T) {
 		assert.Equal(t, status, service.Status)
 		resident, err := cloud.ServersOn(ctx, host)
 		require.NoError(t, err)
-		assert.Len(t, resident, left)
+		// Nova lists a server for a moment after its guest has gone.
+		assert.Len(t, slices.DeleteFunc(resident, func(s servers.Server) bool { return s.Status == "DELETED" }), left)
 	}
 	rackyard := plugin(t, labtest.New(t))
 

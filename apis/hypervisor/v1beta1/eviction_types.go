@@ -175,6 +175,10 @@ type ServerMove struct {
 	// +optional
 	FailedDestinations []string `json:"failedDestinations,omitempty"`
 
+	// Migration is the UUID of the latest attempt's record, which Nova drops when the server is deleted.
+	// +optional
+	Migration string `json:"migration,omitempty"`
+
 	// Attempt is the move under way. It is recorded before Nova is asked.
 	// +optional
 	Attempt *MoveAttempt `json:"attempt,omitempty"`

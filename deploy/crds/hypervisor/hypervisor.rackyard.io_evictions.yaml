@@ -361,6 +361,10 @@ spec:
                       - Cold
                       - StopAndMove
                       type: string
+                    migration:
+                      description: Migration is the UUID of the latest attempt's record,
+                        which Nova drops when the server is deleted.
+                      type: string
                     name:
                       description: Name is the server's display name.
                       type: string

@@ -2,12 +2,14 @@ package controller_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
@@ -86,8 +88,11 @@ func TestEvictionOutlastsTheDeletionOfAMigratingServer(t *testing.T) {
 	h.Sim.SetMoveBehavior(id, endless)
 	h.Start()
 	e := evictHost(h, "c1")
-	awaitMigration(h, id, "running")
+	testenv.Await(t, h.Client, e, "see the copy", func() bool {
+		return len(e.Status.Servers) == 1 && strings.Contains(e.Status.Condition(meta.ReadyCondition).Message, "iB left")
+	})
 	h.Sim.DeleteServer(id)
 	awaitSuccessWithoutStall(t, h, e)
 	assert.Equal(t, hypervisorv1.ServerGone, moveOf(t, e, id).Outcome)
+	assert.Zero(t, h.Sim.Host("c1").Allocations)
 }

@@ -62,7 +62,8 @@ func (c *contract) sourceDies(t *testing.T) {
 	c.awaitUp(t, from)
 	interrupted := must(c.Migrations(ctx, nova.MigrationFilter{ServerID: id, Type: nova.TypeLive}))(t)
 	require.Len(t, interrupted, 1)
-	assert.Equal(t, nova.MigrationRunning, interrupted[0].Status, "Nova never ends that record")
+	assert.Contains(t, []string{nova.MigrationRunning, nova.MigrationError}, interrupted[0].Status,
+		"Nova ends that record only if its destination happens to count its resources during the evacuation")
 }
 
 func (c *contract) powerState(t *testing.T) {

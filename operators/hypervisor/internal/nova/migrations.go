@@ -124,7 +124,7 @@ func (p Progress) Remaining() int64 { return p.MemoryRemaining + p.DiskRemaining
 
 // Progress reads how far one live migration has come. It is the zero value if that is not under way.
 func (c *Client) Progress(ctx context.Context, serverID string, migrationID int) (Progress, error) {
-	// A server can have several, since the record of one whose source died never ends.
+	// A server can have several, since the record of one whose source died may never end.
 	all, err := get[[]Progress](ctx, c.compute, "reading the progress of server "+serverID, at("servers", serverID, "migrations"), "migrations")
 	if i := slices.IndexFunc(all, func(p Progress) bool { return p.MigrationID == migrationID }); i >= 0 {
 		return all[i], nil

@@ -12,9 +12,19 @@ func (c *Cloud) evacuate(m *migration) {
 	c.step(m, c.opts.Timings.Schedule, func(m *migration) {
 		if c.claim(m) {
 			c.setStatus(m, "pre-migrating")
+			c.endStaleRecords(m)
 			c.work(m)
 		}
 	})
+}
+
+// endStaleRecords is what the resource tracker of another host may do to a live migration that an evacuation has overtaken.
+func (c *Cloud) endStaleRecords(evacuation *migration) {
+	for _, m := range slices.Clone(evacuation.source.moves) {
+		if m.server == evacuation.server && m.kind == kindLive && m.underWay() && m.dest != nil && m.dest != evacuation.dest && m.dest.computing {
+			c.setStatus(m, "error")
+		}
+	}
 }
 
 func (c *Cloud) finishEvacuation(m *migration) {

@@ -279,7 +279,10 @@ func (s *server) notePower() {
 
 func (c *Cloud) destroy(s *server) {
 	if m := s.move; m != nil {
-		c.releaseAll(m.uuid)
+		// The source takes a domain that has gone for one that has left, and fails before it frees the migration's allocation.
+		if m.kind != kindLive || m.status != "running" {
+			c.releaseAll(m.uuid)
+		}
 		c.setStatus(m, "cancelled")
 	}
 	c.releaseAll(s.id)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
@@ -73,6 +74,9 @@ func (d *drain) handleLeftovers(ctx context.Context, evidence proof.Evidence) (r
 			return fmt.Sprintf("nova-compute on %s is down, so start it, or create a Failover", record.Source), nil
 		}
 	}
+	if released, err := d.releaseDeleted(ctx, evidence); released || err != nil {
+		return "", err
+	}
 	quietFor, patience := d.rules.Now.Sub(evidence.LastMigration), min(leftoverPatience, d.rules.StallTimeout)
 	if quietFor <= patience {
 		return "", nil
@@ -90,7 +94,24 @@ func (d *drain) handleLeftovers(ctx context.Context, evidence proof.Evidence) (r
 	if err != nil || slices.ContainsFunc(servers, d.rules.mayArrive) {
 		return "", err
 	}
+	// A server that was deleted meanwhile took its allocation with it.
+	if left, err := d.cloud.Nova.Allocations(ctx, d.status.HypervisorID); err != nil || !slices.ContainsFunc(evidence.Allocations, func(id string) bool {
+		_, stays := left[id]
+		return stays
+	}) {
+		return "", err
+	}
 	return "run nova-manage placement audit", nil
+}
+
+// releaseDeleted frees what a migration holds on the host after its server was deleted in mid-copy. Nova never does.
+func (d *drain) releaseDeleted(ctx context.Context, evidence proof.Evidence) (released bool, err error) {
+	for _, entry := range d.status.Servers {
+		if entry.Outcome == hypervisorv1.ServerGone && slices.Contains(evidence.Allocations, entry.Migration) {
+			released, err = true, errors.Join(err, d.cloud.Nova.DeleteAllocations(ctx, entry.Migration))
+		}
+	}
+	return released, err
 }
 
 // mayArrive reports whether a server has its allocation because it is being built, unshelved or moved.

@@ -58,6 +58,9 @@ func (d *drain) update(ctx context.Context, t *move.Tracker, unlisted ...string)
 			entry.Outcome = hypervisorv1.ServerFailed // That is how the first release stored a server that arrived in ERROR.
 		}
 		d.rules.adoptMove(entry, t.Newest(entry.ID))
+		if record := move.Migration(entry).Record(t.Newest(entry.ID)); record != nil {
+			entry.Migration = record.UUID
+		}
 	}
 	var atSource []*nova.Server
 	err := t.Follow(ctx, d.entries(), func(i int, stage move.Stage, seen move.Observation) error {

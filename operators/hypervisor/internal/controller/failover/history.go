@@ -15,11 +15,17 @@ type history struct {
 	host string
 	// byServer has each server's moves, newest first.
 	byServer map[string][]nova.Migration
+	// overtaken has the IDs of the moves that failed only after a later evacuation had begun, and so were never undone.
+	// A live migration is then merely marked. An evacuation that hung goes on, starts its guest, and fails with it running.
+	overtaken map[int]bool
 }
 
 func newHistory(host string, records []nova.Migration) history {
-	h := history{host: host, byServer: map[string][]nova.Migration{}}
+	h := history{host: host, byServer: map[string][]nova.Migration{}, overtaken: map[int]bool{}}
 	for _, m := range slices.SortedFunc(slices.Values(records), func(a, b nova.Migration) int { return cmp.Compare(b.ID, a.ID) }) {
+		h.overtaken[m.ID] = m.Failed() && slices.ContainsFunc(h.byServer[m.ServerID], func(later nova.Migration) bool {
+			return isEvacuation(later) && later.Created.Before(m.Updated)
+		})
 		h.byServer[m.ServerID] = append(h.byServer[m.ServerID], m)
 	}
 	return h
@@ -36,7 +42,7 @@ func (h history) where(matches func(nova.Migration) bool) []nova.Migration {
 }
 
 // unsettled returns a server's moves since it came to the host, and the one that brought it if that did not end well.
-// Older records say nothing, whatever their status: Nova never ends that of a move whose source died.
+// Older records say nothing, whatever their status: Nova may never end that of a move whose source died.
 func (h history) unsettled(serverID string) []nova.Migration {
 	moves := h.byServer[serverID]
 	for i, m := range moves {
@@ -52,15 +58,8 @@ func (h history) unsettled(serverID string) []nova.Migration {
 // cutShort returns a server's moves off the host that began, and that Nova will neither end nor undo.
 func (h history) cutShort(serverID string) []nova.Migration {
 	return only(h.unsettled(serverID), func(m nova.Migration) bool {
-		return m.Source == h.host && m.Destination != "" && (m.InProgress() || h.outlivedReset(m))
+		return m.Source == h.host && m.Destination != "" && (m.InProgress() || h.overtaken[m.ID])
 	})
-}
-
-// outlivedReset reports whether an evacuation failed only after a later one had begun. It had hung, and its server was
-// reset. When such a one goes on, it starts the guest, fails on finding its task gone, and leaves the guest running.
-func (h history) outlivedReset(m nova.Migration) bool {
-	return isEvacuation(m) && m.Status == nova.MigrationFailed &&
-		slices.ContainsFunc(h.byServer[m.ServerID], func(later nova.Migration) bool { return later.ID > m.ID && later.Created.Before(m.Updated) })
 }
 
 // beforeEvacuation returns a server's history up to its newest move, if that is an evacuation.
@@ -69,7 +68,8 @@ func (h history) beforeEvacuation(serverID string) (before history, evacuated bo
 	if len(moves) == 0 || !isEvacuation(moves[0]) {
 		return history{}, false
 	}
-	return newHistory(h.host, moves[1:]), true
+	h.byServer = map[string][]nova.Migration{serverID: moves[1:]}
+	return h, true
 }
 
 func only(moves []nova.Migration, matches func(nova.Migration) bool) []nova.Migration {

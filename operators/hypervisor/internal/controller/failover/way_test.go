@@ -95,17 +95,22 @@ func TestWayOut(t *testing.T) {
 	}
 }
 
-func TestAnEvacuationThatFailedAfterItsResetMayHaveLeftItsGuest(t *testing.T) {
+func TestAMoveThatFailedAfterALaterEvacuationBeganMayHaveLeftItsGuest(t *testing.T) {
 	for name, tc := range map[string]struct {
-		failedAt int64
-		want     way
+		kind, status string
+		failedAt     int64
+		want         way
 	}{
-		"before the next": {failedAt: 10},
-		"after the next":  {failedAt: 30, want: way{only: "b"}},
+		"an evacuation before the next":     {nova.TypeEvacuation, nova.MigrationFailed, 10, way{}},
+		"an evacuation that was reset":      {nova.TypeEvacuation, nova.MigrationFailed, 30, way{only: "b"}},
+		"a migration that rolled back":      {nova.TypeLive, nova.MigrationError, 10, way{}},
+		"a migration that Nova only marked": {nova.TypeLive, nova.MigrationError, 30, way{only: "b"}},
 	} {
-		r := after("evacuation dead>b failed", "evacuation dead>b failed")
-		next, first := &r.history.byServer["s"][0], &r.history.byServer["s"][1]
-		first.Updated, next.Created = time.Unix(tc.failedAt, 0), time.Unix(20, 0)
+		r := after()
+		r.history = newHistory("dead", []nova.Migration{
+			{ID: 1, ServerID: "s", Source: "dead", Destination: "b", Type: tc.kind, Status: tc.status, Updated: time.Unix(tc.failedAt, 0)},
+			{ID: 2, ServerID: "s", Source: "dead", Destination: "b", Type: nova.TypeEvacuation, Status: nova.MigrationFailed, Created: time.Unix(20, 0)},
+		})
 		assert.Equal(t, tc.want, r.wayOut(&nova.Server{ID: "s", VolumeBacked: true}, leftovers{}), name)
 	}
 }
