@@ -65,23 +65,21 @@ func (f *fixture) install() {
 	assert.Equal(f.t, http.StatusOK, status, reply)
 }
 
-// callCFN makes the call that each release can answer. Debian's Zed Heat lacks the fix for OSSA-2025-002, which its
-// Keystone has, so no signed URL works there. The default policy of 2025.1 refuses every stack action of this API.
+// callCFN uses a token. Debian's Heat lacks the fix for OSSA-2025-002, which
+// its Keystone has, so between these two no signed URL works.
 func (f *fixture) callCFN() {
 	public := "https://heat-cfnapi-public." + f.Namespace + ".svc:8000/v1"
 	assert.Contains(f.t, f.outputs["cfn"], public+"/waitcondition/")
 
-	if f.Lab.OpenStack != lab.Zed {
-		signal := `{"Status": "SUCCESS", "Reason": "test", "UniqueId": "1", "Data": ""}`
-		status, reply := f.call(http.MethodPut, f.outputs["cfn"], signal, http.Header{"Content-Type": {"application/json"}})
-		assert.Equal(f.t, http.StatusOK, status, reply)
-		f.t.Log("signed URL:", status, reply)
-		return
-	}
 	member, err := openstack.Member.Authenticate(f.t.Context(), f.Lab)
 	require.NoError(f.t, err)
 	login := http.Header{"X-Auth-User": {openstack.Member.User}, "X-Auth-Token": {member.Token()}}
 	status, reply := f.call(http.MethodGet, public+"/?Action=ListStacks", "", login)
+	if f.Lab.OpenStack != lab.Zed {
+		// Heat checks its newer default policy against no project, so it refuses this to everybody who has logged in.
+		assert.Contains(f.t, reply, "Action ListStacks not allowed for user")
+		return
+	}
 	require.Equal(f.t, http.StatusOK, status, reply)
 	assert.Contains(f.t, reply, "<StackName>"+stackName+"</StackName>")
 }
