@@ -149,7 +149,8 @@ func (f *fixture) failSync() {
 	f.writeStack("update")
 }
 
-// changeImage also changes to a profile that starts the APIs by their own commands, not by uWSGI.
+// changeImage, on Zed, also changes to a profile that starts the APIs by their own commands, not by uWSGI.
+// Those cannot serve TLS on Debian 13's Python.
 func (f *fixture) changeImage() {
 	rebuilt := heat.Image(f.Lab)
 	rebuilt.Reference, rebuilt.Labels = rebuilt.Reference+"-rebuilt", map[string]string{"build": "2"}
@@ -158,7 +159,9 @@ func (f *fixture) changeImage() {
 
 	f.Update(f.heat, func() {
 		spec := &f.heat.Spec
-		spec.ContainerImage, spec.ImageProfile, spec.Release = rebuilt.Reference, heatv1.ProfilePodified, string(f.Lab.OpenStack)
+		if spec.ContainerImage, spec.Release = rebuilt.Reference, string(f.Lab.OpenStack); f.Lab.OpenStack == lab.Zed {
+			spec.ImageProfile = heatv1.ProfilePodified
+		}
 	})
 	f.refused(heatv1.ReasonSchemaSyncing)
 	f.WaitReady(f.heat)
