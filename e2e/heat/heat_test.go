@@ -150,7 +150,7 @@ func (f *fixture) failSync() {
 }
 
 // changeImage, on Zed, also changes to a profile that starts the APIs by their own commands, not by uWSGI.
-// Those cannot serve TLS on Debian 13's Python.
+// With TLS on 2025.1 that profile needs Apache, which the image lacks.
 func (f *fixture) changeImage() {
 	rebuilt := heat.Image(f.Lab)
 	rebuilt.Reference, rebuilt.Labels = rebuilt.Reference+"-rebuilt", map[string]string{"build": "2"}

@@ -1,6 +1,10 @@
 package profile
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/rackyard/rackyard/operators/heat/internal/release"
+)
 
 // Neither name ends in .conf, which Heat would try to read.
 const (
@@ -31,10 +35,14 @@ SSLCertificateFile %s
 SSLCertificateKeyFile %s
 `
 
-func apacheFiles(d Daemon) map[string]string {
-	server := fmt.Sprintf(apacheConfig, d.Role.Port, d.Workers, apiThreads, Path(wsgiFile))
-	if d.TLS {
-		server += fmt.Sprintf(apacheTLS, Path(CertFile), Path(KeyFile))
+func (p Profile) apacheFiles(d Daemon) map[string]string {
+	files, app := map[string]string{}, p.bin+d.Role.wsgiScript
+	if p.Release >= release.Epoxy {
+		files[wsgiFile], app = "from "+d.Role.wsgiModule+" import application\n", Path(wsgiFile)
 	}
-	return map[string]string{apacheFile: server, wsgiFile: "from " + d.Role.wsgiModule + " import application\n"}
+	files[apacheFile] = fmt.Sprintf(apacheConfig, d.Role.Port, d.Workers, apiThreads, app)
+	if d.TLS {
+		files[apacheFile] += fmt.Sprintf(apacheTLS, Path(CertFile), Path(KeyFile))
+	}
+	return files
 }

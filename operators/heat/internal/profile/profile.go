@@ -67,7 +67,7 @@ type Daemon struct {
 // Command returns the command that starts a daemon.
 func (p Profile) Command(d Daemon) []string {
 	switch {
-	case !p.needsServer(d.Role):
+	case !p.needsServer(d):
 		return []string{p.bin + d.Role.Program, "--config-dir", ConfigDir}
 	case p.uwsgi == nil:
 		return []string{"/usr/sbin/httpd", "-DFOREGROUND", "-f", Path(apacheFile)}
@@ -78,14 +78,14 @@ func (p Profile) Command(d Daemon) []string {
 
 // Files returns what that command needs in ConfigDir, besides Heat's configuration.
 func (p Profile) Files(d Daemon) map[string]string {
-	if !p.needsServer(d.Role) || p.uwsgi != nil {
+	if !p.needsServer(d) || p.uwsgi != nil {
 		return nil
 	}
-	return apacheFiles(d)
+	return p.apacheFiles(d)
 }
 
-func (p Profile) needsServer(role Role) bool {
-	return role.IsAPI() && (p.alwaysWSGI || p.Release >= release.Flamingo)
+func (p Profile) needsServer(d Daemon) bool {
+	return d.Role.IsAPI() && (p.alwaysWSGI || p.Release >= release.Flamingo || (d.TLS && p.Release >= release.Dalmatian))
 }
 
 func (p Profile) uwsgiOptions(d Daemon) []string {

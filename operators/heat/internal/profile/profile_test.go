@@ -18,9 +18,9 @@ func TestCommandsAcrossTheRemovalOfHeatAPI(t *testing.T) {
 	}{
 		{heatv1.ProfileDebian, "Zed", "uwsgi --plugin python3 --wsgi-file /usr/bin/heat-wsgi-api-cfn --https-socket :8000,"},
 		{heatv1.ProfileDebian, "2025.1", "uwsgi --plugin python3 --module heat.wsgi.cfn:application "},
-		{heatv1.ProfileKolla, "2025.1", "/var/lib/kolla/venv/bin/heat-api-cfn --config-dir /etc/heat/heat.conf.d"},
+		{heatv1.ProfileKolla, "2024.1", "/var/lib/kolla/venv/bin/heat-api-cfn --config-dir /etc/heat/heat.conf.d"},
 		{heatv1.ProfileKolla, "2025.2", "uwsgi --plugin python3 --virtualenv /var/lib/kolla/venv --module heat.wsgi.cfn:application "},
-		{heatv1.ProfileLOCI, "2024.2", "/var/lib/openstack/bin/heat-api-cfn "},
+		{heatv1.ProfileLOCI, "2024.2", "/var/lib/openstack/bin/uwsgi --wsgi-file /var/lib/openstack/bin/heat-wsgi-api-cfn "},
 		{heatv1.ProfileLOCI, "2026.1", "/var/lib/openstack/bin/uwsgi --module heat.wsgi.cfn:application "},
 		{heatv1.ProfilePodified, "Antelope", "/usr/bin/heat-api-cfn "},
 		{heatv1.ProfilePodified, "2025.2", "/usr/sbin/httpd -DFOREGROUND -f /etc/heat/heat.conf.d/httpd.cnf"},
@@ -41,4 +41,13 @@ func TestCommandsAcrossTheRemovalOfHeatAPI(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestOnlyTLSNeedsAServerWhereHeatAPICannotServeIt(t *testing.T) {
+	p, err := profile.For(heatv1.Distribution{ImageProfile: heatv1.ProfilePodified, Release: "2024.2"})
+	require.NoError(t, err)
+	assert.Equal(t, "/usr/bin/heat-api-cfn", p.Command(profile.Daemon{Role: profile.CfnAPI})[0])
+	secure := profile.Daemon{Role: profile.CfnAPI, TLS: true}
+	assert.Equal(t, "/usr/sbin/httpd", p.Command(secure)[0])
+	assert.Contains(t, p.Files(secure)["httpd.cnf"], "WSGIScriptAlias / /usr/bin/heat-wsgi-api-cfn ")
 }

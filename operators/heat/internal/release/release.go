@@ -14,6 +14,8 @@ type Release int
 const (
 	// Zed shipped Heat 19.
 	Zed Release = 2022*2 + 1
+	// Dalmatian (2024.2) broke TLS in the heat-api and heat-api-cfn commands.
+	Dalmatian = Zed + 4
 	// Epoxy (2025.1) added the heat.wsgi modules.
 	Epoxy = Zed + 5
 	// Flamingo (2025.2) removed the heat-api and heat-api-cfn commands.
