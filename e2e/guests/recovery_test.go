@@ -34,6 +34,7 @@ func TestGuestsAreNotErasedByARecovery(t *testing.T) {
 	f.evacuate(guest, f.rack.Hosts[1])
 	require.NoError(t, f.Lab.Kill(ctx, "nova-conductor"))
 	require.NoError(t, f.Lab.Start(ctx, "nova-conductor"))
+	require.NoError(t, f.Lab.Start(ctx, "nova-scheduler"))
 	records, err := f.rack.Cloud.MigrationsFrom(ctx, host)
 	require.NoError(t, err)
 	require.Equal(t, map[string]int{"accepted": 1}, records)
