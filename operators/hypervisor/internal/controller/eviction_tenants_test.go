@@ -2,14 +2,12 @@ package controller_test
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
-	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
@@ -89,7 +87,7 @@ func TestEvictionOutlastsTheDeletionOfAMigratingServer(t *testing.T) {
 	h.Start()
 	e := evictHost(h, "c1")
 	testenv.Await(t, h.Client, e, "see the copy", func() bool {
-		return len(e.Status.Servers) == 1 && strings.Contains(e.Status.Condition(meta.ReadyCondition).Message, "iB left")
+		return len(e.Status.Servers) == 1 && e.Status.Servers[0].Attempt != nil && e.Status.Servers[0].Attempt.Copy != nil
 	})
 	h.Sim.DeleteServer(id)
 	awaitSuccessWithoutStall(t, h, e)
