@@ -92,15 +92,19 @@ func TestEvictionDoesNotSucceedOverAStoredServerThatArrivedInError(t *testing.T)
 	broken, blocker := addOn(h, "c2", novasim.Server{Status: "ERROR"}), addOn(h, "c1", novasim.Server{Status: "SUSPENDED"})
 	h.Start()
 	e := evictHost(h, "c1")
-	testenv.Await(t, h.Client, e, "take the stored entry", func() bool {
-		e.Status.Servers = append(slices.DeleteFunc(e.Status.Servers, func(s hypervisorv1.ServerMove) bool { return s.ID == broken }), hypervisorv1.ServerMove{
-			ID: broken, Outcome: hypervisorv1.ServerMoved, Reason: hypervisorv1.ReasonServerError, Method: hypervisorv1.MoveCold, Attempts: 1, Destination: "c2",
-		})
-		return e.Status.Phase == hypervisorv1.EvictionBlocked && h.Client.Status().Update(t.Context(), e) == nil
+	stored := hypervisorv1.ServerMove{
+		ID: broken, Outcome: hypervisorv1.ServerMoved, Reason: hypervisorv1.ReasonServerError, Method: hypervisorv1.MoveCold, Attempts: 1, Destination: "c2",
+	}
+	testenv.Await(t, h.Client, e, "take the stored entry for a failure", func() bool {
+		i := slices.IndexFunc(e.Status.Servers, func(s hypervisorv1.ServerMove) bool { return s.ID == broken })
+		if i < 0 && e.Status.Phase == hypervisorv1.EvictionBlocked {
+			e.Status.Servers = append(e.Status.Servers, stored)
+			_ = h.Client.Status().Update(t.Context(), e) // If the operator's own write wins, the next look tries again.
+		}
+		return i >= 0 && e.Status.Servers[i].Outcome == hypervisorv1.ServerFailed
 	})
 	h.Sim.DeleteServer(blocker)
 	testenv.Await(t, h.Client, e, "see the blocker gone", func() bool { return moveOf(t, e, blocker).Outcome == hypervisorv1.ServerGone })
-	assert.Equal(t, hypervisorv1.ServerFailed, moveOf(t, e, broken).Outcome)
 	assert.Equal(t, hypervisorv1.EvictionBlocked, e.Status.Phase)
 }
 
