@@ -8,10 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
-	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
@@ -315,7 +313,6 @@ func TestFailoverOutlivesTheDestinationOfAnEvacuation(t *testing.T) {
 	assert.True(t, s.Sim.Host("c1").Disabled)
 	s.Sim.StopCompute("c1")
 	s.Sim.StartCompute("c1")
-	testenv.Update(t, s.Client, failover, func() { metav1.SetMetaDataAnnotation(&failover.ObjectMeta, meta.ReconcileAtAnnotation, "now") })
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonRecovered)
 	assert.Equal(t, []string{"c2 completed", "c3 completed"}, s.evacuations(id))
 }

@@ -82,8 +82,12 @@ func (v *view) underway(host string, e Entry) bool {
 	}
 }
 
-// advancing is false for a resize that awaits its owner, perhaps for days, and for a migration whose source has died.
+// advancing is false for a resize that awaits its owner, perhaps for days, for a migration whose source has died,
+// and for a move that ended with its server in ERROR, whatever its record says.
 func (v *view) advancing(record *nova.Migration) bool {
+	if server := v.fresh[record.ServerID]; server != nil && attemptFailed(record, server) {
+		return false
+	}
 	return record.InProgress() && record.Status != nova.MigrationFinished && (record.Type == nova.TypeEvacuation || !v.down(record.Source))
 }
 
