@@ -60,6 +60,11 @@ func Evacuation(s *hypervisorv1.ServerEvacuation) Entry {
 	}
 }
 
+// Broken reports whether a drain's move has put its server in ERROR.
+func Broken(s hypervisorv1.ServerMove) bool {
+	return s.Outcome == hypervisorv1.ServerFailed && s.Reason == hypervisorv1.ReasonServerError
+}
+
 // Outcome is where the server stands.
 func (e Entry) Outcome() hypervisorv1.ServerOutcome { return *e.outcome }
 

@@ -40,11 +40,11 @@ var methodOf = map[string]hypervisorv1.MoveMethod{nova.TypeLive: hypervisorv1.Mo
 // assess decides about a server on the host that we are not moving.
 func (r rules) assess(entry *hypervisorv1.ServerMove, server *nova.Server, facts movable.Facts) {
 	switch choice := r.choose(entry, server, facts, r.liveFailed(entry)); {
-	case server.Status == nova.StatusError && (entry.Attempts > 0 || broken(*entry)):
+	case server.Status == nova.StatusError && (entry.Attempts > 0 || move.Broken(*entry)):
 		entry.Destination, entry.LastError = "", cmp.Or(server.Fault, entry.LastError)
 		move.Migration(entry).Mark(hypervisorv1.ServerFailed, hypervisorv1.ReasonServerError, fmt.Sprintf(
 			"its move left it on %s in ERROR (%s): see the log of nova-compute there, remove the cause and hard-reboot it", r.Host, entry.LastError))
-	case broken(*entry):
+	case move.Broken(*entry):
 		move.Migration(entry).Block(hypervisorv1.ReasonMovesHalted, "its last move put it in ERROR: remove the cause, then set the annotation "+meta.ReconcileAtAnnotation)
 	case entry.Reason == hypervisorv1.ReasonMovesHalted:
 		// Only a person lifts that.

@@ -90,7 +90,7 @@ func (d *drain) run(ctx context.Context) error {
 func (d *drain) forgetFailures() {
 	for i := range d.status.Servers {
 		entry := &d.status.Servers[i]
-		if !entry.Outcome.Stuck() || entry.Attempt != nil || broken(*entry) {
+		if !entry.Outcome.Stuck() || entry.Attempt != nil || move.Broken(*entry) {
 			continue
 		}
 		entry.Attempts, entry.FailedDestinations, entry.Forced, entry.LastError, entry.Reason = 0, nil, false, "", ""

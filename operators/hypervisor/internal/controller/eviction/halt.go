@@ -14,7 +14,7 @@ import (
 func haltAfterBreakage(servers []hypervisorv1.ServerMove) hypervisorv1.MoveMethod {
 	var worst *hypervisorv1.ServerMove
 	for i, entry := range servers {
-		if broken(entry) && (worst == nil || !cold(entry)) {
+		if move.Broken(entry) && (worst == nil || !cold(entry)) {
 			worst = &servers[i]
 		}
 	}
@@ -52,11 +52,6 @@ func proveColdFirst(servers []hypervisorv1.ServerMove, ready move.Entries) move.
 		taken = taken || isCold[e.ID]
 		return true
 	})
-}
-
-// broken reports whether a move of ours has put a server in ERROR.
-func broken(entry hypervisorv1.ServerMove) bool {
-	return entry.Outcome == hypervisorv1.ServerFailed && entry.Reason == hypervisorv1.ReasonServerError
 }
 
 func cold(entry hypervisorv1.ServerMove) bool {

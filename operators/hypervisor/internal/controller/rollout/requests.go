@@ -18,6 +18,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -48,7 +49,7 @@ func (t turn) drain(ctx context.Context) error {
 		return t.enter(hypervisorv1.RolloutHostPatching)
 	case ready.Reason == meta.ReasonExpired:
 		return t.renew(ctx, eviction)
-	case slices.ContainsFunc(eviction.Status.Servers, brokenByMove):
+	case slices.ContainsFunc(eviction.Status.Servers, move.Broken):
 		// At once, so that no further host starts while this one's other moves end.
 		return t.abandonDrain(eviction, ready.Message)
 	case phase == hypervisorv1.EvictionBlocked && slices.ContainsFunc(eviction.Status.Servers, movingCold):
@@ -71,13 +72,9 @@ func (t turn) passOnSettings(drain *hypervisorv1.EvictionSpec) (changed bool) {
 	return changed
 }
 
-func brokenByMove(move hypervisorv1.ServerMove) bool {
-	return move.Outcome == hypervisorv1.ServerFailed && move.Reason == hypervisorv1.ReasonServerError
-}
-
 // movingCold reports whether a server is in a move that cannot be aborted, and that the drain must confirm.
-func movingCold(move hypervisorv1.ServerMove) bool {
-	return move.Attempt != nil && move.Method != hypervisorv1.MoveLive
+func movingCold(entry hypervisorv1.ServerMove) bool {
+	return entry.Attempt != nil && entry.Method != hypervisorv1.MoveLive
 }
 
 func (t turn) isUp(ctx context.Context) bool {
@@ -116,7 +113,7 @@ func (t turn) abandonDrain(eviction *hypervisorv1.Eviction, why string) error {
 }
 
 func movesOf(eviction *hypervisorv1.Eviction, result hypervisorv1.ServerOutcome) int32 {
-	others := func(move hypervisorv1.ServerMove) bool { return move.Outcome != result }
+	others := func(entry hypervisorv1.ServerMove) bool { return entry.Outcome != result }
 	return int32(len(slices.DeleteFunc(slices.Clone(eviction.Status.Servers), others)))
 }
 
