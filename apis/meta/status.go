@@ -47,6 +47,8 @@ const (
 	ReasonCRDMissing = "CRDMissing"
 	// ReasonExpired means that a request had not started by its startBefore.
 	ReasonExpired = "Expired"
+	// ReasonStatusRejected means that the API server refuses the object's status, as a rule for its size.
+	ReasonStatusRejected = "StatusRejected"
 	// ReasonReplayed means that a request is a copy of one that already started.
 	ReasonReplayed = "Replayed"
 )

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/plaintext"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
@@ -93,10 +94,10 @@ func rebase(base, ours, theirs []metav1.Condition) []metav1.Condition {
 }
 
 // truncate also mends invalid UTF-8, which the API server would store in
-// another form, so that the status would seem to change on every pass.
+// another form, so that the status would seem to change on every pass. Messages quote other people's text.
 func truncate(text string, limit int) string {
 	const ellipsis = "…"
-	text = strings.ToValidUTF8(text, "?")
+	text = plaintext.Clean(strings.ToValidUTF8(text, "?"))
 	if len(text) <= limit {
 		return text
 	}

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,11 +13,31 @@ import (
 
 const scrapeTimeout = 5 * time.Second
 
+// Sample is one object's share of a series. The shares of objects with equal labels are added up.
+type Sample struct {
+	// Labels has a value for each label but the namespace.
+	Labels []string
+	Value  float64
+}
+
+// One is the share of an object that is counted under these labels.
+func One(labels ...string) []Sample { return []Sample{{Labels: labels, Value: 1}} }
+
 // Gauge exports the number of objects by namespace and by one label, such as
-// their phase. Objects whose value is "" are left out. The cache is counted at
-// each scrape, and only by the leader, so no series outlives its objects.
+// their phase. Objects whose value is "" are left out.
 func (c *Controller[T]) Gauge(name, help, label string, value func(T) string) {
-	g := &gauge[T]{controller: c, value: value, desc: prometheus.NewDesc(name, help, []string{"namespace", label}, nil)}
+	c.Series(name, help, []string{label}, func(obj T) []Sample {
+		if v := value(obj); v != "" {
+			return One(v)
+		}
+		return nil
+	})
+}
+
+// Series exports a gauge with the namespace and these labels. The cache is read
+// at each scrape, and only by the leader, so no series outlives its objects.
+func (c *Controller[T]) Series(name, help string, labels []string, samples func(T) []Sample) {
+	g := &gauge[T]{controller: c, samples: samples, desc: prometheus.NewDesc(name, help, append([]string{"namespace"}, labels...), nil)}
 	err := c.mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		err := metrics.Registry.Register(g)
 		if _, taken := errors.AsType[prometheus.AlreadyRegisteredError](err); taken {
@@ -34,7 +55,7 @@ func (c *Controller[T]) Gauge(name, help, label string, value func(T) string) {
 type gauge[T Object] struct {
 	controller *Controller[T]
 	desc       *prometheus.Desc
-	value      func(T) string
+	samples    func(T) []Sample
 }
 
 func (g *gauge[T]) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
@@ -42,19 +63,19 @@ func (g *gauge[T]) Describe(out chan<- *prometheus.Desc) { out <- g.desc }
 func (g *gauge[T]) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-
-	type series struct{ namespace, value string }
-	counts := map[series]float64{}
+	sums := map[string]Sample{}
 	err := g.controller.eachCached(ctx, func(obj T) {
-		if value := g.value(obj); value != "" {
-			counts[series{obj.GetNamespace(), value}]++
+		for _, sample := range g.samples(obj) {
+			labels := append([]string{obj.GetNamespace()}, sample.Labels...)
+			key := strings.Join(labels, "\x00")
+			sums[key] = Sample{Labels: labels, Value: sums[key].Value + sample.Value}
 		}
 	})
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(g.desc, err)
 		return
 	}
-	for s, count := range counts {
-		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, count, s.namespace, s.value)
+	for _, sum := range sums {
+		out <- prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, sum.Value, sum.Labels...)
 	}
 }

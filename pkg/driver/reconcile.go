@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rackyard/rackyard/apis/meta"
@@ -37,6 +38,9 @@ func (c *Controller[T]) reconcile(ctx context.Context, req reconcile.Request) (r
 		return reconcile.Result{}, nil
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: conflictDelay}, nil
+	case p.rejected != nil:
+		log.FromContext(ctx).Error(p.rejected, "The API server refuses the status")
+		return reconcile.Result{RequeueAfter: maxBackoff}, c.reportRejection(ctx, p)
 	default:
 		return result, err
 	}
@@ -136,6 +140,15 @@ func (c *Controller[T]) report(ctx context.Context, p *pass, obj T, err error) (
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: result.RequeueAfter}, nil
+}
+
+// reportRejection stores the conditions alone. Without them the object would show nothing, or an old success.
+func (c *Controller[T]) reportRejection(ctx context.Context, p *pass) error {
+	obj, _ := clone(p.stored).(T)
+	p.obj = obj
+	_, err := c.report(ctx, p, obj, outcome.Stall(meta.ReasonStatusRejected,
+		"The API server refuses the status, so the work cannot go on: make the request smaller, or apply this release's CRDs (%.500s)", p.rejected))
+	return err
 }
 
 func (c *Controller[T]) pausedBy(ctx context.Context, obj T) (string, error) {

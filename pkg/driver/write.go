@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,6 +28,8 @@ type pass struct {
 	stored Object // What the API server holds, as far as we know.
 	err    error  // The first failed Save or Patch.
 	gone   bool
+	// rejected is the API server's answer to a status that it will never take.
+	rejected error
 }
 
 // Save stores the status of the object being reconciled, now. Use it to record
@@ -102,10 +105,19 @@ func (p *pass) patchStatus(ctx context.Context, onto Object) error {
 	from.SetResourceVersion(onto.GetResourceVersion())
 
 	if err := p.client.Status().Patch(ctx, to, client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})); err != nil {
+		if isRejection(err) {
+			p.rejected = err
+		}
 		return err
 	}
 	p.advance(to)
 	return nil
+}
+
+// isRejection goes by the text for etcd's two limits, which the API server passes on as internal errors.
+func isRejection(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		strings.Contains(err.Error(), "request is too large") || strings.Contains(err.Error(), "message larger than max")
 }
 
 func (p *pass) advance(reply Object) {

@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -82,4 +84,40 @@ func provider(group string) string {
 	default:
 		return "the operator that provides " + group
 	}
+}
+
+// Index indexes the cache of a peer's kind at its first use, since the kind's CRD may come after the operator has started.
+type Index[T client.Object] struct {
+	Cache cache.Cache
+	// Kind is an empty object.
+	Kind   T
+	Name   string
+	Values func(T) []string
+
+	mu    sync.Mutex
+	added bool
+}
+
+// List finds the objects with a value. They belong to the cache. There are none while the CRD is missing.
+func (i *Index[T]) List(ctx context.Context, list client.ObjectList, namespace, value string) error {
+	if err := i.add(ctx); apimeta.IsNoMatchError(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return i.Cache.List(ctx, list, client.InNamespace(namespace), client.MatchingFields{i.Name: value}, client.UnsafeDisableDeepCopy)
+}
+
+func (i *Index[T]) add(ctx context.Context) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.added {
+		return nil
+	}
+	err := i.Cache.IndexField(ctx, i.Kind, i.Name, func(o client.Object) []string {
+		obj, _ := o.(T)
+		return i.Values(obj)
+	})
+	i.added = err == nil
+	return err
 }

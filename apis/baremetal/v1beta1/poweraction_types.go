@@ -83,8 +83,8 @@ type PowerActionSpec struct {
 	ForceAfterTimeout bool `json:"forceAfterTimeout,omitempty"`
 
 	// StartBefore is the time after which the action never starts. Without it
-	// the action has ten minutes from its creation, so a manifest that is applied
-	// anew acts again.
+	// the action has ten minutes from its creation, and does nothing if it is
+	// applied again unchanged.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
 	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`

@@ -35,6 +35,10 @@ const (
 // +kubebuilder:validation:XValidation:rule="has(self.rollout) ? has(oldSelf.rollout) && self.rollout == oldSelf.rollout : !has(oldSelf.rollout)",message="rollout is immutable"
 // +kubebuilder:validation:XValidation:rule="duration(self.timeout) == duration(oldSelf.timeout)",message="timeout is immutable"
 // +kubebuilder:validation:XValidation:rule="has(self.startBefore) ? has(oldSelf.startBefore) && self.startBefore == oldSelf.startBefore : !has(oldSelf.startBefore)",message="startBefore is immutable"
+// +kubebuilder:validation:XValidation:rule="(has(self.identify) && self.identify) == (has(oldSelf.identify) && oldSelf.identify)",message="identify is immutable"
+// +kubebuilder:validation:XValidation:rule="!(has(self.identify) && self.identify) || (has(self.dryRun) && self.dryRun && !has(self.servicesOverride))",message="identify needs dryRun, and runs no service"
+// +kubebuilder:validation:XValidation:rule="has(self.expectedMachine) ? has(oldSelf.expectedMachine) && self.expectedMachine == oldSelf.expectedMachine : !has(oldSelf.expectedMachine)",message="expectedMachine is immutable"
+// +kubebuilder:validation:XValidation:rule="!has(self.expectedMachine) || (has(self.nodes) && size(self.nodes) == 1 && !has(self.roles))",message="expectedMachine needs exactly one node, and no role"
 type OpenStackDataPlaneDeploymentSpec struct {
 	// roles names Roles, all of whose Nodes take part.
 	// +optional
@@ -71,6 +75,15 @@ type OpenStackDataPlaneDeploymentSpec struct {
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 
+	// identify makes a dry run read only which machine each host is, into its Node's status.
+	// It runs no service, and pins no host key.
+	// +optional
+	Identify bool `json:"identify,omitempty"`
+
+	// expectedMachine stops each service before its first task, unless the machine has every value that is set here.
+	// +optional
+	ExpectedMachine *MachineIdentity `json:"expectedMachine,omitempty"`
+
 	// adopt first looks for the marker of an earlier deployment on each host of which
 	// nothing is recorded. A host that bears it is left as it is.
 	// +optional
@@ -97,7 +110,8 @@ type OpenStackDataPlaneDeploymentSpec struct {
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s') && duration(self) <= duration('8760h')",message="must be a duration from 1s to 8760h, such as 45m"
 	Timeout *metav1.Duration `json:"timeout,omitempty"`
 
-	// startBefore is the time after which the run never starts. Without it there is no deadline.
+	// startBefore is the time after which the run never starts. Without it there is no
+	// deadline, and the Deployment does nothing if it is applied again unchanged.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
@@ -179,6 +193,10 @@ type HostResult struct {
 	// changed counts the tasks that changed something or, in a dry run, would have.
 	// +optional
 	Changed int32 `json:"changed,omitempty"`
+
+	// untouched is true if the host failed before the first task of its first service.
+	// +optional
+	Untouched bool `json:"untouched,omitempty"`
 
 	// failure is why the host failed.
 	// +optional

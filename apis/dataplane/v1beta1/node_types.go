@@ -1,6 +1,8 @@
 package v1beta1
 
 import (
+	"fmt"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rackyard/rackyard/apis/meta"
@@ -112,6 +114,10 @@ type OpenStackDataPlaneNodeStatus struct {
 	// +optional
 	Failure *Failure `json:"failure,omitempty"`
 
+	// machine is what the machine said of itself in the last run. A change of address or a reinstall clears it.
+	// +optional
+	Machine *MachineReading `json:"machine,omitempty"`
+
 	// hostKeyFingerprints are the SHA-256 fingerprints of the trusted host keys.
 	// +optional
 	// +listType=atomic
@@ -176,6 +182,22 @@ type Failure struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Job string `json:"job,omitempty"`
+}
+
+// Describe words the failure of a Node.
+func (f *Failure) Describe(node string) string {
+	text := fmt.Sprintf("Node %q", node)
+	if f.Service != "" {
+		text += fmt.Sprintf(", service %q", f.Service)
+	}
+	if f.Task != "" {
+		text += fmt.Sprintf(", task %q", f.Task)
+	}
+	text += ": " + f.Message
+	if f.Job != "" {
+		text += fmt.Sprintf(" (Job %s)", f.Job)
+	}
+	return text
 }
 
 // OpenStackDataPlaneNode is one host. It is Ready when the current inputs of all

@@ -59,6 +59,7 @@ const (
 	ReasonTaskFailed      = "TaskFailed"
 	ReasonHostUnreachable = "HostUnreachable"
 	ReasonHostKeyChanged  = "HostKeyChanged"
+	ReasonWrongHost       = "WrongHost"
 	ReasonNoResult        = "NoResult"
 	ReasonTagsUnmatched   = "TagsUnmatched"
 	ReasonImagePullFailed = "ImagePullFailed"

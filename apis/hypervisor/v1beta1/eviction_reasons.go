@@ -8,8 +8,10 @@ const (
 	ReasonHostHeld = "HostHeld"
 	// ReasonBudgetExhausted means that the Fleet allows no more hosts to be out of service.
 	ReasonBudgetExhausted = "BudgetExhausted"
-	// ReasonPlanned means that a dry run has reported its plan.
+	// ReasonPlanned means that a dry run has reported its plan. It is never Ready, since no work was done.
 	ReasonPlanned = "Planned"
+	// ReasonTooLarge means that a request covers more servers or hosts than its status can list.
+	ReasonTooLarge = "TooLarge"
 	// ReasonDraining means that servers are moving.
 	ReasonDraining = "Draining"
 	// ReasonBlocked means that the servers that are left need a person.

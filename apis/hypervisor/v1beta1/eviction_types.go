@@ -99,8 +99,8 @@ const (
 	MoveStopAndMove MoveMethod = "StopAndMove"
 )
 
-// ServerOutcome is where one server stands in a drain.
-// +kubebuilder:validation:Enum=Pending;Waiting;Moving;Moved;Gone;Blocked;Failed
+// ServerOutcome is where one server stands in a drain or a failover.
+// +kubebuilder:validation:Enum=Pending;Waiting;Moving;Moved;Gone;Skipped;Blocked;Failed
 type ServerOutcome string
 
 const (
@@ -114,6 +114,8 @@ const (
 	ServerMoved ServerOutcome = "Moved"
 	// ServerGone means that the server was deleted or shelved.
 	ServerGone ServerOutcome = "Gone"
+	// ServerSkipped means that a failover leaves the server on its host, as asked.
+	ServerSkipped ServerOutcome = "Skipped"
 	// ServerBlocked means that the server cannot be moved as it is.
 	ServerBlocked ServerOutcome = "Blocked"
 	// ServerFailed means that every attempt failed, or that the server arrived in ERROR.
@@ -126,6 +128,9 @@ func (o ServerOutcome) Left() bool { return o == ServerMoved || o == ServerGone 
 // Stuck reports whether the server needs a person.
 func (o ServerOutcome) Stuck() bool { return o == ServerBlocked || o == ServerFailed }
 
+// MaxServers is how many servers the status of an Eviction or a Failover can list.
+const MaxServers = 4096
+
 // ServerMove is the plan and the outcome for one server.
 type ServerMove struct {
 	// ID is the server's UUID.
@@ -134,6 +139,10 @@ type ServerMove struct {
 	// Name is the server's display name.
 	// +optional
 	Name string `json:"name,omitempty"`
+
+	// Project is the name of the server's project, or its ID if Keystone does not tell.
+	// +optional
+	Project string `json:"project,omitempty"`
 
 	// Outcome is where the server stands.
 	Outcome ServerOutcome `json:"outcome"`
@@ -229,6 +238,19 @@ type CopyProgress struct {
 	LowestDiskBytes *int64 `json:"lowestDiskBytes,omitempty"`
 }
 
+// ServiceReading is a host's compute service as Nova showed it.
+type ServiceReading struct {
+	// Up is whether nova-compute reports in.
+	Up bool `json:"up"`
+
+	// Enabled is whether Nova may put servers on the host.
+	Enabled bool `json:"enabled"`
+
+	// DisabledReason is the reason that Nova has for a disabled service.
+	// +optional
+	DisabledReason string `json:"disabledReason,omitempty"`
+}
+
 // EvictionStatus is the plan and the progress of a drain.
 type EvictionStatus struct {
 	meta.Status `json:",inline"`
@@ -248,6 +270,10 @@ type EvictionStatus struct {
 	// HypervisorID is the UUID of Nova's hypervisor.
 	// +optional
 	HypervisorID string `json:"hypervisorId,omitempty"`
+
+	// Service is what a dry run read from Nova.
+	// +optional
+	Service *ServiceReading `json:"service,omitempty"`
 
 	// Progress is the number of servers that have left and the number in all, as in 3/10.
 	// +optional

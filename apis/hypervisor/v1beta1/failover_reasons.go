@@ -8,27 +8,8 @@ const (
 	AutomaticLabel = "hypervisor.rackyard.io/automatic"
 )
 
-const (
-	// FenceableCondition is true while a Hypervisor's power may be cut through its BareMetalNode: the
-	// node is managed, reachable, claimed by this Hypervisor alone, and known to be this host.
-	FenceableCondition = "Fenceable"
-	// AutomaticFailoverCondition is true while a Fleet in mode Automatic watches for dead hosts.
-	AutomaticFailoverCondition = "AutomaticFailover"
-)
-
-// Reasons for the Fenceable condition.
-const (
-	// ReasonMatched means that the BMC reports the host's name.
-	ReasonMatched = "Matched"
-	// ReasonAttested means that a person vouched for the node.
-	ReasonAttested = "Attested"
-	// ReasonUnmatched means that nothing shows that the node is this host.
-	ReasonUnmatched = "Unmatched"
-	// ReasonOtherHost means that the BMC reports the name of another host.
-	ReasonOtherHost = "OtherHost"
-	// ReasonNodeNotControllable means that the node is missing, unmanaged or unreachable.
-	ReasonNodeNotControllable = "NodeNotControllable"
-)
+// AutomaticFailoverCondition is true while a Fleet in mode Automatic watches for dead hosts.
+const AutomaticFailoverCondition = "AutomaticFailover"
 
 // Reasons for the AutomaticFailover condition.
 const (
@@ -50,6 +31,8 @@ const (
 	ReasonHostUp = "HostUp"
 	// ReasonNoHostUp means that Nova hears from no host at all, so the fault is probably not this host's.
 	ReasonNoHostUp = "NoHostUp"
+	// ReasonNothingToRecover means that the host may be running its servers, and that none of them could be evacuated.
+	ReasonNothingToRecover = "NothingToRecover"
 	// ReasonFencing means that the BMC has yet to confirm that the host is off.
 	ReasonFencing = "Fencing"
 	// ReasonFenceFailed means that the BMC did not confirm that the host is off.
@@ -68,6 +51,8 @@ const (
 	ReasonRecovered = "Recovered"
 	// ReasonNeedsDataLoss means that evacuating the server could lose a disk.
 	ReasonNeedsDataLoss = "NeedsDataLoss"
+	// ReasonExcluded means that the Failover or its Fleet leaves the server out.
+	ReasonExcluded = "Excluded"
 	// ReasonEvacuationFailed means that Nova refused or failed the evacuation.
 	ReasonEvacuationFailed = "EvacuationFailed"
 	// ReasonMayRunElsewhere means that a move of the server was cut short, and may have left it running on its destination.

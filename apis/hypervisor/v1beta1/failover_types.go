@@ -10,6 +10,8 @@ import (
 // +kubebuilder:validation:XValidation:rule="(has(self.recover) && self.recover) || !(has(oldSelf.recover) && oldSelf.recover)",message="recover cannot be turned off; create a new Failover"
 // +kubebuilder:validation:XValidation:rule="!(has(self.force) && self.force) || has(self.startBefore)",message="force needs startBefore, so that applying the manifest again later cannot cut the power of a healthy host"
 // +kubebuilder:validation:XValidation:rule="has(self.reason) == has(oldSelf.reason) && (!has(self.reason) || self.reason == oldSelf.reason)",message="reason is immutable"
+// +kubebuilder:validation:XValidation:rule="!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be turned on afterwards"
+// +kubebuilder:validation:XValidation:rule="!(has(self.dryRun) && self.dryRun && has(self.recover) && self.recover)",message="recover has no dry run"
 type FailoverSpec struct {
 	// Hypervisor is the name of a Hypervisor, or its host's short or fully qualified name in Nova.
 	// +kubebuilder:validation:MinLength=1
@@ -22,7 +24,15 @@ type FailoverSpec struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Reason string `json:"reason,omitempty"`
 
-	// AllowDataLoss consents to evacuating servers with a root or ephemeral disk on the
+	// DryRun only reports the BMC's reading, and what would become of each server. Turning it off starts the Failover.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// Exclude picks servers that stay on the host, beside those that the Fleet excludes.
+	// +optional
+	Exclude *ServerSelector `json:"exclude,omitempty"`
+
+	// AllowDataLoss consents to evacuating all servers with a root or ephemeral disk on the
 	// host. Unless that disk is on shared storage, Nova makes it anew, from the image.
 	// +optional
 	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
@@ -31,8 +41,8 @@ type FailoverSpec struct {
 	// +optional
 	Consent *FailoverConsent `json:"consent,omitempty"`
 
-	// Force fences the host even if Nova still hears from it, or hears from no other host.
-	// It needs startBefore.
+	// Force fences the host even if Nova still hears from it or from no other host, or if
+	// none of its servers could be evacuated. It needs startBefore.
 	// +optional
 	Force bool `json:"force,omitempty"`
 
@@ -50,7 +60,7 @@ type FailoverSpec struct {
 	Recover bool `json:"recover,omitempty"`
 
 	// StartBefore is the time after which the host is never fenced.
-	// Without it the Failover has ten minutes from its creation.
+	// Without it the Failover has ten minutes from its creation, and does nothing if it is applied again unchanged.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
@@ -58,8 +68,21 @@ type FailoverSpec struct {
 	StartBefore *metav1.Time `json:"startBefore,omitempty"`
 }
 
-// FailoverConsent holds a person's decisions about single servers. Each list has servers' UUIDs.
+// FailoverConsent holds a person's decisions about single servers, by UUID, and about projects.
 type FailoverConsent struct {
+	// DataLoss are servers whose local disks Nova may make anew.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=4096
+	// +kubebuilder:validation:items:Pattern=`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`
+	DataLoss []string `json:"dataLoss,omitempty"`
+
+	// DataLossProjects are projects for all of whose servers that holds.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=1024
+	DataLossProjects []ProjectID `json:"dataLossProjects,omitempty"`
+
 	// CleanedUp are servers whose move was cut short, and for which a person has done what the status
 	// asks. No copy of them is on the move's destination. Port bindings and volume attachments
 	// that the operator cannot read are taken to be in order.
@@ -79,19 +102,21 @@ type FailoverConsent struct {
 }
 
 // FailoverPhase sums up a Failover.
-// +kubebuilder:validation:Enum=Pending;Fencing;Evacuating;Blocked;Succeeded;Recovering;Recovered;Failed
+// +kubebuilder:validation:Enum=Pending;Planned;Fencing;Evacuating;Blocked;Succeeded;Recovering;Recovered;Failed
 type FailoverPhase string
 
 const (
 	// FailoverPending means that nothing has changed yet.
 	FailoverPending FailoverPhase = "Pending"
+	// FailoverPlanned means that a dry run has reported its plan.
+	FailoverPlanned FailoverPhase = "Planned"
 	// FailoverFencing means that the host's power is being cut.
 	FailoverFencing FailoverPhase = "Fencing"
 	// FailoverEvacuating means that the host is off, and that its servers are being rebuilt elsewhere.
 	FailoverEvacuating FailoverPhase = "Evacuating"
 	// FailoverBlocked means that the servers that are left need a person. The Failover goes on once that is resolved.
 	FailoverBlocked FailoverPhase = "Blocked"
-	// FailoverSucceeded means that every server is elsewhere, in its old power state. The host stays fenced.
+	// FailoverSucceeded means that every server but the excluded ones is elsewhere, in its old power state. The host stays fenced.
 	FailoverSucceeded FailoverPhase = "Succeeded"
 	// FailoverRecovering means that the host is on its way back into service.
 	FailoverRecovering FailoverPhase = "Recovering"
@@ -120,6 +145,18 @@ type ServerEvacuation struct {
 	// Name is the server's display name.
 	// +optional
 	Name string `json:"name,omitempty"`
+
+	// Project is the name of the server's project, or its ID if Keystone does not tell.
+	// +optional
+	Project string `json:"project,omitempty"`
+
+	// ProjectID is the ID of the server's project.
+	// +optional
+	ProjectID string `json:"projectId,omitempty"`
+
+	// LosesData is set if evacuating the server makes a disk anew, unless that is on shared storage which the Fleet does not declare.
+	// +optional
+	LosesData bool `json:"losesData,omitempty"`
 
 	// Outcome is where the server stands. It is Moved only once its power state is restored.
 	Outcome ServerOutcome `json:"outcome"`
@@ -175,6 +212,10 @@ type FailoverStatus struct {
 	// +optional
 	BareMetalNode string `json:"bareMetalNode,omitempty"`
 
+	// HostPower is what the BMC showed when the Failover was planned: On, Off or Unknown, as a rule.
+	// +optional
+	HostPower string `json:"hostPower,omitempty"`
+
 	// FenceTime is when the BMC last confirmed, on request, that the host is off.
 	// +optional
 	FenceTime *metav1.Time `json:"fenceTime,omitempty"`
@@ -194,7 +235,7 @@ type FailoverStatus struct {
 	// +kubebuilder:validation:MaxItems=4096
 	Servers []ServerEvacuation `json:"servers,omitempty"`
 
-	// Heartbeat is the last sign of life from before the host was powered on again.
+	// Heartbeat is the last sign of life from before the Failover was asked for and, later, from before the host was powered on again.
 	// +optional
 	Heartbeat *Heartbeat `json:"heartbeat,omitempty"`
 

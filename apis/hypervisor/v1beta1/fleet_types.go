@@ -10,6 +10,10 @@ import (
 // FleetLabel names the Fleet that made a Hypervisor.
 const FleetLabel = "hypervisor.rackyard.io/fleet"
 
+// InstanceHAGoneAnnotation on a Fleet states that an instance-HA service which its spec no longer names is turned off,
+// and so need not be told to leave the hosts alone.
+const InstanceHAGoneAnnotation = "hypervisor.rackyard.io/instance-ha-gone"
+
 // DegradedCondition is on a Fleet that works, but not for all of its hosts or in every case. It is absent otherwise.
 const DegradedCondition = "Degraded"
 
@@ -29,6 +33,8 @@ const (
 	ReasonCellDown = "CellDown"
 	// ReasonRoleMissing means that the Fleet's user lacks a Keystone role that some of the work needs.
 	ReasonRoleMissing = "RoleMissing"
+	// ReasonDuplicateFleet means that an older Fleet has one of this Fleet's hosts.
+	ReasonDuplicateFleet = "DuplicateFleet"
 	// ReasonFleetNotReady means that an object's Fleet is missing or cannot reach its cloud.
 	ReasonFleetNotReady = "FleetNotReady"
 )
@@ -145,6 +151,13 @@ type FleetStatus struct {
 	// HostsEnabled is the number of hosts that accept new servers.
 	// +optional
 	HostsEnabled int32 `json:"hostsEnabled"`
+
+	// DownHosts has the hosts that are down while failover is in mode Automatic.
+	// +optional
+	// +listType=map
+	// +listMapKey=host
+	// +kubebuilder:validation:MaxItems=100
+	DownHosts []DownHost `json:"downHosts,omitempty"`
 
 	// Ledger records who holds which host. If it is lost, it is rebuilt from the
 	// reasons for which Nova's services are disabled; no host is granted until then.

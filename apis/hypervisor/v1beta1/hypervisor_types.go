@@ -48,6 +48,8 @@ const (
 // +kubebuilder:validation:XValidation:rule="!has(self.maintenance) || self.maintenance != 'manual' || (has(self.maintenanceReason) && size(self.maintenanceReason) > 0)",message="maintenance: manual needs a maintenanceReason"
 // +kubebuilder:validation:XValidation:rule="!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested) || has(self.bareMetalNodeRef)",message="bareMetalNodeAttested needs the bareMetalNodeRef that it vouches for"
 // +kubebuilder:validation:XValidation:rule="!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested && has(oldSelf.bareMetalNodeAttested) && oldSelf.bareMetalNodeAttested) || !has(self.bareMetalNodeRef) || self.bareMetalNodeRef == oldSelf.bareMetalNodeRef",message="bareMetalNodeAttested vouches for the old bareMetalNodeRef: turn it off with this change, check the new node, and turn it on again"
+// +kubebuilder:validation:XValidation:rule="!(has(self.dataPlaneNodeAttested) && self.dataPlaneNodeAttested) || has(self.dataPlaneNodeRef)",message="dataPlaneNodeAttested needs a dataPlaneNodeRef"
+// +kubebuilder:validation:XValidation:rule="!(has(self.dataPlaneNodeAttested) && self.dataPlaneNodeAttested && has(oldSelf.dataPlaneNodeAttested) && oldSelf.dataPlaneNodeAttested) || !has(self.dataPlaneNodeRef) || self.dataPlaneNodeRef == oldSelf.dataPlaneNodeRef",message="dataPlaneNodeAttested is about the old dataPlaneNodeRef: turn it off with this change, check the new node, and turn it on again"
 type HypervisorSpec struct {
 	// FleetRef names the Fleet that the host belongs to.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="fleetRef is immutable"
@@ -67,7 +69,12 @@ type HypervisorSpec struct {
 	// +optional
 	DataPlaneNodeRef *meta.LocalObjectReference `json:"dataPlaneNodeRef,omitempty"`
 
-	// BareMetalNodeRef names the host's BareMetalNode. The Hypervisor claims it,
+	// DataPlaneNodeAttested states that the OpenStackDataPlaneNode is this host, where neither the
+	// machine's host name nor its compute_id shows that. If that is wrong, a rollout patches another server.
+	// +optional
+	DataPlaneNodeAttested bool `json:"dataPlaneNodeAttested,omitempty"`
+
+	// BareMetalNodeRef names the host's BareMetalNode. The Hypervisor claims it once Nova has the host,
 	// and rollouts and failovers control the host's power through it.
 	// +optional
 	BareMetalNodeRef *meta.LocalObjectReference `json:"bareMetalNodeRef,omitempty"`
@@ -231,6 +238,8 @@ type HypervisorStatus struct {
 // +kubebuilder:printcolumn:name="Enabled",type=boolean,JSONPath=`.status.enabled`
 // +kubebuilder:printcolumn:name="Servers",type=integer,JSONPath=`.status.servers`
 // +kubebuilder:printcolumn:name="Held By",type=string,JSONPath=`.status.heldBy`
+// +kubebuilder:printcolumn:name="Fenceable",type=string,JSONPath=`.status.conditions[?(@.type=="Fenceable")].status`
+// +kubebuilder:printcolumn:name="Patchable",type=string,JSONPath=`.status.conditions[?(@.type=="Patchable")].status`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`,priority=1
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -247,6 +256,17 @@ type Hypervisor struct {
 
 // CommonStatus returns the part of the status that every kind has.
 func (h *Hypervisor) CommonStatus() *meta.Status { return &h.Status.Status }
+
+// HostNames returns the names that Nova has for the host.
+func (h *Hypervisor) HostNames() []string {
+	return []string{h.Status.Host, h.Status.HypervisorHostname}
+}
+
+// UnexpectedlyDown reports whether the host is down although it has servers, or may get some. A planned reboot has neither.
+func (h *Hypervisor) UnexpectedlyDown() bool {
+	s := h.Status
+	return s.State == HostDown && (s.Enabled != nil && *s.Enabled || s.Servers != nil && *s.Servers > 0)
+}
 
 // HypervisorList is a list of Hypervisors.
 //

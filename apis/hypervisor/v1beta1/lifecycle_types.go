@@ -150,6 +150,14 @@ type InstanceHAStatus struct {
 
 	// URL is where the service was told.
 	URL string `json:"url"`
+
+	// CredentialsSecret names the Secret with which it was told. It is needed once more when the Fleet drops the service.
+	// +optional
+	CredentialsSecret string `json:"credentialsSecret,omitempty"`
+
+	// Unconfirmed is set while the outcome of a call is unknown. Enabled is then true, to be safe.
+	// +optional
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // InstanceHA is an outside service that is told which hosts it may fail over.

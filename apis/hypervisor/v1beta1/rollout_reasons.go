@@ -4,6 +4,8 @@ package v1beta1
 const (
 	// ReasonNoHostsSelected means that the selector matches none of the Fleet's Hypervisors.
 	ReasonNoHostsSelected = "NoHostsSelected"
+	// ReasonServiceUnusable means that one of the services does not exist, or is not Ready.
+	ReasonServiceUnusable = "ServiceUnusable"
 	// ReasonRolling means that hosts are under way.
 	ReasonRolling = "Rolling"
 	// ReasonOutsideWindow means that the next host waits for a maintenance window.
@@ -20,6 +22,10 @@ const (
 	ReasonNoReserve = "NoReserve"
 	// ReasonDataPlaneNodeMissing means that the Hypervisor has no dataPlaneNodeRef to run services through.
 	ReasonDataPlaneNodeMissing = "DataPlaneNodeMissing"
+	// ReasonNotPatchable means that the Hypervisor's Patchable condition is not true.
+	ReasonNotPatchable = "NotPatchable"
+	// ReasonNotStarted means that the patch or the reboot failed before it changed anything, so the host is back in service.
+	ReasonNotStarted = "NotStarted"
 	// ReasonPatchFailed means that a service failed on the host.
 	ReasonPatchFailed = "PatchFailed"
 	// ReasonRebootFailed means that the BMC did not show the host off and on again.

@@ -1,7 +1,10 @@
 package v1beta1
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/rackyard/rackyard/apis/meta"
@@ -20,6 +23,22 @@ type HypervisorRolloutSpec struct {
 	// Selector picks the Fleet's Hypervisors by label; `{}` picks all. Until the
 	// rollout has succeeded, hosts join it and leave it as their labels change.
 	Selector metav1.LabelSelector `json:"selector"`
+
+	// Hypervisors narrows the selection to the Hypervisors of these names, all of which must exist.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	Hypervisors []string `json:"hypervisors,omitempty"`
+
+	// Zones narrows the selection to the hosts in these availability zones.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=255
+	Zones []string `json:"zones,omitempty"`
 
 	// Services names the OpenStackDataPlaneServices to run on each drained host, in order.
 	// +optional
@@ -112,12 +131,19 @@ type HypervisorRolloutSpec struct {
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 
-	// StartBefore is the time after which the rollout never starts its first host. Without it there is no deadline.
+	// StartBefore is the time after which the rollout never starts its first host.
+	// Without it there is no deadline, and the rollout does nothing if it is applied again unchanged.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Format=date-time
 	// +kubebuilder:validation:Pattern=`^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	StartBefore *metav1.Time `json:"startBefore,omitempty"`
+}
+
+// Selects reports whether the rollout covers a Hypervisor of its Fleet. selector is the parsed form of Selector.
+func (s *HypervisorRolloutSpec) Selects(hv *Hypervisor, selector labels.Selector) bool {
+	return selector.Matches(labels.Set(hv.Labels)) &&
+		(len(s.Hypervisors) == 0 || slices.Contains(s.Hypervisors, hv.Name)) && (len(s.Zones) == 0 || slices.Contains(s.Zones, hv.Status.Zone))
 }
 
 // TopologyLimit bounds the hosts that are out of service among those that share a label's value.
@@ -206,6 +232,9 @@ const (
 	RolloutHostFailed RolloutHostPhase = "Failed"
 )
 
+// MaxRolloutHosts is how many hosts the status of a rollout can list.
+const MaxRolloutHosts = 5000
+
 // RolloutHost is one host's part in a rollout.
 type RolloutHost struct {
 	// Name is the Hypervisor's name.
@@ -238,6 +267,11 @@ type RolloutHost struct {
 	// Such a host is never returned to service.
 	// +optional
 	Unverified bool `json:"unverified,omitempty"`
+
+	// WasVerified is set while the host was sound when this attempt began, and no service or reboot is known to have run.
+	// If a request then fails before it changes anything, the host is returned to service.
+	// +optional
+	WasVerified bool `json:"wasVerified,omitempty"`
 
 	// Request names the Eviction, OpenStackDataPlaneDeployment or PowerAction of this phase.
 	// +optional

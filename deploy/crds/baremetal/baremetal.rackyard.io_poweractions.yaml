@@ -129,8 +129,8 @@ spec:
               startBefore:
                 description: |-
                   StartBefore is the time after which the action never starts. Without it
-                  the action has ten minutes from its creation, so a manifest that is applied
-                  anew acts again.
+                  the action has ten minutes from its creation, and does nothing if it is
+                  applied again unchanged.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string

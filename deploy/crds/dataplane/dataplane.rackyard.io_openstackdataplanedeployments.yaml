@@ -122,6 +122,32 @@ spec:
                   dryRun runs Ansible in check mode and reports what would change. It has no
                   canary, and failures don't end it.
                 type: boolean
+              expectedMachine:
+                description: expectedMachine stops each service before its first task,
+                  unless the machine has every value that is set here.
+                properties:
+                  computeId:
+                    description: computeId is the UUID in Nova's compute_id file.
+                    maxLength: 255
+                    type: string
+                  hostName:
+                    description: hostName is the kernel's host name.
+                    maxLength: 255
+                    type: string
+                  serialNumber:
+                    description: serialNumber is the system's serial number in SMBIOS.
+                    maxLength: 255
+                    type: string
+                  uuid:
+                    description: uuid is the system's UUID in SMBIOS.
+                    maxLength: 255
+                    type: string
+                type: object
+              identify:
+                description: |-
+                  identify makes a dry run read only which machine each host is, into its Node's status.
+                  It runs no service, and pins no host key.
+                type: boolean
               nodes:
                 description: nodes names Nodes. They go first, in this order.
                 items:
@@ -190,8 +216,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               startBefore:
-                description: startBefore is the time after which the run never starts.
-                  Without it there is no deadline.
+                description: |-
+                  startBefore is the time after which the run never starts. Without it there is no
+                  deadline, and the Deployment does nothing if it is applied again unchanged.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -245,6 +272,18 @@ spec:
             - message: startBefore is immutable
               rule: 'has(self.startBefore) ? has(oldSelf.startBefore) && self.startBefore
                 == oldSelf.startBefore : !has(oldSelf.startBefore)'
+            - message: identify is immutable
+              rule: (has(self.identify) && self.identify) == (has(oldSelf.identify)
+                && oldSelf.identify)
+            - message: identify needs dryRun, and runs no service
+              rule: '!(has(self.identify) && self.identify) || (has(self.dryRun) &&
+                self.dryRun && !has(self.servicesOverride))'
+            - message: expectedMachine is immutable
+              rule: 'has(self.expectedMachine) ? has(oldSelf.expectedMachine) && self.expectedMachine
+                == oldSelf.expectedMachine : !has(oldSelf.expectedMachine)'
+            - message: expectedMachine needs exactly one node, and no role
+              rule: '!has(self.expectedMachine) || (has(self.nodes) && size(self.nodes)
+                == 1 && !has(self.roles))'
           status:
             default:
               observedGeneration: -1
@@ -425,6 +464,10 @@ spec:
                         the host. Gathering facts is none.
                       format: int32
                       type: integer
+                    untouched:
+                      description: untouched is true if the host failed before the
+                        first task of its first service.
+                      type: boolean
                   required:
                   - node
                   - phase

@@ -1416,6 +1416,38 @@ spec:
                   annotation that was last acted on.
                 maxLength: 256
                 type: string
+              machine:
+                description: machine is what the machine said of itself in the last
+                  run. A change of address or a reinstall clears it.
+                properties:
+                  computeId:
+                    description: computeId is the UUID in Nova's compute_id file.
+                    maxLength: 255
+                    type: string
+                  error:
+                    description: error is why a machine that was never identified
+                      could not be read.
+                    maxLength: 512
+                    type: string
+                  hostName:
+                    description: hostName is the kernel's host name.
+                    maxLength: 255
+                    type: string
+                  serialNumber:
+                    description: serialNumber is the system's serial number in SMBIOS.
+                    maxLength: 255
+                    type: string
+                  time:
+                    description: time is when it was tried.
+                    format: date-time
+                    type: string
+                  uuid:
+                    description: uuid is the system's UUID in SMBIOS.
+                    maxLength: 255
+                    type: string
+                required:
+                - time
+                type: object
               observedGeneration:
                 description: |-
                   observedGeneration is the generation of the spec that the status describes,

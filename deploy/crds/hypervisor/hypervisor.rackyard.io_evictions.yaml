@@ -376,8 +376,13 @@ spec:
                       - Moving
                       - Moved
                       - Gone
+                      - Skipped
                       - Blocked
                       - Failed
+                      type: string
+                    project:
+                      description: Project is the name of the server's project, or
+                        its ID if Keystone does not tell.
                       type: string
                     reason:
                       description: Reason is the cause of an outcome other than Moved,
@@ -396,6 +401,23 @@ spec:
                 x-kubernetes-list-map-keys:
                 - id
                 x-kubernetes-list-type: map
+              service:
+                description: Service is what a dry run read from Nova.
+                properties:
+                  disabledReason:
+                    description: DisabledReason is the reason that Nova has for a
+                      disabled service.
+                    type: string
+                  enabled:
+                    description: Enabled is whether Nova may put servers on the host.
+                    type: boolean
+                  up:
+                    description: Up is whether nova-compute reports in.
+                    type: boolean
+                required:
+                - enabled
+                - up
+                type: object
               startTime:
                 description: StartTime is when the Eviction got the host.
                 format: date-time

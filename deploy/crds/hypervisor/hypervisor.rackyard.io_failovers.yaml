@@ -74,7 +74,7 @@ spec:
             properties:
               allowDataLoss:
                 description: |-
-                  AllowDataLoss consents to evacuating servers with a root or ephemeral disk on the
+                  AllowDataLoss consents to evacuating all servers with a root or ephemeral disk on the
                   host. Unless that disk is on shared storage, Nova makes it anew, from the image.
                 type: boolean
               consent:
@@ -92,6 +92,26 @@ spec:
                     maxItems: 4096
                     type: array
                     x-kubernetes-list-type: set
+                  dataLoss:
+                    description: DataLoss are servers whose local disks Nova may make
+                      anew.
+                    items:
+                      pattern: ^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$
+                      type: string
+                    maxItems: 4096
+                    type: array
+                    x-kubernetes-list-type: set
+                  dataLossProjects:
+                    description: DataLossProjects are projects for all of whose servers
+                      that holds.
+                    items:
+                      description: ProjectID is the ID of a Keystone project. A name
+                        is refused, since it would match nothing.
+                      pattern: ^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: set
                   erase:
                     description: |-
                       Erase are servers that the host may erase when it is recovered. A starting nova-compute destroys each
@@ -103,10 +123,36 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              dryRun:
+                description: DryRun only reports the BMC's reading, and what would
+                  become of each server. Turning it off starts the Failover.
+                type: boolean
+              exclude:
+                description: Exclude picks servers that stay on the host, beside those
+                  that the Fleet excludes.
+                properties:
+                  metadata:
+                    additionalProperties:
+                      type: string
+                    description: Metadata picks the servers that have any of these
+                      keys with its value, in any letter case.
+                    maxProperties: 64
+                    type: object
+                  projects:
+                    description: Projects picks all servers of these projects.
+                    items:
+                      description: ProjectID is the ID of a Keystone project. A name
+                        is refused, since it would match nothing.
+                      pattern: ^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               force:
                 description: |-
-                  Force fences the host even if Nova still hears from it, or hears from no other host.
-                  It needs startBefore.
+                  Force fences the host even if Nova still hears from it or from no other host, or if
+                  none of its servers could be evacuated. It needs startBefore.
                 type: boolean
               hypervisor:
                 description: Hypervisor is the name of a Hypervisor, or its host's
@@ -138,7 +184,7 @@ spec:
               startBefore:
                 description: |-
                   StartBefore is the time after which the host is never fenced.
-                  Without it the Failover has ten minutes from its creation.
+                  Without it the Failover has ten minutes from its creation, and does nothing if it is applied again unchanged.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -155,6 +201,11 @@ spec:
             - message: reason is immutable
               rule: has(self.reason) == has(oldSelf.reason) && (!has(self.reason)
                 || self.reason == oldSelf.reason)
+            - message: dryRun cannot be turned on afterwards
+              rule: '!(has(self.dryRun) && self.dryRun) || (has(oldSelf.dryRun) &&
+                oldSelf.dryRun)'
+            - message: recover has no dry run
+              rule: '!(has(self.dryRun) && self.dryRun && has(self.recover) && self.recover)'
           status:
             default:
               observedGeneration: -1
@@ -245,8 +296,8 @@ spec:
                 description: Fleet is the Fleet that the host belongs to.
                 type: string
               heartbeat:
-                description: Heartbeat is the last sign of life from before the host
-                  was powered on again.
+                description: Heartbeat is the last sign of life from before the Failover
+                  was asked for and, later, from before the host was powered on again.
                 properties:
                   novaTime:
                     description: NovaTime is the service's updated_at, by Nova's clock.
@@ -261,6 +312,10 @@ spec:
                 type: object
               host:
                 description: Host is the name of the host's nova-compute service.
+                type: string
+              hostPower:
+                description: 'HostPower is what the BMC showed when the Failover was
+                  planned: On, Off or Unknown, as a rule.'
                 type: string
               lastHandledReconcileAt:
                 description: |-
@@ -278,6 +333,7 @@ spec:
                 description: Phase sums up the Failover.
                 enum:
                 - Pending
+                - Planned
                 - Fencing
                 - Evacuating
                 - Blocked
@@ -378,6 +434,11 @@ spec:
                     id:
                       description: ID is the server's UUID.
                       type: string
+                    losesData:
+                      description: LosesData is set if evacuating the server makes
+                        a disk anew, unless that is on shared storage which the Fleet
+                        does not declare.
+                      type: boolean
                     message:
                       description: Message explains the reason and gives the remedy.
                         For a server that has moved, it says what is not as it was.
@@ -394,6 +455,7 @@ spec:
                       - Moving
                       - Moved
                       - Gone
+                      - Skipped
                       - Blocked
                       - Failed
                       type: string
@@ -405,6 +467,13 @@ spec:
                       - Running
                       - Paused
                       - Stopped
+                      type: string
+                    project:
+                      description: Project is the name of the server's project, or
+                        its ID if Keystone does not tell.
+                      type: string
+                    projectId:
+                      description: ProjectID is the ID of the server's project.
                       type: string
                     reason:
                       description: Reason is the cause of an outcome other than Moved,

@@ -99,6 +99,39 @@ spec:
                     description: AllowDataLoss lets automatic failovers rebuild servers
                       with local disks from their images.
                     type: boolean
+                  dataLossProjects:
+                    description: DataLossProjects lets automatic failovers do that
+                      to the servers of these projects only.
+                    items:
+                      description: ProjectID is the ID of a Keystone project. A name
+                        is refused, since it would match nothing.
+                      pattern: ^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: set
+                  exclude:
+                    description: Exclude picks servers that no Failover evacuates,
+                      such as those that another service replaces.
+                    properties:
+                      metadata:
+                        additionalProperties:
+                          type: string
+                        description: Metadata picks the servers that have any of these
+                          keys with its value, in any letter case.
+                        maxProperties: 64
+                        type: object
+                      projects:
+                        description: Projects picks all servers of these projects.
+                        items:
+                          description: ProjectID is the ID of a Keystone project.
+                            A name is refused, since it would match nothing.
+                          pattern: ^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$
+                          type: string
+                        maxItems: 1024
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
                   gracePeriod:
                     default: 2m0s
                     description: GracePeriod is how long a host must be seen dead,
@@ -127,12 +160,29 @@ spec:
                   probePort:
                     description: |-
                       ProbePort is a TCP port, such as 22, on the address that Nova has for each host. Silence there
-                      is a second sign of death, beside a BMC that shows the power off and a kubelet that is silent.
+                      is a second sign of death, beside a BMC that shows the power off and a kubelet that is silent,
+                      if the port answered while the host was up.
                       Any answer, even a refusal, shows that the host lives.
                     format: int32
                     maximum: 65535
                     minimum: 1
                     type: integer
+                  sharedStorage:
+                    description: SharedStorage spares Failovers the consent to data
+                      loss.
+                    properties:
+                      aggregates:
+                        description: |-
+                          Aggregates names host aggregates, each of whose hosts share storage with each other. A server with
+                          such a disk is evacuated only within its aggregate. Without any, all hosts share the same storage.
+                        items:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: set
+                    type: object
                 type: object
               instanceHA:
                 description: InstanceHA is the outside service that recovers dead
@@ -486,6 +536,28 @@ spec:
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
+                x-kubernetes-list-type: map
+              downHosts:
+                description: DownHosts has the hosts that are down while failover
+                  is in mode Automatic.
+                items:
+                  description: DownHost is a host that Nova does not hear from.
+                  properties:
+                    host:
+                      description: Host is the name of the compute service.
+                      type: string
+                    message:
+                      description: Message says what automatic failover does about
+                        it, or why nothing.
+                      type: string
+                  required:
+                  - host
+                  - message
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - host
                 x-kubernetes-list-type: map
               hosts:
                 description: Hosts is the number of Nova compute hosts.

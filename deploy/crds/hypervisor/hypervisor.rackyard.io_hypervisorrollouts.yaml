@@ -119,6 +119,16 @@ spec:
                   ForceComplete consents to forcing a server's last attempt at live migration to complete if it
                   stalls. Nova then switches to post-copy if that is permitted, and else pauses the server until it is copied.
                 type: boolean
+              hypervisors:
+                description: Hypervisors narrows the selection to the Hypervisors
+                  of these names, all of which must exist.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: set
               maxFailures:
                 description: MaxFailures is how many hosts may fail before no further
                   host is started.
@@ -221,8 +231,9 @@ spec:
                 - message: must be a positive duration of at most 8760h, such as 30m
                   rule: duration(self) > duration('0s') && duration(self) <= duration('8760h')
               startBefore:
-                description: StartBefore is the time after which the rollout never
-                  starts its first host. Without it there is no deadline.
+                description: |-
+                  StartBefore is the time after which the rollout never starts its first host.
+                  Without it there is no deadline, and the rollout does nothing if it is applied again unchanged.
                 format: date-time
                 pattern: ^[0-9-]{10}T[0-9:]{8}(\.[0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
@@ -311,6 +322,16 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              zones:
+                description: Zones narrows the selection to the hosts in these availability
+                  zones.
+                items:
+                  maxLength: 255
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
             required:
             - fleetRef
             - selector
@@ -507,6 +528,11 @@ spec:
                       description: |-
                         Unverified is set from the first service or reboot until the host has passed its checks.
                         Such a host is never returned to service.
+                      type: boolean
+                    wasVerified:
+                      description: |-
+                        WasVerified is set while the host was sound when this attempt began, and no service or reboot is known to have run.
+                        If a request then fails before it changes anything, the host is returned to service.
                       type: boolean
                   required:
                   - name

@@ -40,6 +40,12 @@ spec:
     - jsonPath: .status.heldBy
       name: Held By
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Fenceable")].status
+      name: Fenceable
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Patchable")].status
+      name: Patchable
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -98,7 +104,7 @@ spec:
                 type: boolean
               bareMetalNodeRef:
                 description: |-
-                  BareMetalNodeRef names the host's BareMetalNode. The Hypervisor claims it,
+                  BareMetalNodeRef names the host's BareMetalNode. The Hypervisor claims it once Nova has the host,
                   and rollouts and failovers control the host's power through it.
                 properties:
                   name:
@@ -120,6 +126,11 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
+              dataPlaneNodeAttested:
+                description: |-
+                  DataPlaneNodeAttested states that the OpenStackDataPlaneNode is this host, where neither the
+                  machine's host name nor its compute_id shows that. If that is wrong, a rollout patches another server.
+                type: boolean
               dataPlaneNodeRef:
                 description: |-
                   DataPlaneNodeRef names the OpenStackDataPlaneNode that configures the host.
@@ -220,6 +231,14 @@ spec:
               rule: '!(has(self.bareMetalNodeAttested) && self.bareMetalNodeAttested
                 && has(oldSelf.bareMetalNodeAttested) && oldSelf.bareMetalNodeAttested)
                 || !has(self.bareMetalNodeRef) || self.bareMetalNodeRef == oldSelf.bareMetalNodeRef'
+            - message: dataPlaneNodeAttested needs a dataPlaneNodeRef
+              rule: '!(has(self.dataPlaneNodeAttested) && self.dataPlaneNodeAttested)
+                || has(self.dataPlaneNodeRef)'
+            - message: 'dataPlaneNodeAttested is about the old dataPlaneNodeRef: turn
+                it off with this change, check the new node, and turn it on again'
+              rule: '!(has(self.dataPlaneNodeAttested) && self.dataPlaneNodeAttested
+                && has(oldSelf.dataPlaneNodeAttested) && oldSelf.dataPlaneNodeAttested)
+                || !has(self.dataPlaneNodeRef) || self.dataPlaneNodeRef == oldSelf.dataPlaneNodeRef'
           status:
             default:
               observedGeneration: -1
@@ -321,9 +340,17 @@ spec:
                 description: InstanceHA is what the instance-HA service last accepted
                   for the host.
                 properties:
+                  credentialsSecret:
+                    description: CredentialsSecret names the Secret with which it
+                      was told. It is needed once more when the Fleet drops the service.
+                    type: string
                   enabled:
                     description: Enabled is whether the service may fail the host
                       over.
+                    type: boolean
+                  unconfirmed:
+                    description: Unconfirmed is set while the outcome of a call is
+                      unknown. Enabled is then true, to be safe.
                     type: boolean
                   url:
                     description: URL is where the service was told.

@@ -35,14 +35,9 @@ func (a *app) connectCommand() *cobra.Command {
 			}
 			fmt.Fprintf(a.ErrOut, "Using cloud %q from %s\n", cloud.Name, cloud.Origin)
 			name := cmp.Or(strings.ToLower(strings.Join(args, "")), names.Label(strings.ToLower(cloud.Name)))
-			fleet, err := a.storeFleet(ctx, name, cloud)
+			fleet, err := a.connectFleet(ctx, flags, name, cloud)
 			if err != nil {
 				return err
-			}
-			if flags.wait {
-				if err := a.awaitHosts(ctx, flags, fleet); err != nil {
-					return err
-				}
 			}
 			err = a.follow(ctx, followFlags{}, fleet)
 			if v, ok := warning(fleet); ok && hasEnded(fleet) {
@@ -56,6 +51,42 @@ func (a *app) connectCommand() *cobra.Command {
 	cmd.Flags().StringVar(&source.File, "clouds-file", "", "the clouds.yaml to read (default: where the openstack CLI looks)")
 	cmd.Flags().StringVar(&source.Region, "region", "", "the region (default: $OS_REGION_NAME, or the entry's)")
 	return cmd
+}
+
+// connectFleet leaves no second Fleet for a region behind.
+func (a *app) connectFleet(ctx context.Context, flags followFlags, name string, cloud cloudconfig.Cloud) (*hypervisorv1.Fleet, error) {
+	const remedy = "to store new credentials, run connect with that Fleet's name"
+	fleets, err := list[hypervisorv1.Fleet](ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	isNew := named(fleets, name) == nil
+	if twin := first(fleets, func(other *hypervisorv1.Fleet) bool { return isNew && a.connectsTo(ctx, other, cloud) }); twin != nil {
+		return nil, fail(exitBadInput, "Fleet %q already has this region, and a region takes one Fleet: %s", twin.Name, remedy)
+	}
+	fleet, err := a.storeFleet(ctx, name, cloud)
+	if err != nil || !flags.wait {
+		return fleet, err
+	}
+	if err := a.awaitHosts(ctx, flags, fleet); err != nil {
+		return nil, err
+	}
+	// Only the operator knows a cloud under another address, or from another namespace.
+	if v := assess(fleet); isNew && v.Reason == hypervisorv1.ReasonDuplicateFleet {
+		a.discard(ctx, fleet)
+		a.discard(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: a.namespace, Name: fleet.Spec.CredentialsRef.Name}})
+		cause, _, _ := strings.Cut(v.Message, ", so ")
+		return nil, fail(exitBadInput, "%s, and a region takes one Fleet: %s", cause, remedy)
+	}
+	return fleet, nil
+}
+
+// connectsTo reports whether connect has made a Fleet for this very address and region.
+func (a *app) connectsTo(ctx context.Context, fleet *hypervisorv1.Fleet, cloud cloudconfig.Cloud) bool {
+	secret := &corev1.Secret{}
+	return fleet.Labels[managedByLabel] == pluginName && fleet.Spec.Region == "" &&
+		a.client.Get(ctx, client.ObjectKey{Namespace: fleet.Namespace, Name: fleet.Spec.CredentialsRef.Name}, secret) == nil &&
+		cloud.SameRegionAs(secret.Data["clouds.yaml"]) == nil
 }
 
 func (a *app) storeFleet(ctx context.Context, name string, cloud cloudconfig.Cloud) (*hypervisorv1.Fleet, error) {

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,9 +9,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 )
 
 func (a *app) deployCommand() *cobra.Command {
@@ -40,9 +45,12 @@ func (a *app) deployCommand() *cobra.Command {
 			if outdated {
 				spec.Scope = dataplanev1.ScopeOutdated
 			}
-			question := fmt.Sprintf("Run Ansible on %s?", strings.Join(namesOf(targets), ", "))
-			if spec.DryRun {
-				question = ""
+			if err := a.requireServices(ctx, flags, spec.ServicesOverride); err != nil {
+				return err
+			}
+			question, err := a.deployQuestion(ctx, spec)
+			if err != nil {
+				return err
 			}
 			deployment := &dataplanev1.OpenStackDataPlaneDeployment{
 				ObjectMeta: metaFor(targets[0], uniqueName("deploy", targets[0].GetName())), Spec: spec,
@@ -59,6 +67,55 @@ func (a *app) deployCommand() *cobra.Command {
 	cmd.Flags().StringVar(&spec.AnsibleSkipTags, "skip-tags", "", "skip the tasks with these Ansible tags")
 	cmd.Flags().StringVar(&spec.AnsibleLimit, "limit", "", "run only on the hosts that match this Ansible pattern")
 	return cmd
+}
+
+func (a *app) deployQuestion(ctx context.Context, spec dataplanev1.OpenStackDataPlaneDeploymentSpec) (string, error) {
+	if spec.DryRun {
+		return "", nil
+	}
+	what := cmp.Or(strings.Join(spec.ServicesOverride, ", "), "Ansible")
+	question := fmt.Sprintf("Run %s on %s?", what, some(slices.Concat(spec.Nodes, spec.Roles)))
+
+	nodes, err := list[dataplanev1.OpenStackDataPlaneNode](ctx, a)
+	if err != nil {
+		return "", err
+	}
+	hypervisors, err := listInstalled[hypervisorv1.Hypervisor](ctx, a)
+	if apierrors.IsForbidden(err) {
+		return "No host is drained first. " + question, nil
+	}
+	nodes = slices.DeleteFunc(nodes, func(node *dataplanev1.OpenStackDataPlaneNode) bool {
+		return !slices.Contains(spec.Nodes, node.Name) && !slices.Contains(spec.Roles, node.Spec.Role)
+	})
+	targets := sets.New(namesOf(nodes)...)
+	var occupied []string
+	servers := 0
+	for _, hv := range hypervisors {
+		if n := ptr.Deref(hv.Status.Servers, 0); n > 0 && targets.Has(nameIn(hv.Spec.DataPlaneNodeRef)) {
+			occupied, servers = append(occupied, hv.Name), servers+int(n)
+		}
+	}
+	if len(occupied) == 0 {
+		return "No host is drained first. " + question, err
+	}
+	return fmt.Sprintf("No host is drained first, as a rollout would, and there are %s on %s. %s", count(servers, "server"), some(occupied), question), nil
+}
+
+// requireServices refuses a mistyped name. An exported manifest may be applied together with its services.
+func (a *app) requireServices(ctx context.Context, flags requestFlags, names []string) error {
+	if len(names) == 0 || flags.export {
+		return nil
+	}
+	services, err := list[dataplanev1.OpenStackDataPlaneService](ctx, a)
+	if apierrors.IsForbidden(err) {
+		return nil // The operator checks them too.
+	}
+	for _, name := range names {
+		if err == nil && named(services, name) == nil {
+			return fail(exitBadInput, "no OpenStackDataPlaneService %q in namespace %q, which has: %s", name, a.namespace, cmp.Or(some(namesOf(services)), "none"))
+		}
+	}
+	return err
 }
 
 // resolveAll finds the object that each typed name means.

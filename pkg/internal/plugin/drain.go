@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
-	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/names"
 )
 
@@ -38,12 +37,12 @@ func (a *app) drainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			spec.Hypervisor, spec.StartBefore = hv.Name, flags.startBefore()
+			spec.Hypervisor, spec.Reason, spec.StartBefore = hv.Name, oneLine(spec.Reason), flags.startBefore()
 			spec.AllowDowntime, spec.ForceComplete, spec.StallTimeout = moves.settings()
-			eviction := &hypervisorv1.Eviction{ObjectMeta: metaFor(hv, names.Subdomain("drain", hv.Name)), Spec: spec}
+			eviction := &hypervisorv1.Eviction{ObjectMeta: metaFor(hv, drainName(hv.Name)), Spec: spec}
 			if spec.DryRun {
 				eviction.Name = uniqueName("plan", hv.Name)
-				return a.rehearse(ctx, flags, eviction)
+				return a.dryRun(ctx, flags, eviction)
 			}
 			return a.drain(ctx, flags, hv, eviction)
 		}),
@@ -91,20 +90,6 @@ func (a *app) drain(ctx context.Context, flags requestFlags, hv *hypervisorv1.Hy
 	return a.follow(ctx, flags.followFlags, existing)
 }
 
-// rehearse follows a dry run, and leaves nothing behind.
-func (a *app) rehearse(ctx context.Context, flags requestFlags, obj driver.Object) error {
-	if err := a.submit(ctx, flags, obj, ""); err != nil || flags.export {
-		return err
-	}
-	err := a.follow(ctx, flags.followFlags, obj)
-	if flags.wait {
-		if deleteErr := a.client.Delete(context.WithoutCancel(ctx), obj); client.IgnoreNotFound(deleteErr) != nil {
-			fmt.Fprintf(a.ErrOut, "Could not delete %s: %v\n", a.ref(obj), deleteErr)
-		}
-	}
-	return err
-}
-
 func (a *app) evictionsOf(ctx context.Context, hv *hypervisorv1.Hypervisor) ([]*hypervisorv1.Eviction, error) {
 	all, err := list[hypervisorv1.Eviction](ctx, a)
 	return slices.DeleteFunc(all, func(e *hypervisorv1.Eviction) bool {
@@ -112,6 +97,8 @@ func (a *app) evictionsOf(ctx context.Context, hv *hypervisorv1.Hypervisor) ([]*
 		return e.Spec.DryRun || (!resolved && e.Spec.Hypervisor != hv.Name)
 	}), err
 }
+
+func drainName(hypervisor string) string { return names.Subdomain("drain", hypervisor) }
 
 func serversOn(hv *hypervisorv1.Hypervisor) string {
 	if hv.Status.Servers == nil {

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,20 +8,29 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 )
 
+type failoverFlags struct {
+	requestFlags
+	spec    hypervisorv1.FailoverSpec
+	choices serverChoices
+}
+
 func (a *app) failoverCommand() *cobra.Command {
-	var flags requestFlags
-	var spec hypervisorv1.FailoverSpec
-	var consent hypervisorv1.FailoverConsent
+	var f failoverFlags
 	cmd := &cobra.Command{
 		Use:   "failover HOST",
 		Short: "Fence a dead host and rebuild its servers elsewhere",
-		Long: "Create a Failover and follow it. If the host already has one, follow that; --allow-data-loss,\n" +
-			"--allow-erase, --cleaned-up, --force and --recover are then added to it.",
-		Example:           "  kubectl rackyard failover c3\n  kubectl rackyard failover c3 --recover   # once it is repaired",
+		Long: "Plan a Failover, ask, create it and follow it. A host that lives, that cannot be fenced, or that has power\n" +
+			"and no server that could be evacuated is refused. If the host already has a Failover, follow that:\n" +
+			"the flags are then added to it, and its failed servers are tried again.",
+		Example:           "  kubectl rackyard failover c3 --dry-run\n  kubectl rackyard failover c3\n  kubectl rackyard failover c3 --recover   # once it is repaired",
 		Args:              arguments("HOST"),
 		ValidArgsFunction: completeNames[hypervisorv1.Hypervisor](a),
 		RunE: a.run(func(ctx context.Context, args []string) error {
@@ -30,68 +38,103 @@ func (a *app) failoverCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			spec.Consent = addConsent(nil, &consent)
+			f.spec.Hypervisor, f.spec.Reason, f.spec.StartBefore = hv.Name, oneLine(f.spec.Reason), f.startBefore()
 			existing, err := a.openFailover(ctx, hv)
 			switch {
 			case err != nil:
 				return err
-			case spec.Recover && existing == nil && hv.Status.State != hypervisorv1.HostForcedDown:
+			case f.spec.Recover && existing == nil && hv.Status.State != hypervisorv1.HostForcedDown:
 				return fail(exitBadInput, "%s has no Failover to recover from, and is not forced down", hv.Name)
-			case spec.Consent != nil && existing == nil && !spec.Recover:
-				return fail(exitBadInput, "%s has no Failover that waits for --allow-erase or --cleaned-up", hv.Name)
-			case existing != nil && !flags.export:
-				return a.amendFailover(ctx, flags, hv, existing, spec)
+			case len(f.choices.erase) > 0 && existing == nil && !f.spec.Recover:
+				return fail(exitBadInput, "%s has no Failover that waits for --allow-erase", hv.Name)
+			case existing != nil && !f.export && !f.spec.DryRun:
+				return a.amendFailover(ctx, f, hv, existing)
+			default:
+				return a.startFailover(ctx, f, hv)
 			}
-			spec.Hypervisor, spec.StartBefore = hv.Name, flags.startBefore()
-			failover := &hypervisorv1.Failover{ObjectMeta: metaFor(hv, uniqueName("failover", hv.Name)), Spec: spec}
-			return a.request(ctx, flags, failover, failoverQuestion(hv, spec))
 		}),
 	}
-	flags.register(cmd, 10*time.Minute)
-	cmd.Flags().StringVar(&spec.Reason, "reason", "", "why the host is taken for dead; Nova shows it")
-	cmd.Flags().BoolVar(&spec.AllowDataLoss, "allow-data-loss", false, "also rebuild, from their images, the servers whose disks are on the host")
-	cmd.Flags().StringSliceVar(&consent.Erase, "allow-erase", nil, "UUIDs of servers whose evacuation never ended, and which the recovered host may erase")
-	cmd.Flags().StringSliceVar(&consent.CleanedUp, "cleaned-up", nil, "UUIDs of servers whose move was cut short, and for which you have done what the Failover asks")
-	cmd.Flags().BoolVar(&spec.Force, "force", false, "fence the host even though Nova hears from it, or from no host at all")
-	cmd.Flags().BoolVar(&spec.Recover, "recover", false, "bring the repaired host back into service")
+	f.register(cmd, 10*time.Minute)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.spec.DryRun, "dry-run", false, "show the BMC's reading and what would become of each server, and change nothing")
+	flags.StringVar(&f.spec.Reason, "reason", "", "why the host is taken for dead; Nova shows it")
+	flags.BoolVar(&f.spec.AllowDataLoss, "allow-data-loss", false, "also rebuild, from their images, all servers whose disks are on the host")
+	f.choices.register(cmd)
+	flags.BoolVar(&f.spec.Force, "force", false, "fence the host even though Nova hears from it or from no host at all, or no server can be evacuated")
+	flags.BoolVar(&f.spec.Recover, "recover", false, "bring the repaired host back into service")
 	cmd.MarkFlagsMutuallyExclusive("recover", "export")
+	cmd.MarkFlagsMutuallyExclusive("recover", "dry-run")
 	return cmd
 }
 
-func failoverQuestion(hv *hypervisorv1.Hypervisor, spec hypervisorv1.FailoverSpec) string {
-	question := fmt.Sprintf("Cut the power of %s (Nova says %s) and evacuate its %s?", hv.Name, hv.Status.State, serversOn(hv))
-	if spec.Recover {
-		question = fmt.Sprintf("Power %s on and return it to service?", hv.Name)
-	} else if spec.AllowDataLoss {
-		question = "Data on the host's local disks will be lost. " + question
+func (a *app) startFailover(ctx context.Context, f failoverFlags, hv *hypervisorv1.Hypervisor) error {
+	failover := &hypervisorv1.Failover{ObjectMeta: metaFor(hv, uniqueName("failover", hv.Name)), Spec: f.spec}
+	var known []hypervisorv1.ServerEvacuation
+	if f.choices.hasNames() && !f.export {
+		plan, err := a.planFailover(ctx, f, hv, f.spec)
+		if err != nil {
+			return err
+		}
+		known = plan.Status.Servers
 	}
-	if spec.Consent != nil && len(spec.Consent.CleanedUp) > 0 {
-		question = fmt.Sprintf("A copy of %s that is left on another host can corrupt its volumes. %s", strings.Join(spec.Consent.CleanedUp, ", "), question)
+	if err := f.choices.addTo(&failover.Spec, known); err != nil {
+		return err
 	}
-	if spec.Consent != nil && len(spec.Consent.Erase) > 0 {
-		question = fmt.Sprintf("The host will erase %s and its local disks when it starts. %s", strings.Join(spec.Consent.Erase, ", "), question)
+
+	switch {
+	case f.spec.DryRun && !f.export:
+		return a.dryRun(ctx, f.requestFlags, failoverPlan(hv, failover.Spec))
+	case f.spec.Recover || f.export:
+		return a.request(ctx, f.requestFlags, failover, failoverQuestion(hv, failover.Spec, nil))
 	}
-	return question
+	plan, err := a.planFailover(ctx, f, hv, failover.Spec)
+	if err != nil {
+		return err
+	}
+	printDetails(a.ErrOut, plan)
+	reason := assess(plan).Reason
+	// Nova takes a minute to miss a host that has lost its power. The Failover waits for that.
+	justDied := reason == hypervisorv1.ReasonHostUp && plan.Status.HostPower == string(baremetalv1.PowerStateOff)
+	if reason != hypervisorv1.ReasonPlanned && !justDied {
+		return fail(exitProblem, "%s was not fenced: %s: %s%s", hv.Name, reason, strings.TrimPrefix(headline(assess(plan).Message), "Dry run: "), a.nextSteps(plan))
+	}
+	return a.request(ctx, f.requestFlags, failover, failoverQuestion(hv, failover.Spec, &plan.Status))
 }
 
-// addConsent returns given itself if asked adds nothing to it.
-func addConsent(given, asked *hypervisorv1.FailoverConsent) *hypervisorv1.FailoverConsent {
-	if asked == nil {
-		return given
-	}
-	all, grew := cmp.Or(given.DeepCopy(), &hypervisorv1.FailoverConsent{}), false
-	add := func(list, ids []string) []string {
-		for _, id := range ids {
-			if !slices.Contains(list, id) {
-				list, grew = append(list, id), true
-			}
+func (a *app) planFailover(ctx context.Context, f failoverFlags, hv *hypervisorv1.Hypervisor, spec hypervisorv1.FailoverSpec) (*hypervisorv1.Failover, error) {
+	plan := failoverPlan(hv, spec)
+	return plan, a.consult(ctx, f.followFlags, plan)
+}
+
+// failoverPlan is past its deadline from the start, so that nothing can turn it into a fence.
+func failoverPlan(hv *hypervisorv1.Hypervisor, spec hypervisorv1.FailoverSpec) *hypervisorv1.Failover {
+	spec.DryRun, spec.Recover, spec.StartBefore = true, false, new(metav1.NewTime(time.Now().Add(-time.Hour)))
+	return &hypervisorv1.Failover{ObjectMeta: metaFor(hv, uniqueName("plan", hv.Name)), Spec: spec}
+}
+
+// failoverQuestion gives the plan's result if the host has yet to be fenced.
+func failoverQuestion(hv *hypervisorv1.Hypervisor, spec hypervisorv1.FailoverSpec, plan *hypervisorv1.FailoverStatus) string {
+	var sentences []string
+	say := func(applies bool, format string, args ...any) {
+		if applies {
+			sentences = append(sentences, fmt.Sprintf(format, args...))
 		}
-		return list
 	}
-	if all.Erase, all.CleanedUp = add(all.Erase, asked.Erase), add(all.CleanedUp, asked.CleanedUp); !grew {
-		return given
+	consent := ptr.Deref(spec.Consent, hypervisorv1.FailoverConsent{})
+	say(len(consent.Erase) > 0, "The host will erase %s and its local disks when it starts.", some(consent.Erase))
+	say(len(consent.CleanedUp) > 0, "A copy of %s that is left on another host can corrupt its volumes.", some(consent.CleanedUp))
+	if spec.Recover {
+		return strings.Join(append(sentences, fmt.Sprintf("Power %s on and return it to service?", hv.Name)), " ")
 	}
-	return all
+	say(spec.AllowDataLoss, "Data on the host's local disks will be lost.")
+	say(!spec.AllowDataLoss && len(consent.DataLoss)+len(consent.DataLossProjects) > 0, "Data on the local disks of the chosen servers will be lost.")
+	if plan == nil {
+		return strings.Join(append(sentences, fmt.Sprintf("Keep %s off, and evacuate its servers?", hv.Name)), " ")
+	}
+	left := len(slices.DeleteFunc(slices.Clone(plan.Servers), func(s hypervisorv1.ServerEvacuation) bool { return s.Outcome == hypervisorv1.ServerPending }))
+	say(true, "%d of %s can be evacuated; the BMC says %s.", len(plan.Servers)-left, count(len(plan.Servers), "server"), plan.HostPower)
+	say(left > 0, "%d will stay on the host, without power.", left)
+	return strings.Join(append(sentences, fmt.Sprintf("Cut the power of %s (Nova says %s)?", hv.Name, hv.Status.State)), " ")
 }
 
 // openFailover returns the Failover that holds the host or is about to, or nil.
@@ -105,28 +148,44 @@ func (a *app) openFailover(ctx context.Context, hv *hypervisorv1.Hypervisor) (*h
 		return holder, err
 	}
 	return first(all, func(f *hypervisorv1.Failover) bool {
-		ended := f.Status.Phase == hypervisorv1.FailoverFailed || f.Status.Phase == hypervisorv1.FailoverRecovered
-		return !ended && f.Spec.Hypervisor == hv.Name
+		over := f.Status.Phase == hypervisorv1.FailoverFailed || f.Status.Phase == hypervisorv1.FailoverRecovered
+		return !over && !f.Spec.DryRun && f.Spec.Hypervisor == hv.Name
 	}), err
 }
 
-func (a *app) amendFailover(ctx context.Context, flags requestFlags, hv *hypervisorv1.Hypervisor, failover *hypervisorv1.Failover, asked hypervisorv1.FailoverSpec) error {
-	a.found(failover, failover.Spec.Reason, asked.Reason)
-	spec := failover.Spec
-	spec.AllowDataLoss = spec.AllowDataLoss || asked.AllowDataLoss
-	spec.Force = spec.Force || asked.Force
-	spec.Recover = spec.Recover || asked.Recover
-	spec.Consent = addConsent(spec.Consent, asked.Consent)
+func (a *app) amendFailover(ctx context.Context, f failoverFlags, hv *hypervisorv1.Hypervisor, failover *hypervisorv1.Failover) error {
+	a.found(failover, failover.Spec.Reason, f.spec.Reason)
+	spec := *failover.Spec.DeepCopy()
+	spec.AllowDataLoss = spec.AllowDataLoss || f.spec.AllowDataLoss
+	spec.Force = spec.Force || f.spec.Force
+	spec.Recover = spec.Recover || f.spec.Recover
+	if err := f.choices.addTo(&spec, failover.Status.Servers); err != nil {
+		return err
+	}
 	if spec.Force && spec.StartBefore == nil {
-		spec.StartBefore = flags.startBefore()
+		spec.StartBefore = f.startBefore()
 	}
-	if spec != failover.Spec {
-		if err := a.confirm(ctx, flags.yes, failoverQuestion(hv, spec)); err != nil {
+
+	if !equality.Semantic.DeepEqual(spec, failover.Spec) {
+		var status *hypervisorv1.FailoverStatus
+		if failover.Status.StartTime == nil && !spec.Recover {
+			plan, err := a.planFailover(ctx, f, hv, spec)
+			if err != nil {
+				return err
+			}
+			status = &plan.Status
+		}
+		if err := a.confirm(ctx, f.yes, failoverQuestion(hv, spec, status)); err != nil {
 			return err
 		}
-		if err := a.patch(ctx, failover, func() { failover.Spec = spec }); err != nil {
-			return err
-		}
 	}
-	return a.follow(ctx, flags.followFlags, failover)
+	err := a.patch(ctx, failover, func() {
+		if failover.Spec = spec; failover.Status.Phase == hypervisorv1.FailoverBlocked {
+			requestRetry(failover)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return a.follow(ctx, f.followFlags, failover)
 }

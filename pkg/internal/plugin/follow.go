@@ -20,6 +20,8 @@ import (
 const (
 	pollInterval = 500 * time.Millisecond
 	barWidth     = 20
+	// pickUpTime is how long an operator may take to see a request before that is worth a line.
+	pickUpTime = 5 * time.Second
 )
 
 type followFlags struct {
@@ -32,30 +34,44 @@ func (f *followFlags) register(cmd *cobra.Command, timeout time.Duration) {
 	cmd.Flags().DurationVar(&f.timeout, "timeout", timeout, "stop following after this long, or 0 for never; the work goes on")
 }
 
-// follow shows an object's progress until it is Ready or Stalled, then its result.
+// follow shows an object's progress until it is Ready, Stalled or paused, then its result.
 func (a *app) follow(ctx context.Context, f followFlags, obj driver.Object) error {
 	if f.wait {
-		if err := a.await(ctx, f, obj, func() bool { return hasEnded(obj) }); err != nil {
+		if err := a.await(ctx, f, obj, func() bool { return hasEnded(obj) || assess(obj).Health == paused }); err != nil {
 			return err
 		}
 	}
 	verdict := assess(obj)
 	err := show(a, a.typed(obj), func() {
-		p := progressOf(obj)
-		if len(p.details) > 1 {
-			table(a.Out, p.details)
-		}
-		for _, note := range p.notes {
-			fmt.Fprintln(a.Out, oneLine(note))
-		}
+		printDetails(a.Out, obj)
 		if verdict.Health != stalled {
-			fmt.Fprintln(a.Out, verdict.Health.mark(a.Out), a.ref(obj)+":", verdict.Message)
+			fmt.Fprintln(a.Out, verdict.Health.mark(a.Out), a.ref(obj)+":", verdict.Message+a.nextSteps(obj))
 		}
 	})
-	if verdict.Health == stalled {
-		return fail(exitProblem, "%s: %s: %s", a.ref(obj), verdict.Reason, verdict.Message)
+	switch {
+	case verdict.Health == stalled:
+		return a.problem(obj)
+	case verdict.Health == paused && f.wait:
+		return fail(exitUnfinished, "stopped following %s, which is paused", a.ref(obj))
+	default:
+		return err
 	}
-	return err
+}
+
+func printDetails(out io.Writer, obj driver.Object) {
+	p := progressOf(obj)
+	if len(p.details) > 1 {
+		table(out, p.details)
+	}
+	for _, note := range p.notes {
+		fmt.Fprintln(out, oneLine(note))
+	}
+}
+
+// problem is the error for a request that needs a person.
+func (a *app) problem(obj driver.Object) error {
+	verdict := assess(obj)
+	return fail(exitProblem, "%s: %s: %s%s", a.ref(obj), verdict.Reason, verdict.Message, a.nextSteps(obj))
 }
 
 func hasEnded(obj driver.Object) bool {
@@ -74,7 +90,7 @@ func (a *app) await(ctx context.Context, f followFlags, obj driver.Object, done 
 	line := &progressLine{out: a.ErrOut}
 	defer line.clear()
 
-	uid := obj.GetUID()
+	uid, start := obj.GetUID(), time.Now()
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		switch err := a.refresh(ctx, obj); {
 		case apierrors.IsNotFound(err) || obj.GetUID() != uid:
@@ -86,8 +102,8 @@ func (a *app) await(ctx context.Context, f followFlags, obj driver.Object, done 
 			line.update(progress{}, "Cannot reach the cluster: "+err.Error())
 		case done():
 			return true, nil
-		default:
-			line.update(progressOf(obj), assess(obj).Message)
+		case assess(obj).Message != notSeenYet || time.Since(start) > pickUpTime:
+			line.update(progressOf(obj), headline(assess(obj).Message))
 		}
 		return false, nil
 	})
@@ -110,6 +126,12 @@ func (a *app) refresh(ctx context.Context, obj client.Object) error {
 	return nil
 }
 
+// headline leaves out the sentences about single servers, which the result shows once.
+func headline(message string) string {
+	text, _, _ := strings.Cut(message, ". Server ")
+	return text
+}
+
 // progressLine redraws one line on a terminal, and elsewhere prints each change.
 type progressLine struct {
 	out  io.Writer
@@ -120,7 +142,9 @@ func (l *progressLine) update(p progress, message string) {
 	width, live := terminalWidth(l.out)
 	text := oneLine(message)
 	if p.total > 0 {
-		text = fmt.Sprintf("%d/%d %s", p.done, p.total, text)
+		if fraction := fmt.Sprintf("%d/%d ", p.done, p.total); !strings.HasPrefix(text, fraction) {
+			text = fraction + text
+		}
 		if filled := min(barWidth, barWidth*p.done/p.total); live {
 			text = strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled) + " " + text
 		}

@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,23 +11,12 @@ import (
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/hostname"
 )
 
-// pick finds the object that a person means: by its own name, else by one of
-// its aliases, in any letter case. It never matches part of a name, and returns
-// nil if nothing fits.
+// pick finds the object that a person means, and returns nil if nothing fits.
 func pick[P client.Object](objects []P, typed string, aliases func(P) []string) (none P, _ error) {
-	typed = strings.ToLower(strings.TrimSuffix(typed, "."))
-	var matches []P
-	for _, obj := range objects {
-		if obj.GetName() == typed {
-			return obj, nil
-		}
-		if typed != "" && slices.ContainsFunc(aliases(obj), func(alias string) bool { return strings.EqualFold(alias, typed) }) {
-			matches = append(matches, obj)
-		}
-	}
-	switch len(matches) {
+	switch matches := hostname.Find(objects, typed, aliases); len(matches) {
 	case 0:
 		return none, nil
 	case 1:
@@ -38,13 +26,10 @@ func pick[P client.Object](objects []P, typed string, aliases func(P) []string) 
 	}
 }
 
-func hypervisorAliases(hv *hypervisorv1.Hypervisor) []string {
-	short, _, _ := strings.Cut(hv.Status.Host, ".")
-	return []string{hv.Status.Host, hv.Status.HypervisorHostname, short}
-}
+func hypervisorAliases(hv *hypervisorv1.Hypervisor) []string { return hv.HostNames() }
 
 func dataPlaneAliases(node *dataplanev1.OpenStackDataPlaneNode) []string {
-	return []string{strings.TrimSpace(node.Spec.HostName)}
+	return []string{node.Spec.HostName}
 }
 
 func noAliases[P client.Object](P) []string { return nil }

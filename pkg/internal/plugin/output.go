@@ -8,11 +8,12 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"golang.org/x/term"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	"github.com/rackyard/rackyard/internal/plaintext"
 )
 
 // outputFormat is the value of --output. Empty means text for people.
@@ -30,16 +31,32 @@ func (f *outputFormat) Set(value string) error {
 }
 
 func encode[T any](out io.Writer, format outputFormat, value T) error {
-	if format == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
+	encoded, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
 	}
-	text, err := yaml.Marshal(value)
-	if err == nil {
-		_, err = out.Write(text)
+	// JSON leaves DEL, C1 and the bidirectional controls as they are. YAML refuses some of them, and a terminal obeys others.
+	text := escapeUnsafe(encoded) + "\n"
+	if format != "json" {
+		if encoded, err = yaml.JSONToYAML([]byte(text)); err != nil {
+			return err
+		}
+		text = plaintext.Clean(string(encoded))
 	}
+	_, err = io.WriteString(out, text)
 	return err
+}
+
+func escapeUnsafe(encodedJSON []byte) string {
+	var escaped strings.Builder
+	for _, r := range string(encodedJSON) {
+		if r != '\n' && r <= '\uffff' && plaintext.Unsafe(r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
 
 // show prints a result in the format asked for, or through text.
@@ -112,18 +129,16 @@ func terminalWidth(out io.Writer) (int, bool) {
 	return width, err == nil
 }
 
-// printable drops control characters but newlines: tenants choose their
-// servers' names, and those reach the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
-			return ' '
-		}
-		return r
-	}, text)
-}
+func oneLine(text string) string { return plaintext.Line(text) }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(printable(text)), " ") }
+// some joins the first few names, and counts the rest.
+func some(names []string) string {
+	const shown = 6
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
 
 func count(n int, noun string) string {
 	if n == 1 {

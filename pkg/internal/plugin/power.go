@@ -39,9 +39,10 @@ func (a *app) powerCommand() *cobra.Command {
 	var forceAfter time.Duration
 	verbs := slices.Sorted(maps.Keys(powerVerbs))
 	cmd := &cobra.Command{
-		Use:     "power ACTION HOST",
-		Short:   "Change a server's power through its BMC",
-		Long:    "Create a PowerAction and follow it until the BMC shows the result.\nACTION is one of " + strings.Join(verbs, ", ") + ".",
+		Use:   "power ACTION HOST",
+		Short: "Change a server's power through its BMC",
+		Long: "Create a PowerAction and follow it until the BMC shows the result.\nACTION is one of " + strings.Join(verbs, ", ") + ".\n" +
+			"A hypervisor must be drained first, unless you give --claim or --force.",
 		Example: "  kubectl rackyard power on rack1-u07\n  kubectl rackyard power reboot rack1-u07 --boot-device pxe",
 		Args:    arguments("ACTION", "HOST"),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
@@ -59,9 +60,14 @@ func (a *app) powerCommand() *cobra.Command {
 			if !ok {
 				return fail(exitBadInput, "%q is no action: choose one of %s", args[0], strings.Join(verbs, ", "))
 			}
-			s, err := a.poweredServer(ctx, host)
+			s, err := a.poweredServer(ctx, host, verb.action)
 			if err != nil {
 				return err
+			}
+			if !spec.Force && !flags.export {
+				if claim, err = a.claimFor(ctx, s, word, claim); err != nil {
+					return err
+				}
 			}
 			spec.NodeRef.Name, spec.Action, spec.StartBefore = s.bareMetal.Name, verb.action, flags.startBefore()
 			spec.BootDevice = spelled(boot, bootDevices)
@@ -88,35 +94,15 @@ func (v powerVerb) ask(s server, forceAfter time.Duration) string {
 		return ""
 	}
 	subject := s.bareMetal.Name
-	if s.hypervisor != nil {
+	if s.isProven() {
 		subject += fmt.Sprintf(" (hypervisor %s, with %s)", s.hypervisor.Name, serversOn(s.hypervisor))
+	} else if s.hypervisor != nil {
+		subject += fmt.Sprintf(" (perhaps hypervisor %s, with %s, but that is not proven)", s.hypervisor.Name, serversOn(s.hypervisor))
 	}
 	if forceAfter > 0 {
 		subject += fmt.Sprintf(", and cut its power if it is still on after %s", forceAfter)
 	}
 	return fmt.Sprintf(v.question, subject)
-}
-
-// poweredServer refuses a name that could mean two machines.
-func (a *app) poweredServer(ctx context.Context, typed string) (server, error) {
-	all, err := a.layers(ctx)
-	if err != nil {
-		return server{}, err
-	}
-	s, err := all.find(typed)
-	direct, _ := pick(all.bareMetal, typed, noAliases)
-	switch {
-	case err != nil:
-		return s, err
-	case direct != nil && s.bareMetal != nil && direct != s.bareMetal:
-		return s, fail(exitBadInput, "%q is the name of a BareMetalNode, and of a host that runs on BareMetalNode %q: write the PowerAction by hand",
-			typed, s.bareMetal.Name)
-	case direct != nil:
-		s.bareMetal = direct
-	case s.bareMetal == nil:
-		return s, fail(exitBadInput, "no BareMetalNode for %q in namespace %q: see 'kubectl get baremetalnodes -A'", typed, a.namespace)
-	}
-	return s, nil
 }
 
 // spelled returns the choice that was typed in any letter case. Anything else

@@ -16,7 +16,9 @@ import (
 // progress is how far an object's work has come.
 type progress struct {
 	// running tells work under way from waiting for something.
-	running     bool
+	running bool
+	// paused is set once spec.paused has stopped the work.
+	paused      bool
 	done, total int
 	// infeasible is a dry run that found blockers.
 	infeasible bool
@@ -63,11 +65,11 @@ func (p *progress) row(cells ...string) {
 }
 
 func evictionProgress(status hypervisorv1.EvictionStatus) progress {
-	p := newProgress(status.Phase == hypervisorv1.EvictionRunning, status.Progress, "SERVER", "OUTCOME", "METHOD", "DESTINATION", "")
+	p := newProgress(status.Phase == hypervisorv1.EvictionRunning, status.Progress, "SERVER", "PROJECT", "OUTCOME", "METHOD", "DESTINATION", "")
 	p.infeasible = status.Phase == hypervisorv1.EvictionPlanned && status.Blockers > 0
 	p.notes = status.Unchecked
 	for _, s := range status.Servers {
-		p.row(cmp.Or(s.Name, s.ID), string(s.Outcome), string(s.Method), s.Destination, remarksOn(s))
+		p.row(cmp.Or(s.Name, s.ID), s.Project, string(s.Outcome), string(s.Method), s.Destination, remarksOn(s))
 	}
 	return p
 }
@@ -89,26 +91,36 @@ func remarksOn(s hypervisorv1.ServerMove) string {
 func failoverProgress(status hypervisorv1.FailoverStatus) progress {
 	running := status.Phase == hypervisorv1.FailoverFencing || status.Phase == hypervisorv1.FailoverEvacuating ||
 		status.Phase == hypervisorv1.FailoverRecovering
-	p := newProgress(running, status.Progress, "SERVER", "OUTCOME", "DESTINATION", "")
+	p := newProgress(running, status.Progress, "SERVER", "PROJECT", "OUTCOME", "DESTINATION", "")
+	p.infeasible = status.Phase == hypervisorv1.FailoverPlanned && status.Blockers > 0
 	for _, s := range status.Servers {
-		p.row(cmp.Or(s.Name, s.ID), string(s.Outcome), s.Destination, s.Message)
+		remark := s.Message
+		if s.Outcome == hypervisorv1.ServerPending && s.Message == "" {
+			remark = "can be evacuated"
+			if s.LosesData {
+				remark += ", and loses its local disks"
+			}
+		}
+		p.row(cmp.Or(s.Name, s.ID), s.Project, string(s.Outcome), s.Destination, remark)
 	}
 	return p
 }
 
 func rolloutProgress(status hypervisorv1.HypervisorRolloutStatus) progress {
-	running := status.Phase == hypervisorv1.RolloutRunning || status.Phase == hypervisorv1.RolloutWaiting || status.Phase == hypervisorv1.RolloutPaused
+	running := status.Phase == hypervisorv1.RolloutRunning || status.Phase == hypervisorv1.RolloutWaiting
 	p := newProgress(running, status.Progress, "HOST", "PHASE", "MOVES", "")
 	p.infeasible = status.Phase == hypervisorv1.RolloutPlanned && status.Blocked > 0
+	p.paused = status.Phase == hypervisorv1.RolloutPaused
 	p.notes = status.Unchecked
 	for _, h := range status.Hosts {
-		p.row(h.Name, string(h.Phase), strconv.Itoa(int(h.Moves)), h.Message)
+		p.row(h.Name, string(h.Phase), strconv.Itoa(int(h.Moves)), cmp.Or(h.Message, h.Reason))
 	}
 	return p
 }
 
 func deploymentProgress(status dataplanev1.OpenStackDataPlaneDeploymentStatus) progress {
 	p := newProgress(status.Phase == dataplanev1.DeploymentRunning, "", "NODE", "PHASE", "CHANGED", "")
+	p.paused = status.Phase == dataplanev1.DeploymentPaused
 	p.done, p.total = int(status.Counts.Succeeded+status.Counts.Failed), int(status.Counts.Total)
 	for _, h := range status.Hosts {
 		var failure string

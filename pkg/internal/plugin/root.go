@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -22,6 +23,7 @@ import (
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/internal/plaintext"
 	"github.com/rackyard/rackyard/pkg/internal/version"
 	"github.com/rackyard/rackyard/pkg/peer"
 )
@@ -55,7 +57,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	if err == nil {
 		return exitOK
 	}
-	fmt.Fprintln(a.ErrOut, paint(a.ErrOut, red, "Error:"), printable(peer.Explain(err).Error()))
+	fmt.Fprintln(a.ErrOut, paint(a.ErrOut, red, "Error:"), plaintext.Clean(peer.Explain(err).Error()))
 	if !a.understood {
 		fmt.Fprintf(a.ErrOut, "See '%s --help'.\n", cmd.CommandPath())
 		return exitBadInput
@@ -114,7 +116,8 @@ func (a *app) connect() error {
 	if err = errors.Join(err, schemes.AddToScheme(a.scheme)); err != nil {
 		return err
 	}
-	a.client, err = client.New(cfg, client.Options{Scheme: a.scheme})
+	// A CRD that is too old must refuse a field such as dryRun, and not drop it.
+	a.client, err = client.New(cfg, client.Options{Scheme: a.scheme, FieldValidation: metav1.FieldValidationStrict})
 	return err
 }
 

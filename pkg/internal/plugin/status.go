@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -19,13 +20,14 @@ import (
 const screenful = 12
 
 type fleetReport struct {
-	// Objects are those that are not Ready, the most urgent first.
+	// Objects has one entry for each live cause, the most urgent first.
 	Objects []objectReport `json:"objects"`
 	// Warnings say what a Fleet cannot do, such as for want of a role.
 	Warnings []objectReport `json:"warnings"`
 	// OutOfService are the hosts that take no new servers.
 	OutOfService []objectReport `json:"outOfService"`
 	Kinds        []kindReport   `json:"kinds"`
+	Hosts        hostCounts     `json:"hosts"`
 	// Unreadable are the kinds that the user may not list.
 	Unreadable []string `json:"unreadable,omitempty"`
 }
@@ -35,6 +37,16 @@ type objectReport struct {
 	Object    string `json:"object"`
 
 	verdict
+	// NextSteps are commands to paste.
+	NextSteps []string `json:"nextSteps,omitempty"`
+
+	rank int
+}
+
+type hostCounts struct {
+	Total        int `json:"total"`
+	NotFenceable int `json:"notFenceable"`
+	NotPatchable int `json:"notPatchable"`
 }
 
 type kindReport struct {
@@ -70,9 +82,10 @@ func (a *app) statusCommand() *cobra.Command {
 func (a *app) survey(ctx context.Context) (fleetReport, error) {
 	report := fleetReport{Objects: []objectReport{}, Warnings: []objectReport{}, OutOfService: []objectReport{}, Kinds: []kindReport{}}
 	installed := false
+	var all []driver.Object
 	for _, op := range operators {
 		for _, gvk := range a.kindsOf(op) {
-			objects, err := a.listKind(ctx, gvk, a.namespace)
+			listed, err := a.listKind(ctx, gvk, a.namespace)
 			switch {
 			case apimeta.IsNoMatchError(err):
 				continue
@@ -80,38 +93,62 @@ func (a *app) survey(ctx context.Context) (fleetReport, error) {
 				report.Unreadable = append(report.Unreadable, gvk.Kind)
 			case err != nil:
 				return report, err
-			case len(objects) > 0:
-				report.add(a, gvk.Kind, objects)
 			}
-			installed = true
+			installed, all = true, append(all, listed...)
 		}
 	}
 	if !installed {
 		return report, fail(exitProblem, "Rackyard is not installed in this cluster: see 'kubectl rackyard check'")
 	}
-	slices.SortStableFunc(report.Objects, func(x, y objectReport) int {
-		return slices.Index(byUrgency, x.Health) - slices.Index(byUrgency, y.Health)
-	})
+	known := newObjects(all)
+	for _, obj := range all {
+		report.add(a, known, obj)
+	}
+	slices.SortStableFunc(report.Objects, func(x, y objectReport) int { return x.rank - y.rank })
 	return report, nil
 }
 
-func (r *fleetReport) add(a *app, kind string, objects []driver.Object) {
-	counts := map[health]int{}
-	for _, obj := range objects {
-		entry := objectReport{obj.GetNamespace(), a.ref(obj), assess(obj)}
-		counts[entry.Health]++
-		if entry.Health != ready {
-			r.Objects = append(r.Objects, entry)
+// add takes the objects of one kind in a row.
+func (r *fleetReport) add(a *app, known objects, obj driver.Object) {
+	entry := objectReport{Namespace: obj.GetNamespace(), Object: a.ref(obj), verdict: assess(obj)}
+	switch echo := known.isEcho(obj); {
+	case known.isOver(obj):
+		entry.Health = ended
+	case echo && entry.Message == notSeenYet:
+		entry.Health = working
+	case !echo && entry.Health != ready:
+		listed := entry
+		listed.rank, listed.NextSteps = rank(obj, entry.Health), a.commandsFor(obj)
+		if hv, ok := obj.(*hypervisorv1.Hypervisor); ok && needsFailover(hv) {
+			listed.Message = "Down, with " + serversOn(hv) + ". " + listed.Message
 		}
-		if v, ok := warning(obj); ok {
-			r.Warnings = append(r.Warnings, objectReport{entry.Namespace, entry.Object, v})
-		}
-		if hv, ok := obj.(*hypervisorv1.Hypervisor); ok && hv.Status.Enabled != nil && !*hv.Status.Enabled {
-			entry.verdict = verdict{Health: paused, Message: oneLine(cmp.Or(hv.Status.DisabledReason, "Disabled without a reason"))}
-			r.OutOfService = append(r.OutOfService, entry)
-		}
+		r.Objects = append(r.Objects, listed)
 	}
-	r.Kinds = append(r.Kinds, kindReport{kind, counts})
+	if kind := keyOf(obj).kind; len(r.Kinds) == 0 || r.Kinds[len(r.Kinds)-1].Kind != kind {
+		r.Kinds = append(r.Kinds, kindReport{kind, map[health]int{}})
+	}
+	r.Kinds[len(r.Kinds)-1].Counts[entry.Health]++
+
+	if v, ok := warning(obj); ok {
+		r.Warnings = append(r.Warnings, objectReport{Namespace: entry.Namespace, Object: entry.Object, verdict: v})
+	}
+	if hv, ok := obj.(*hypervisorv1.Hypervisor); ok {
+		r.addHost(entry, hv)
+	}
+}
+
+func (r *fleetReport) addHost(entry objectReport, hv *hypervisorv1.Hypervisor) {
+	r.Hosts.Total++
+	if !apimeta.IsStatusConditionTrue(hv.Status.Conditions, hypervisorv1.FenceableCondition) {
+		r.Hosts.NotFenceable++
+	}
+	if !apimeta.IsStatusConditionTrue(hv.Status.Conditions, hypervisorv1.PatchableCondition) {
+		r.Hosts.NotPatchable++
+	}
+	if !ptr.Deref(hv.Status.Enabled, true) {
+		entry.verdict = verdict{Health: paused, Message: oneLine(cmp.Or(hv.Status.DisabledReason, "Disabled without a reason"))}
+		r.OutOfService = append(r.OutOfService, entry)
+	}
 }
 
 func (r *fleetReport) err() error {
@@ -143,7 +180,7 @@ func (a *app) printStatus(r fleetReport, full bool) {
 	a.printObjects("Warnings", r.Warnings, full)
 	a.printObjects("Hosts out of service", r.OutOfService, full)
 
-	rows := [][]string{{"KIND", "STALLED", "WAITING", "PAUSED", "WORKING", "READY"}}
+	rows := [][]string{{"KIND", "STALLED", "WAITING", "PAUSED", "WORKING", "ENDED", "READY"}}
 	for _, kind := range r.Kinds {
 		row := []string{kind.Kind}
 		for _, h := range byUrgency {
@@ -156,6 +193,9 @@ func (a *app) printStatus(r fleetReport, full bool) {
 		rows = append(rows, row)
 	}
 	table(a.Out, rows)
+	if h := r.Hosts; h.NotFenceable+h.NotPatchable > 0 {
+		fmt.Fprintf(a.Out, "\nOf %s, %d cannot be fenced and %d cannot be patched: see kubectl get hypervisors\n", count(h.Total, "host"), h.NotFenceable, h.NotPatchable)
+	}
 }
 
 func (a *app) printObjects(title string, entries []objectReport, full bool) {
@@ -174,6 +214,9 @@ func (a *app) printObjects(title string, entries []objectReport, full bool) {
 			row = append([]string{"  " + entry.Namespace, entry.Object}, row[1])
 		}
 		rows = append(rows, row)
+		for _, next := range entry.NextSteps {
+			rows = append(rows, append(make([]string, len(row)-1), "  "+next))
+		}
 	}
 	table(a.Out, rows)
 	if hidden := len(entries) - len(shown); hidden > 0 {

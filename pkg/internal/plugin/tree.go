@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -132,6 +133,11 @@ func (b *treeBuilder) hypervisor(ctx context.Context, hv *hypervisorv1.Hyperviso
 	}
 	if hv.Status.Servers != nil {
 		facts = append(facts, count(int(*hv.Status.Servers), "server"))
+	}
+	for _, link := range []string{hypervisorv1.FenceableCondition, hypervisorv1.PatchableCondition} {
+		if c := hv.Status.Condition(link); c != nil && c.Status != metav1.ConditionTrue {
+			facts = append(facts, fmt.Sprintf("not %s (%s)", strings.ToLower(link), c.Reason))
+		}
 	}
 	layer := b.leaf(hv, facts...)
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
@@ -75,17 +76,29 @@ func (a *app) endDrains(ctx context.Context, hv *hypervisorv1.Hypervisor) ([]*hy
 }
 
 func (a *app) awaitReturn(ctx context.Context, flags followFlags, hv *hypervisorv1.Hypervisor) error {
-	enabled := func() bool { return hv.Status.Enabled != nil && *hv.Status.Enabled }
 	err := a.await(ctx, flags, hv, func() bool {
 		disabledBy, _ := hypervisorv1.ParseMark(hv.Namespace, hv.Status.DisabledReason)
 		return hv.Status.ObservedGeneration == hv.Generation && hv.Status.HeldBy == "" &&
-			(enabled() || disabledBy.Kind != hypervisorv1.HolderEviction)
+			(ptr.Deref(hv.Status.Enabled, false) || disabledBy.Kind != hypervisorv1.HolderEviction)
 	})
 	if err != nil {
 		return err
 	}
-	if !enabled() {
-		return fail(exitProblem, "%s stays disabled, because no drain disabled it; Nova's reason is %q", hv.Name, hv.Status.DisabledReason)
+
+	// The Hypervisor's status is up to one poll old.
+	reading := &hypervisorv1.Eviction{ObjectMeta: metaFor(hv, uniqueName("plan", hv.Name)), Spec: hypervisorv1.EvictionSpec{Hypervisor: hv.Name, DryRun: true}}
+	if err := a.consult(ctx, flags, reading); err != nil {
+		return err
 	}
+	service := reading.Status.Service
+	switch {
+	case service == nil:
+		return a.problem(reading)
+	case !service.Enabled:
+		return fail(exitProblem, "%s stays disabled, because no drain disabled it; Nova's reason is %q", hv.Name, service.DisabledReason)
+	case !service.Up:
+		return fail(exitProblem, "%s is enabled, but its nova-compute is down", hv.Name)
+	}
+	hv.Status.Enabled, hv.Status.DisabledReason = new(true), ""
 	return show(a, a.typed(hv), func() { fmt.Fprintln(a.Out, ready.mark(a.Out), hv.Name, "is enabled") })
 }

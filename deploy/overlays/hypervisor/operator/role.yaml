@@ -7,6 +7,22 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - rackyard-receipts-failover
+  - rackyard-receipts-hypervisorrollout
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - ""
+  resources:
   - nodes
   verbs:
   - get
@@ -76,6 +92,7 @@ rules:
   - dataplane.rackyard.io
   resources:
   - openstackdataplanenodes
+  - openstackdataplaneservices
   verbs:
   - get
   - list

@@ -19,10 +19,18 @@ import (
 )
 
 // actions carries out PowerActions.
-type actions struct{ *fleet }
+type actions struct {
+	*fleet
+	receipts *request.Receipts[*bmv1.PowerAction, bmv1.PowerActionSpec]
+}
 
 func setupActions(mgr manager.Manager, f *fleet) error {
-	c := driver.New(mgr, "poweraction", actions{f})
+	c := driver.New(mgr, "poweraction", actions{fleet: f, receipts: &request.Receipts[*bmv1.PowerAction, bmv1.PowerActionSpec]{
+		Client: f.client, Kind: "PowerAction",
+		Describe: func(action *bmv1.PowerAction) (bmv1.PowerActionSpec, bool) {
+			return action.Spec, action.Spec.StartBefore == nil
+		},
+	}})
 	c.Builder().Watches(&bmv1.BareMetalNode{}, c.Referrers(func(action *bmv1.PowerAction) []string {
 		if action.Status.CompletionTime != nil {
 			return nil
@@ -42,6 +50,8 @@ func (r actions) Reconcile(ctx context.Context, action *bmv1.PowerAction) error 
 	var err error
 	if progressOf(action).End.IsZero() {
 		err = r.step(ctx, action)
+	} else if !progressOf(action).Start.IsZero() {
+		err = r.receipts.Check(ctx, action) // It may have ended under a release that kept no receipts.
 	}
 
 	p, status := progressOf(action), &action.Status
@@ -77,6 +87,9 @@ func (r actions) step(ctx context.Context, action *bmv1.PowerAction) error {
 
 func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.ObjectKey) error {
 	if err := checkTimely(ctx, action); err != nil {
+		return err
+	}
+	if err := r.receipts.Check(ctx, action); err != nil {
 		return err
 	}
 	node := &bmv1.BareMetalNode{}
@@ -166,6 +179,9 @@ func (r actions) checkAllowed(ctx context.Context, action *bmv1.PowerAction, nod
 func (r actions) start(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
 	if !progressOf(action).Start.IsZero() {
 		return nil
+	}
+	if err := r.receipts.Keep(ctx, action); err != nil {
+		return err
 	}
 	now := time.Now()
 	if err := request.Start(ctx, action, startBefore(action), now); err != nil {

@@ -19,6 +19,9 @@ import (
 var endpointsMetric = prometheus.NewDesc("rackyard_baremetal_endpoints",
 	"Redfish and IPMI endpoints, by the reason of their Ready condition.", []string{"namespace", "reason"}, nil)
 
+var notReadyMetric = prometheus.NewDesc("rackyard_baremetal_endpoint_not_ready",
+	"1 for each endpoint that is not Ready.", []string{"namespace", "endpoint", "reason"}, nil)
+
 // endpointGauge counts both kinds in one series, which the driver's gauge can't.
 type endpointGauge struct{ cache client.Reader }
 
@@ -35,16 +38,22 @@ func (g endpointGauge) Start(ctx context.Context) error {
 	return nil
 }
 
-func (endpointGauge) Describe(out chan<- *prometheus.Desc) { out <- endpointsMetric }
+func (endpointGauge) Describe(out chan<- *prometheus.Desc) {
+	out <- endpointsMetric
+	out <- notReadyMetric
+}
 
 func (g endpointGauge) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 
-	counts := map[[2]string]float64{}
+	counts, notReady := map[[2]string]float64{}, map[[3]string]bool{}
 	count := func(endpoint driver.Object) {
 		ready := cmp.Or(endpoint.CommonStatus().Condition(meta.ReadyCondition), &metav1.Condition{Reason: bmv1.ReasonConnecting})
 		counts[[2]string{endpoint.GetNamespace(), ready.Reason}]++
+		if ready.Status == metav1.ConditionFalse {
+			notReady[[3]string{endpoint.GetNamespace(), endpoint.GetName(), ready.Reason}] = true
+		}
 	}
 	var redfishes bmv1.RedfishEndpointList
 	var ipmis bmv1.IPMIEndpointList
@@ -57,6 +66,9 @@ func (g endpointGauge) Collect(out chan<- prometheus.Metric) {
 	}
 	for i := range ipmis.Items {
 		count(&ipmis.Items[i])
+	}
+	for series := range notReady {
+		out <- prometheus.MustNewConstMetric(notReadyMetric, prometheus.GaugeValue, 1, series[:]...)
 	}
 	for series, value := range counts {
 		out <- prometheus.MustNewConstMetric(endpointsMetric, prometheus.GaugeValue, value, series[:]...)

@@ -44,6 +44,12 @@ func setupNode(mgr manager.Manager, b base) error {
 		WatchesRawSource(peer.Source(mgr, &baremetalv1.BareMetalNode{}, servers))
 	c.Gauge("rackyard_dataplane_nodes", "Data plane Nodes by state.", "state",
 		func(n *v1.OpenStackDataPlaneNode) string { return string(n.Status.State) })
+	c.Series("rackyard_dataplane_node_outdated", "1 for each Node that is Stale, Drifted or Failed.", []string{"node", "state"}, func(n *v1.OpenStackDataPlaneNode) []driver.Sample {
+		if state := n.Status.State; state == v1.NodeStale || state == v1.NodeDrifted || state == v1.NodeFailed {
+			return driver.One(n.Name, string(state))
+		}
+		return nil
+	})
 	return c.Complete()
 }
 
@@ -150,7 +156,10 @@ func report(a assessment, holder *v1.OpenStackDataPlaneDeployment) *outcome.Outc
 	status.State = a.state()
 	status.Deployed = a.known.Deployed || status.State == v1.NodeDeployed
 	status.Deployment = record.HeldBy(a.node)
-	status.Failure, status.Services, status.HostKeyFingerprints = nil, nil, nil
+	status.Failure, status.Services, status.HostKeyFingerprints, status.Machine = nil, nil, nil, nil
+	if a.host != nil {
+		status.Machine = a.known.MachineAt(a.host.Route)
+	}
 	if failure := a.known.Failure; failure != nil {
 		status.Failure = &failure.Failure
 	}
@@ -183,7 +192,7 @@ func (a assessment) outcome() *outcome.Outcome {
 	case v1.NodeBlocked:
 		return new(outcome.Of(a.blocked))
 	case v1.NodeFailed:
-		return outcome.Stall(a.known.Failure.Reason, "%s. Mend that, then run it again", deployment.Describe(a.node.Name, &a.known.Failure.Failure))
+		return outcome.Stall(a.known.Failure.Reason, "%s. Mend that, then run it again", a.known.Failure.Describe(a.node.Name))
 	case v1.NodeStale:
 		if a.wantsRun() {
 			return outcome.Wait(v1.ReasonStale, "The host waits for its turn to get the current inputs of %s", outdated)

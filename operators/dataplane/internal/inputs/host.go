@@ -172,6 +172,11 @@ func (l *Loader) setVars(ctx context.Context, node *v1.OpenStackDataPlaneNode, h
 
 	// The list of services is left out, so that adding one makes no other stale.
 	effective := vars.Merge(typed, g.user, user, addresses)
+	var route []string
+	for _, name := range []string{"ansible_host", "ansible_port", "ansible_ssh_host", "ansible_ssh_port", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
+		route = append(route, effective.Text(name))
+	}
+	host.Route = Digest(route)
 	host.digest = Digest([]string{Digest(effective), Digest(l.Keys[host.KeyFile]), Digest(host.HostKeys)})
 
 	typed = vars.Merge(typed, l.serviceVars(ctx, host.Services))

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/internal/hostname"
 )
 
 const (
@@ -88,12 +89,16 @@ func hostName(node *v1.OpenStackDataPlaneNode) string {
 }
 
 // shortName names a host in the inventory.
-func shortName(node *v1.OpenStackDataPlaneNode) string {
-	name := hostName(node)
-	if _, err := netip.ParseAddr(name); err != nil {
-		name, _, _ = strings.Cut(name, ".")
+func shortName(node *v1.OpenStackDataPlaneNode) string { return hostname.Short(hostName(node)) }
+
+// HostNames returns the short host names of some Nodes, in order.
+func HostNames(nodes []v1.OpenStackDataPlaneNode) []string {
+	all := make([]string, len(nodes))
+	for i := range nodes {
+		all[i] = shortName(&nodes[i])
 	}
-	return name
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // Aliases returns the names by which a limit can match a Node.
@@ -111,7 +116,7 @@ func canonical(host string) string {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.Unmap().String()
 	}
-	return strings.TrimSuffix(strings.ToLower(host), ".")
+	return hostname.Normal(host)
 }
 
 // TagList gives all spellings of one set of tags the same text.

@@ -43,6 +43,8 @@ type Host struct {
 	KeyFile      string   `json:"keyFile"`
 	HostKeys     []string `json:"hostKeys,omitempty"`
 	Installation int64    `json:"installation,omitempty"`
+	// Route is a digest of all that decides which machine SSH reaches.
+	Route string `json:"route,omitempty"`
 	// Services names the Node's own services.
 	Services []string `json:"services,omitempty"`
 

@@ -45,6 +45,16 @@ func (l *Loader) Steps(ctx context.Context, host *Host, services []string) ([]St
 	return steps, nil
 }
 
+// Probe returns a step that runs no service. It borrows the image of the host's first one, if it has any.
+func (l *Loader) Probe(ctx context.Context, host *Host, own []Step) (Step, error) {
+	if len(own) > 0 {
+		return Step{Service: own[0].Service, Settings: own[0].Settings}, nil
+	}
+	l.Services[""] = &Service{}
+	settings, err := l.settings(ctx, host, "")
+	return Step{Settings: settings}, err
+}
+
 // CheckService reports why a Service can't run.
 func (l *Loader) CheckService(ctx context.Context, service *v1.OpenStackDataPlaneService) error {
 	_, err := l.newService(ctx, &service.Spec, serviceVariant{name: service.Name})

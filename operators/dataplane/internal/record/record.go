@@ -30,6 +30,9 @@ type Record struct {
 	// Drift maps a service to the tasks that a check would have changed.
 	Drift   map[string][]string `json:"drift,omitempty"`
 	Failure *Failure            `json:"failure,omitempty"`
+	// Machine is what was last read over Route.
+	Machine *v1.MachineReading `json:"machine,omitempty"`
+	Route   string             `json:"route,omitempty"`
 }
 
 // Failure is the last failure, with what decides whether to try again.
@@ -139,6 +142,22 @@ func (r *Record) SawKey(fingerprint string) {
 		clear(r.Drift)
 	}
 	r.HostKey = fingerprint
+}
+
+// MachineAt returns what is known of the machine that a route leads to, or nil.
+func (r *Record) MachineAt(route string) *v1.MachineReading {
+	if r.Route != route {
+		return nil
+	}
+	return r.Machine
+}
+
+// SawMachine notes a reading. A machine that cannot be read once is still the one that it was.
+func (r *Record) SawMachine(route string, reading v1.MachineReading) {
+	if last := r.MachineAt(route); reading.Error != "" && last != nil && last.Error == "" {
+		reading.MachineIdentity, reading.Error = last.MachineIdentity, ""
+	}
+	r.Machine, r.Route = &reading, route
 }
 
 // HeldBy names the Deployment that holds a Node, if any.

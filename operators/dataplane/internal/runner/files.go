@@ -51,7 +51,7 @@ func (r *Run) directories() ([]directory, error) {
 			knownHosts = fmt.Appendf(knownHosts, "%s %s\n", host.Name, key.Text)
 		}
 	}
-	inventory, err := inputs.Inventory(r.Group, r.GroupVars, hosts)
+	inventory, err := inputs.Inventory(r.Group, vars.Merge(r.GroupVars, r.identityVars()), hosts)
 	if err != nil {
 		return nil, fmt.Errorf("rendering the inventory: %w", err)
 	}

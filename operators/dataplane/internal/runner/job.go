@@ -53,6 +53,12 @@ type Run struct {
 	Partial bool
 	Check   bool
 	Timeout time.Duration
+
+	// Identify makes a probe accept any machine.
+	Identify bool
+	// Expected is the machine that the only host must be. Without it, no host may be the machine of another of HostNames.
+	Expected  *v1.MachineIdentity
+	HostNames []string
 }
 
 // Host is a host in a Job's inventory.

@@ -20,11 +20,7 @@ const (
 // SSH user's home and is handled with raw, so it needs neither root nor Python.
 const (
 	// A run that records no revision still marks the host.
-	servicePlaybook = `- name: Open the deployment
-  hosts: all
-  gather_facts: false
-  tasks:
-  - name: Void the marker
+	servicePlaybook = `  - name: Void the marker
     ansible.builtin.raw: if [ -e ~/.rackyard/%[2]s ]; then echo ` + voidRevision + ` > ~/.rackyard/%[2]s; fi
     changed_when: false
     tags: [always, rackyard_opening]
@@ -41,11 +37,7 @@ const (
 `
 	someTaskRan = "('/tmp/rackyard/ran/' ~ inventory_hostname) is exists"
 	// /var/lib/edpm-config is what the EDPM playbooks leave, whoever ran them.
-	probePlaybook = `- name: Look for an earlier deployment
-  hosts: all
-  gather_facts: false
-  tasks:
-  - name: Read the marker
+	probePlaybook = `  - name: Read the marker
     ansible.builtin.raw: if [ -d ~/.rackyard ] || [ -d /var/lib/edpm-config ]; then echo ` + markerFound + `; find ~/.rackyard -type f -exec grep -H . {} + 2>/dev/null; fi; true
     changed_when: false
     check_mode: false
@@ -55,12 +47,15 @@ const (
 
 var markerLine = regexp.MustCompile(`(?m)/\.rackyard/([a-z0-9.-]{1,253}):(?:([0-9a-f]{1,64})|` + voidRevision + `)\r?$`)
 
-// playbook wraps the service in two plays. The first keeps a run that breaks off
-// from leaving the old revision in the marker. The last shows who finished, which
+// playbook wraps the service in two plays. The first checks the machine, and keeps a run that breaks
+// off from leaving the old revision in the marker. The last shows who finished, which
 // Ansible's own summary can't tell from being stopped by another's failure.
 func (r *Run) playbook() string {
-	if r.ServiceName == "" {
-		return probePlaybook
+	switch {
+	case r.Identify:
+		return identifyPlay + probePlaybook
+	case r.ServiceName == "":
+		return identifyPlay + checkPlay + probePlaybook
 	}
 	imported, marks := inlinePlayFile, someTaskRan
 	if r.Service.Playbook != "" {
@@ -69,7 +64,7 @@ func (r *Run) playbook() string {
 	if r.Partial {
 		marks += " or " + revisionVar + " != ''"
 	}
-	return fmt.Sprintf(servicePlaybook, imported, r.ServiceName, marks)
+	return identifyPlay + checkPlay + fmt.Sprintf(servicePlaybook, imported, r.ServiceName, marks)
 }
 
 // Marker returns the revisions that a probe found on the host, and whether it bore a marker.

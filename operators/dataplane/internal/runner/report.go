@@ -36,6 +36,8 @@ type HostReport struct {
 	Failure      *TaskFailure `json:"failure,omitempty"`
 	// HostKey is the key that ssh accepted on first use.
 	HostKey string `json:"hostKey,omitempty"`
+	// Identity is the output of the task that identifies the machine.
+	Identity string `json:"identity,omitempty"`
 	// Output is that of the closing task.
 	Output string `json:"output,omitempty"`
 }
@@ -45,6 +47,8 @@ type TaskFailure struct {
 	Task        string `json:"task"`
 	Message     string `json:"message"`
 	Unreachable bool   `json:"unreachable,omitempty"`
+	// Opening is true for a task that comes before the service.
+	Opening bool `json:"opening,omitempty"`
 }
 
 // ReportIsInLog reports whether a termination message only holds the report's hash.

@@ -20,8 +20,10 @@ TEXT_LIMIT = 4096
 MARKER_LIMIT = 32768
 TASK_LIMIT = 5
 
-# The first task of a service's run, which is no part of the service.
+# The first tasks of a run, which are no part of the service.
 OPENING_TAG = "rackyard_opening"
+# The one of them that prints which machine the host is.
+IDENTITY_TAG = "rackyard_identity"
 # The last task of every run. A host that passes it has run everything.
 CLOSING_TAG = "rackyard_closing"
 
@@ -53,6 +55,8 @@ class CallbackModule(CallbackBase):
         if CLOSING_TAG in result._task.tags:
             host["finished"] = True
             host["output"] = result._result.get("stdout", "")[:MARKER_LIMIT]
+        elif IDENTITY_TAG in result._task.tags:
+            host["identity"] = result._result.get("stdout", "")[-TEXT_LIMIT:]
         elif result.is_changed():
             host["changed"] = host.get("changed", 0) + 1
             tasks = host.setdefault("changedTasks", [])
@@ -67,10 +71,10 @@ class CallbackModule(CallbackBase):
     def v2_runner_on_failed(self, result, ignore_errors=False):
         host = self.host(result)
         if not ignore_errors:
-            host["failure"] = {"task": task_name(result), "message": explain(result)}
+            host["failure"] = failure(result)
 
     def v2_runner_on_unreachable(self, result):
-        self.host(result)["failure"] = {"task": task_name(result), "message": explain(result), "unreachable": True}
+        self.host(result)["failure"] = dict(failure(result), unreachable=True)
 
     def v2_playbook_on_stats(self, stats):
         for name, key in learned_keys():
@@ -91,6 +95,10 @@ def is_chosen(task):
     if task.action == "gather_facts" or tags & {OPENING_TAG, CLOSING_TAG}:
         return False
     return "always" not in tags or not (tags | {"all", "tagged"}).isdisjoint(context.CLIARGS["tags"])
+
+
+def failure(result):
+    return {"task": task_name(result), "message": explain(result), "opening": OPENING_TAG in result._task.tags}
 
 
 def task_name(result):

@@ -111,6 +111,15 @@ func disrupted(pod *corev1.Pod) bool {
 	})
 }
 
+// Untouched reports whether the Job is known to have run no task of its service on a host.
+func (r Result) Untouched(host string) bool {
+	if r.Failure != nil {
+		return r.Failure.Reason == v1.ReasonImagePullFailed || r.Failure.Reason == v1.ReasonJobRejected
+	}
+	report := r.Report[host]
+	return report.Failure != nil && report.Failure.Opening && report.Tasks == 0 && report.Changed == 0
+}
+
 // FailureOf returns why a host did not finish, or nil if it did. Unless mayIdle, a
 // host must also have had a task.
 func (r Result) FailureOf(host string, mayIdle bool) *v1.Failure {
@@ -127,6 +136,8 @@ func (r Result) FailureOf(host string, mayIdle bool) *v1.Failure {
 			"put the new key in the Node's spec.hostKeys, or remove its annotation " + v1.HostKeyAnnotation}
 	case failure != nil && failure.Unreachable:
 		return &v1.Failure{Reason: v1.ReasonHostUnreachable, Task: failure.Task, Message: failure.Message}
+	case failure != nil && failure.Opening && failure.Task == checkTask:
+		return report.wrongHost()
 	case failure != nil:
 		return &v1.Failure{Reason: v1.ReasonTaskFailed, Task: failure.Task, Message: failure.Message}
 	}

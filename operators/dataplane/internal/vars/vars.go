@@ -53,7 +53,7 @@ func Set[T string | int32 | bool](m Map, name string, value T) {
 }
 
 // Of encodes a value of a type that always can be.
-func Of[T string | int32 | bool | []string | map[string]string | Map](value T) json.RawMessage {
+func Of[T string | int32 | bool | []string | []json.RawMessage | map[string]string | Map](value T) json.RawMessage {
 	encoded, _ := json.Marshal(value)
 	return encoded
 }
@@ -78,12 +78,15 @@ func FromText(text []byte) json.RawMessage {
 	return Of(string(text))
 }
 
+// Unsafe encodes a string that Ansible never takes for a template.
+func Unsafe(text string) json.RawMessage { return Of(Map{unsafeKey: Of(text)}) }
+
 // FromSecret is FromText, but keeps Ansible from taking a password for a template.
 func FromSecret(text []byte) json.RawMessage {
 	value := FromText(text)
 	var plain string
 	if json.Unmarshal(value, &plain) == nil && looksLikeTemplate(plain) {
-		return Of(Map{unsafeKey: value})
+		return Unsafe(plain)
 	}
 	return value
 }

@@ -13,7 +13,7 @@ import (
 // ForCleanup is Get for a finalizer. If the Secret went first it makes do with the last
 // connection and an empty snapshot. It returns neither a cloud nor an error if there is no way left.
 func (r *Registry) ForCleanup(ctx context.Context, live client.Reader, namespace, name string) (*Cloud, error) {
-	c, unusable := r.Get(ctx, namespace, name)
+	c, unusable := r.connected(ctx, namespace, name)
 	if unusable == nil {
 		return c, nil
 	}

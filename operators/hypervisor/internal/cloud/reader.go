@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,7 +17,8 @@ const (
 	// ClockSkew is how far Nova's clock may lag behind ours before a listing of changes misses one.
 	ClockSkew = time.Minute
 	// relistInterval bounds how long such a miss lasts.
-	relistInterval = 10 * time.Minute
+	relistInterval  = 10 * time.Minute
+	projectsTimeout = 5 * time.Second
 )
 
 // errCellsChanged spoils a listing of all servers, which may silently lack those of that cell.
@@ -60,12 +62,28 @@ func (r *reader) read(ctx context.Context) (*Snapshot, error) {
 		}
 	}
 
+	projects := r.readProjects(ctx, relist)
 	r.last = now.snapshot()
+	r.last.projects = projects
 	r.last.Time, r.last.Took = start, time.Since(start)
 	if relist {
 		r.relisted = start
 	}
 	return r.last, nil
+}
+
+// readProjects keeps the names that it has if Keystone does not answer soon. Only messages depend on them.
+func (r *reader) readProjects(ctx context.Context, relist bool) map[string]string {
+	if relist {
+		ctx, cancel := context.WithTimeout(ctx, projectsTimeout)
+		defer cancel()
+		names, err := r.client.ProjectNames(ctx)
+		if err == nil {
+			return names
+		}
+		log.FromContext(ctx).Info("Cannot read the projects' names", "cause", err)
+	}
+	return cmp.Or(r.last, &Snapshot{}).projects
 }
 
 func (r *reader) known(ctx context.Context) (*Snapshot, error) {
@@ -161,6 +179,7 @@ func (r *reader) addServers(ctx context.Context, servers map[string]*nova.Server
 			server.Flavor.ExtraSpecs = known
 		}
 		extraSpecs[server.Flavor.Name] = server.Flavor.ExtraSpecs
+		server.Metadata = nil
 		servers[server.ID] = &server
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -83,9 +84,24 @@ func (e *entry) stopPolling() {
 
 // Get returns a Fleet's cloud, or a Wait that says why it cannot be used. Pausing a Fleet thus stops all work in it.
 func (r *Registry) Get(ctx context.Context, namespace, name string) (*Cloud, error) {
-	notReady := func(format string, args ...any) error {
-		return outcome.Wait(hypervisorv1.ReasonFleetNotReady, format, args...).After(recheck)
+	c, err := r.connected(ctx, namespace, name)
+	if err == nil && IsDuplicate(c.Fleet) {
+		return nil, notReady("Fleet %q does nothing, because an older Fleet has its hosts: see kubectl describe fleet %[1]s", name)
 	}
+	return c, err
+}
+
+// IsDuplicate reports whether a Fleet has been stopped in favor of an older one.
+func IsDuplicate(fleet *hypervisorv1.Fleet) bool {
+	stalled := fleet.Status.Condition(meta.StalledCondition)
+	return stalled != nil && stalled.Reason == hypervisorv1.ReasonDuplicateFleet
+}
+
+func notReady(format string, args ...any) error {
+	return outcome.Wait(hypervisorv1.ReasonFleetNotReady, format, args...).After(recheck)
+}
+
+func (r *Registry) connected(ctx context.Context, namespace, name string) (*Cloud, error) {
 	key, fleet := client.ObjectKey{Namespace: namespace, Name: name}, &hypervisorv1.Fleet{}
 	if err := r.cache.Get(ctx, key, fleet); apierrors.IsNotFound(err) {
 		return nil, notReady("Fleet %q does not exist in namespace %q: create it", name, namespace)

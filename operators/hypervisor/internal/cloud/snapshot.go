@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rackyard/rackyard/internal/hostname"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/plan"
 )
@@ -32,10 +33,13 @@ type Snapshot struct {
 	// Unlisted says that Nova could not list its hypervisors, so that Hosts has only those that were known before.
 	Unlisted bool
 
+	// projects maps IDs to names, as of the last listing of all servers.
+	projects map[string]string
 	// groupsUnknown says that Groups only stands in for those that Nova has never listed.
 	groupsUnknown bool
 	// exact and loose find hosts by a name in lower case.
 	exact, loose map[string][]*Host
+	byID         map[string]*Host
 }
 
 // Host is a compute service with its one hypervisor. While CellDown is set, all else is as it was last seen.
@@ -135,8 +139,16 @@ func (r reading) knownHosts() map[string]*Host {
 	return hosts
 }
 
+// Project returns the name of a server's project, or its ID if the name is not known.
+func (s *Snapshot) Project(server *nova.Server) string {
+	return cmp.Or(s.projects[server.ProjectID], server.ProjectID)
+}
+
 // Names returns the hosts' names in order.
 func (s *Snapshot) Names() []string { return slices.Sorted(maps.Keys(s.Hosts)) }
+
+// WithID finds a host by its hypervisor's UUID, or returns nil.
+func (s *Snapshot) WithID(id string) *Host { return s.byID[id] }
 
 // The errors of Resolve.
 var (
@@ -149,14 +161,14 @@ func (s *Snapshot) Resolve(name string) (*Host, error) {
 	if host := s.Hosts[name]; host != nil {
 		return host, nil
 	}
-	key := NormalName(name)
+	key := hostname.Normal(name)
 	found := s.exact[key]
 	if len(found) == 0 {
 		found = s.loose[key]
 	}
 	if len(found) == 0 {
 		// Nova may know no domain for the host at all.
-		found = slices.DeleteFunc(slices.Clone(s.exact[ShortName(key)]), func(h *Host) bool {
+		found = slices.DeleteFunc(slices.Clone(s.exact[hostname.Short(key)]), func(h *Host) bool {
 			return strings.Contains(h.Host+h.Hostname, ".")
 		})
 	}
@@ -175,29 +187,19 @@ func (s *Snapshot) Resolve(name string) (*Host, error) {
 }
 
 func (s *Snapshot) indexNames() {
-	s.exact, s.loose = map[string][]*Host{}, map[string][]*Host{}
+	s.exact, s.loose, s.byID = map[string][]*Host{}, map[string][]*Host{}, map[string]*Host{}
 	add := func(index map[string][]*Host, key string, host *Host) {
 		if !slices.Contains(index[key], host) {
 			index[key] = append(index[key], host)
 		}
 	}
 	for _, host := range s.Hosts {
-		for _, name := range []string{NormalName(host.Host), NormalName(host.Hostname)} {
+		s.byID[host.HypervisorID] = host
+		for _, name := range []string{hostname.Normal(host.Host), hostname.Normal(host.Hostname)} {
 			add(s.exact, name, host)
-			add(s.loose, ShortName(name), host)
+			add(s.loose, hostname.Short(name), host)
 		}
 	}
-}
-
-// NormalName is the form in which host names are compared.
-func NormalName(name string) string {
-	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), ".")
-}
-
-// ShortName drops the domain.
-func ShortName(name string) string {
-	short, _, _ := strings.Cut(name, ".")
-	return short
 }
 
 // changedHosts names the hosts that came, went or differ in more than their heartbeat.

@@ -18,10 +18,10 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/decommission"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/failover"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fenceable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fleet"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/hypervisor"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/instanceha"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/links"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/maintenance"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/node"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/nodeeviction"
@@ -54,7 +54,7 @@ func Setup(_ context.Context, mgr manager.Manager) error {
 		traits.Setup,
 		instanceha.Setup,
 		decommission.Setup,
-		fenceable.Setup,
+		links.Setup,
 		rollout.Setup,
 		func(mgr manager.Manager, clouds *cloud.Registry) error { return failover.Setup(mgr, clouds, moves) },
 		deadhost.Setup,

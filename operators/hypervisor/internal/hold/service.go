@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/internal/plaintext"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/names"
@@ -76,7 +77,7 @@ func Disown(ctx context.Context, client *nova.Client, namespace, host string, ho
 	if err != nil || !DisabledBy(service, namespace, holder) {
 		return err
 	}
-	return client.DisableService(ctx, service.ID, fit(strings.Map(storable, why)))
+	return client.DisableService(ctx, service.ID, fit(storable(why)))
 }
 
 // DisabledBy reports whether a service bears a holder's mark.
@@ -100,7 +101,7 @@ func Rebuild(services []nova.Service, namespace string, now time.Time) *hypervis
 // Mark is the reason with which a holder disables a service, in a form that Nova can store.
 func Mark(namespace string, holder hypervisorv1.Holder, why string) string {
 	holder.Name = shorten(holder.Name)
-	return fit(holder.Mark(namespace, strings.Join(strings.Fields(strings.Map(storable, why)), " ")))
+	return fit(holder.Mark(namespace, storable(why)))
 }
 
 func fit(reason string) string {
@@ -108,12 +109,14 @@ func fit(reason string) string {
 	return string(runes[:min(len(runes), maxReasonLength)])
 }
 
-// storable blanks what Nova's three-byte UTF-8 columns would refuse, such as emoji.
-func storable(r rune) rune {
-	if r < ' ' || r > '\uffff' {
-		return ' '
-	}
-	return r
+// storable also blanks what Nova's three-byte UTF-8 columns would refuse, such as emoji.
+func storable(text string) string {
+	return plaintext.Line(strings.Map(func(r rune) rune {
+		if r > '\uffff' {
+			return ' '
+		}
+		return r
+	}, text))
 }
 
 // MarkedBy returns the holder whose mark a service bears.

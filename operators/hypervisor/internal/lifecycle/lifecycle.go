@@ -65,7 +65,10 @@ func Drainer(hv *hvv1.Hypervisor) hvv1.Holder {
 
 // InstanceHAOff reports whether the host may go down without an outside service taking it for dead.
 func InstanceHAOff(fleet *hvv1.Fleet, hv *hvv1.Hypervisor) bool {
-	return fleet.Spec.InstanceHA == nil || (hv.Status.InstanceHA != nil && !hv.Status.InstanceHA.Enabled)
+	if told := hv.Status.InstanceHA; told != nil {
+		return !told.Enabled
+	}
+	return fleet.Spec.InstanceHA == nil
 }
 
 // Removed returns the Hypervisor's outcome once the host's removal has begun, and nil before.

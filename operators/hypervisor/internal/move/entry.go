@@ -34,11 +34,11 @@ const (
 type Entry struct {
 	ID string
 
-	name, reason, message, destination, lastError *string
-	outcome                                       *hypervisorv1.ServerOutcome
-	attempts                                      *int32
-	attempt                                       **hypervisorv1.MoveAttempt
-	failedDestinations                            *[]string
+	name, project, reason, message, destination, lastError *string
+	outcome                                                *hypervisorv1.ServerOutcome
+	attempts                                               *int32
+	attempt                                                **hypervisorv1.MoveAttempt
+	failedDestinations                                     *[]string
 	// method and forced are nil for an evacuation.
 	method *hypervisorv1.MoveMethod
 	forced *bool
@@ -47,7 +47,7 @@ type Entry struct {
 // Migration returns the entry of a server that leaves a running host.
 func Migration(s *hypervisorv1.ServerMove) Entry {
 	return Entry{
-		ID: s.ID, name: &s.Name, outcome: &s.Outcome, reason: &s.Reason, message: &s.Message, destination: &s.Destination,
+		ID: s.ID, name: &s.Name, project: &s.Project, outcome: &s.Outcome, reason: &s.Reason, message: &s.Message, destination: &s.Destination,
 		attempts: &s.Attempts, attempt: &s.Attempt, failedDestinations: &s.FailedDestinations, lastError: &s.LastError, method: &s.Method, forced: &s.Forced,
 	}
 }
@@ -55,7 +55,7 @@ func Migration(s *hypervisorv1.ServerMove) Entry {
 // Evacuation returns the entry of a server that leaves a dead host. Its message doubles as its last error.
 func Evacuation(s *hypervisorv1.ServerEvacuation) Entry {
 	return Entry{
-		ID: s.ID, name: &s.Name, outcome: &s.Outcome, reason: &s.Reason, message: &s.Message, destination: &s.Destination,
+		ID: s.ID, name: &s.Name, project: &s.Project, outcome: &s.Outcome, reason: &s.Reason, message: &s.Message, destination: &s.Destination,
 		attempts: &s.Attempts, attempt: &s.Attempt, failedDestinations: &s.FailedDestinations, lastError: &s.Message,
 	}
 }
@@ -74,12 +74,19 @@ func (e Entry) Destination() string { return *e.destination }
 // Attempt is the request under way, or nil.
 func (e Entry) Attempt() *hypervisorv1.MoveAttempt { return *e.attempt }
 
-// Label names the server in a message. Quoting keeps a tenant's name from passing for our own words.
-func (e Entry) Label() string {
-	if *e.name == "" {
-		return e.ID
+// Label names the server in a message.
+func (e Entry) Label() string { return Label(e.ID, *e.name, *e.project) }
+
+// Label names a server and its owner. Quoting keeps a tenant's names from passing for our own words.
+func Label(id, name, project string) string {
+	switch {
+	case name == "":
+		return id
+	case project == "":
+		return fmt.Sprintf("%q (%s)", name, id)
+	default:
+		return fmt.Sprintf("%q (%s) of project %q", name, id, project)
 	}
-	return fmt.Sprintf("%q (%s)", *e.name, e.ID)
 }
 
 // Mark sets the outcome and its explanation.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 // namedBlockers keeps a message short; status.servers has them all.
@@ -45,6 +46,14 @@ func (entries Entries) Count(outcome hypervisorv1.ServerOutcome) int {
 	return len(entries.Where(func(e Entry) bool { return e.Outcome() == outcome }))
 }
 
+// RequireListable refuses a host with more servers than a status can list.
+func RequireListable(host string, servers int) error {
+	if servers <= hypervisorv1.MaxServers {
+		return nil
+	}
+	return outcome.Stall(hypervisorv1.ReasonTooLarge, "Host %s has %d servers, and a request takes %d: move some by hand first", host, servers, hypervisorv1.MaxServers)
+}
+
 // InFlight returns the entries that have a request under way.
 func (entries Entries) InFlight() Entries {
 	return entries.Where(func(e Entry) bool { return e.Attempt() != nil })
@@ -54,17 +63,17 @@ func (entries Entries) stuck() Entries {
 	return entries.Where(func(e Entry) bool { return e.Outcome().Stuck() })
 }
 
-// Tally returns a status's progress and its number of blockers.
+// Tally returns a status's progress and its number of blockers. A server that is skipped is in neither.
 func (entries Entries) Tally() (progress string, blockers int32) {
 	left := entries.Where(func(e Entry) bool { return e.Outcome().Left() })
-	return fmt.Sprintf("%d/%d", len(left), len(entries)), int32(len(entries.stuck()))
+	return fmt.Sprintf("%d/%d", len(left), len(entries)-entries.Count(hypervisorv1.ServerSkipped)), int32(len(entries.stuck()))
 }
 
 // Describe sums up the servers of a host for a condition's message.
 func (entries Entries) Describe(host string) string {
 	progress, _ := entries.Tally()
 	parts := []string{progress + " servers have left " + host}
-	for _, outcome := range []hypervisorv1.ServerOutcome{hypervisorv1.ServerMoving, hypervisorv1.ServerPending, hypervisorv1.ServerWaiting} {
+	for _, outcome := range []hypervisorv1.ServerOutcome{hypervisorv1.ServerMoving, hypervisorv1.ServerPending, hypervisorv1.ServerWaiting, hypervisorv1.ServerSkipped} {
 		if count := entries.Count(outcome); count > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s%s", count, strings.ToLower(string(outcome)), entries.detail(outcome)))
 		}

@@ -118,6 +118,9 @@ func (t *Tracker) Follow(ctx context.Context, entries Entries, decide func(i int
 			errs = append(errs, err)
 			continue
 		}
+		if seen.Server != nil {
+			*e.project = t.cloud.Project(seen.Server)
+		}
 		v := t.rules.follow(e, seen)
 		if v.failed {
 			t.warn(e)
@@ -243,7 +246,7 @@ func tolerateLate(err error) error {
 }
 
 func (t *Tracker) warn(e Entry) {
-	t.coordinator.events.Eventf(t.owner, nil, corev1.EventTypeWarning, *e.reason, "Move", "Server %s, attempt %d: %s", e.ID, *e.attempts, *e.message)
+	t.coordinator.events.Eventf(t.owner, nil, corev1.EventTypeWarning, *e.reason, "Move", "Server %s, attempt %d: %.600s", e.Label(), *e.attempts, *e.message)
 }
 
 // AnyEnded reports, at the cost of one small listing, whether a move from a host has ended or needs confirming since a time.

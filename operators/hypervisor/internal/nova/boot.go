@@ -9,7 +9,7 @@ import (
 // BootRequest describes a server to create in the client's project.
 type BootRequest struct {
 	Name, FlavorID, ImageID string
-	// Host is the service to boot on. The scheduler still validates it, so it must be enabled.
+	// Host is the service to force. The server skips the scheduler's filters, but not Placement.
 	Host string
 	// Zone is that of the Host. Without it Nova assumes default_schedule_zone, and refuses a host outside that.
 	Zone string
@@ -24,7 +24,6 @@ type wireBoot struct {
 	Name     string        `json:"name"`
 	Flavor   string        `json:"flavorRef"`
 	Image    string        `json:"imageRef,omitempty"`
-	Host     string        `json:"host,omitempty"`
 	Zone     string        `json:"availability_zone,omitempty"`
 	Networks any           `json:"networks"` // "none", or a list.
 	Devices  []blockDevice `json:"block_device_mapping_v2,omitempty"`
@@ -41,7 +40,10 @@ type blockDevice struct {
 }
 
 func (r BootRequest) wire() wireBoot {
-	boot := wireBoot{Name: r.Name, Flavor: r.FlavorID, Image: r.ImageID, Host: r.Host, Zone: r.Zone, Networks: "none"}
+	boot := wireBoot{Name: r.Name, Flavor: r.FlavorID, Image: r.ImageID, Zone: r.Zone, Networks: "none"}
+	if r.Host != "" {
+		boot.Zone += ":" + r.Host
+	}
 	if len(r.NetworkIDs) > 0 {
 		var networks []map[string]string
 		for _, id := range r.NetworkIDs {

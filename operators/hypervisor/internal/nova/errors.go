@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/rackyard/rackyard/internal/plaintext"
 )
 
 // Every error from this package matches exactly one of these with errors.Is.
@@ -201,7 +203,7 @@ func explanation(body []byte) (message string, native bool) {
 }
 
 func oneLine(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
+	text = plaintext.Line(text)
 	if len(text) > maxMessageLength {
 		return strings.ToValidUTF8(text[:maxMessageLength], "") + "…"
 	}

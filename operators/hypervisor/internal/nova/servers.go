@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 	"unique"
+
+	"github.com/rackyard/rackyard/internal/plaintext"
 )
 
 // The values of Server.Status that the operator tells apart.
@@ -78,6 +80,8 @@ type Server struct {
 	VolumeIDs  []string
 	RootDevice string
 	Locked     bool
+	// Metadata is the owner's. A snapshot of the cloud leaves it out.
+	Metadata map[string]string
 	// Flavor is the copy that Nova took at boot. It has no ID.
 	Flavor Flavor
 	// Fault explains StatusError.
@@ -98,6 +102,7 @@ type wireServer struct {
 	RootDevice       string                `json:"OS-EXT-SRV-ATTR:root_device_name"`
 	Volumes          []struct{ ID string } `json:"os-extended-volumes:volumes_attached"`
 	Image            json.RawMessage
+	Metadata         map[string]string
 	Locked           bool
 	Flavor           wireFlavor
 	Fault            struct{ Message string }
@@ -106,7 +111,7 @@ type wireServer struct {
 
 func (w wireServer) server() Server {
 	server := Server{
-		ID: w.ID, Name: w.Name, ProjectID: shared(w.ProjectID),
+		ID: w.ID, Name: plaintext.Clean(w.Name), ProjectID: shared(w.ProjectID), Metadata: w.Metadata,
 		Status: shared(w.Status), VMState: shared(w.VMState), TaskState: w.TaskState,
 		Host: shared(w.Host), Node: shared(w.Node), Zone: shared(w.Zone),
 		VolumeBacked: bytes.Equal(w.Image, []byte(`""`)), Locked: w.Locked,
@@ -133,6 +138,10 @@ func (w wireServer) server() Server {
 
 // CellDown reports whether this is the stub that Nova gives for a server whose cell is down. It has no host.
 func (s Server) CellDown() bool { return s.Status == StatusUnknown && s.VMState == "" }
+
+// HasHostDisks reports whether the server has a root or ephemeral disk that is no volume.
+// An evacuation makes that anew, unless it is on storage that both hosts share.
+func (s Server) HasHostDisks() bool { return !s.VolumeBacked || s.Flavor.EphemeralGiB > 0 }
 
 // shared lets the many servers that repeat a string hold one copy of it.
 func shared(text string) string { return unique.Make(text).Value() }

@@ -63,7 +63,10 @@ func (c *Cloud) createServer(r *call, body bootRequest) reply {
 	started := c.startAction(s, "create", r.account)
 	c.after(c.opts.Timings.Schedule, func() {
 		var h *host
-		if !pinned || requested != nil {
+		switch {
+		case forced != "" && requested != nil && c.passesPlacement(requested, s):
+			h = requested // A forced host skips the filters.
+		case forced == "":
 			h = c.schedule(s, requested)
 		}
 		c.boot(s, h, started)

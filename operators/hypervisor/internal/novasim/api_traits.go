@@ -42,6 +42,11 @@ func (c *Cloud) putProviderTraits(r *call, h *host) reply {
 		h.generation++
 		c.after(c.opts.Timings.ServiceDown, func() {
 			if h.computing {
+				h.syncDriverTraits()
+			}
+		})
+		c.after(providerRefresh, func() {
+			if h.computing {
 				h.syncComputeTraits()
 			}
 		})

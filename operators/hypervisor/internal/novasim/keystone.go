@@ -27,6 +27,9 @@ const (
 	// Password is the first password of each user, and the secret of the application credential.
 	Password = "simulated-secret"
 
+	// MemberProject is the ID of Member's project.
+	MemberProject = "9a0ec700000000000000000000000002"
+
 	appCredentialID = "5f0c4a3e9d576c1f0e7a10030b6f3a52"
 	tokenLifetime   = time.Hour
 )
@@ -56,7 +59,7 @@ func newIdentity() identity {
 		tokens: map[string]token{},
 		accounts: map[Login]*account{
 			Admin:  {name: string(Admin), id: "a11ce000000000000000000000000001", password: Password, projectID: "9a0ec700000000000000000000000001", admin: true, extraRoles: []string{"service"}},
-			Member: {name: string(Member), id: "a11ce000000000000000000000000002", password: Password, projectID: "9a0ec700000000000000000000000002"},
+			Member: {name: string(Member), id: "a11ce000000000000000000000000002", password: Password, projectID: MemberProject},
 		},
 	}
 }
@@ -107,6 +110,12 @@ func (c *Cloud) identityRoutes() {
 	c.discovery(identityRoot+"/v3", func(r *call) reply { return wrapped("version", v3.at(r, identityRoot+"/v3/")) })
 	c.handle("POST "+identityRoot+"/v3/auth/tokens", withBody(c.issueToken))
 	c.handle("GET "+identityRoot+"/v3/auth/tokens", c.authenticated(c.validateToken))
+	c.handle("GET "+identityRoot+"/v3/projects", c.authenticated(adminOnly(c.listProjects)))
+}
+
+func (c *Cloud) listProjects(*call) reply {
+	admin, member := c.accounts[Admin], c.accounts[Member]
+	return wrapped("projects", []named{{admin.projectID, admin.name}, {member.projectID, member.name}})
 }
 
 func unauthorized(r *call) reply {

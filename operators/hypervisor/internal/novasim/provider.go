@@ -3,6 +3,7 @@ package novasim
 import (
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
@@ -11,7 +12,11 @@ const (
 	classDisk
 )
 
-const traitDisabled = "COMPUTE_STATUS_DISABLED"
+const (
+	traitDisabled = "COMPUTE_STATUS_DISABLED"
+	// providerRefresh is how long nova-compute takes to notice that someone else has changed that trait.
+	providerRefresh = 5 * time.Minute
+)
 
 var (
 	classNames = []string{classVCPU: "VCPU", classMemory: "MEMORY_MB", classDisk: "DISK_GB"}
@@ -59,22 +64,24 @@ func (h *host) createProvider() {
 }
 
 func (h *host) syncComputeTraits() {
-	if !h.hasProvider {
+	h.syncDriverTraits()
+	h.setTrait(traitDisabled, h.disabled)
+}
+
+func (h *host) syncDriverTraits() {
+	for _, trait := range computeTraits {
+		h.setTrait(trait, true)
+	}
+}
+
+func (h *host) setTrait(trait string, wanted bool) {
+	if !h.hasProvider || h.traits[trait] == wanted {
 		return
 	}
-	set := func(trait string, wanted bool) {
-		if h.traits[trait] == wanted {
-			return
-		}
-		h.generation++
-		if h.traits[trait] = wanted; !wanted {
-			delete(h.traits, trait)
-		}
+	h.generation++
+	if h.traits[trait] = wanted; !wanted {
+		delete(h.traits, trait)
 	}
-	for _, trait := range computeTraits {
-		set(trait, true)
-	}
-	set(traitDisabled, h.disabled)
 }
 
 // deleteProvider removes a provider. A nova-compute that still runs makes it again.

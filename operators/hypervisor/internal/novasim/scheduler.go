@@ -26,12 +26,16 @@ func (c *Cloud) schedule(s *server, requested *host) *host {
 func (h *host) freeRAM() int { return h.total[classMemory] - h.residentRAM }
 
 func (c *Cloud) accepts(h *host, s *server) bool {
-	return h != s.host && h.mapped && !h.disabled && !h.filtered && c.up(h) && h.hasRoom(s.needs()) &&
-		!h.cell.down && (s.host == nil || s.host.cell == h.cell) && (s.move == nil || s.move.kind != kindLive || s.passesLiveChecks(h)) &&
-		(s.zone == "" || s.zone == h.zone()) &&
-		h.hasTraits(s.flavor.traits()) && s.group.allows(s, h) &&
+	return h != s.host && c.passesPlacement(h, s) && !h.disabled && !h.filtered && c.up(h) &&
+		(s.host == nil || s.host.cell == h.cell) && (s.move == nil || s.move.kind != kindLive || s.passesLiveChecks(h)) &&
+		s.group.allows(s, h) &&
 		(!c.opts.TenantIsolation || h.admitsProject(s.owner.projectID)) &&
 		(!c.opts.IsolatedAggregates || h.admitsFlavor(s.flavor))
+}
+
+// passesPlacement is what the scheduler asks of Placement, before its filters.
+func (c *Cloud) passesPlacement(h *host, s *server) bool {
+	return h.mapped && !h.cell.down && h.hasRoom(s.needs()) && !h.traits[traitDisabled] && h.hasTraits(s.flavor.traits()) && (s.zone == "" || s.zone == h.zone())
 }
 
 func (h *host) admitsProject(projectID string) bool {

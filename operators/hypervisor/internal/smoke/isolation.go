@@ -3,45 +3,43 @@ package smoke
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
+	"k8s.io/client-go/util/retry"
+
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
 
-// tenantFilterKey is the metadata that the scheduler's AggregateMultiTenancyIsolation filter reads.
-const tenantFilterKey = "filter_tenant_id"
-
-// aggregate finds the project's smoke aggregate. Its ID is 0 if there is none.
-func (t Test) aggregate(ctx context.Context) (nova.Aggregate, error) {
-	name := namePrefix + "-" + t.Client.ProjectID()
-	all, err := t.Client.Aggregates(ctx)
-	if i := slices.IndexFunc(all, func(a nova.Aggregate) bool { return a.Name == name }); i >= 0 {
-		return all[i], nil
-	}
-	return nova.Aggregate{Name: name}, err
-}
-
-// isolate reserves the host for the test's project.
-func (t Test) isolate(ctx context.Context) error {
-	aggregate, err := t.aggregate(ctx)
-	if err == nil && aggregate.ID == 0 {
-		aggregate, err = t.Client.EnsureAggregate(ctx, aggregate.Name, "")
-	}
-	if err != nil {
-		return err
-	}
-	if project := t.Client.ProjectID(); aggregate.Metadata[tenantFilterKey] != project {
-		if err := t.Client.SetAggregateMetadata(ctx, aggregate.ID, map[string]string{tenantFilterKey: project}); err != nil {
+// setTrait gives the host Placement's trait for a disabled service, or takes it off.
+func (t Test) setTrait(ctx context.Context, present bool) error {
+	// Every boot moves the provider's generation on.
+	return retry.OnError(retry.DefaultRetry, func(err error) bool { return errors.Is(err, nova.ErrConflict) }, func() error {
+		traits, err := t.Client.Traits(ctx, t.HypervisorID)
+		if err != nil || slices.Contains(traits.Names, nova.TraitDisabled) == present {
 			return err
 		}
-	}
-	if slices.Contains(aggregate.Hosts, t.Host) {
-		return nil
-	}
-	return t.Client.AddAggregateHost(ctx, aggregate.ID, t.Host)
+		if traits.Names = slices.DeleteFunc(traits.Names, func(name string) bool { return name == nova.TraitDisabled }); present {
+			traits.Names = append(traits.Names, nova.TraitDisabled)
+		}
+		return t.Client.SetTraits(ctx, t.HypervisorID, traits)
+	})
 }
 
-// Cleanup disables the host, deletes the server and ends the isolation. It must be repeated
+// checkNoTenant overturns the verdict if another server has come to the host.
+func (t Test) checkNoTenant(ctx context.Context, run *hvv1.SmokeTestStatus) error {
+	servers, err := t.Client.Servers(ctx, nova.ServerFilter{Host: t.Host})
+	if i := slices.IndexFunc(servers, func(s nova.Server) bool { return !Booted(t.Client, s) && s.Status != nova.StatusDeleted }); i >= 0 {
+		run.Result, run.Message = hvv1.SmokeTestFailed, fmt.Sprintf(
+			"server %s came to the untested host although it was disabled: move it, and check that Nova's enabled_filters has ComputeFilter",
+			move.Label(servers[i].ID, servers[i].Name, servers[i].ProjectID))
+	}
+	return err
+}
+
+// Cleanup leaves the host disabled, in Nova and in Placement, and deletes the server. It must be repeated
 // until it is done, needs no Spec, and is safe at any point of a test.
 func (t Test) Cleanup(ctx context.Context) (done bool, err error) {
 	service, err := t.Client.Service(ctx, t.Host)
@@ -54,6 +52,12 @@ func (t Test) Cleanup(ctx context.Context) (done bool, err error) {
 		}
 	}
 
+	// Without the UUID, nova-compute puts the trait back within minutes.
+	if t.HypervisorID != "" {
+		if err := t.setTrait(ctx, true); err != nil && !errors.Is(err, nova.ErrNotFound) {
+			return false, err
+		}
+	}
 	servers, err := t.servers(ctx)
 	if err != nil {
 		return false, err
@@ -68,9 +72,17 @@ func (t Test) Cleanup(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 
-	aggregate, err := t.aggregate(ctx)
-	if err == nil && slices.Contains(aggregate.Hosts, t.Host) {
-		err = t.Client.RemoveAggregateHost(ctx, aggregate.ID, t.Host)
-	}
+	err = t.leaveAggregate(ctx)
 	return err == nil, err
+}
+
+// leaveAggregate ends a test that the first release began, which reserved the host for the test's project.
+func (t Test) leaveAggregate(ctx context.Context) error {
+	all, err := t.Client.Aggregates(ctx)
+	for _, aggregate := range all {
+		if aggregate.Name == namePrefix+"-"+t.Client.ProjectID() && slices.Contains(aggregate.Hosts, t.Host) {
+			return t.Client.RemoveAggregateHost(ctx, aggregate.ID, t.Host)
+		}
+	}
+	return err
 }

@@ -1,8 +1,8 @@
 // Package smoke proves a host by booting a server on it, while tenants are kept off.
 //
-// Nova boots nothing on a disabled host, so the test has to enable it. Two things keep tenants off
-// meanwhile: the host sits in an aggregate that admits only the test's project, and it is disabled
-// again as soon as the server is scheduled.
+// The host's service stays disabled throughout. Nova keeps servers off such a host twice: by a trait in
+// Placement, and by the scheduler's ComputeFilter. The test lifts only the trait, until its server is
+// scheduled, and forces the host, which lets that one server skip the filters.
 package smoke
 
 import (
@@ -41,7 +41,7 @@ type Test struct {
 	Host, HypervisorID string
 	// Token names the server, by which it is found again after a crash.
 	Token string
-	// DisabledReason marks the service as the caller's. One that is disabled for another reason is never enabled.
+	// DisabledReason marks the service as the caller's. One that is disabled for another reason is never tested.
 	DisabledReason string
 }
 
@@ -51,6 +51,10 @@ type Test struct {
 func (t Test) Step(ctx context.Context, run *hvv1.SmokeTestStatus) (done bool, err error) {
 	if run.Result == "" {
 		if err := t.advance(ctx, run); err != nil || run.Result == "" {
+			return false, err
+		}
+		if err := t.checkNoTenant(ctx, run); err != nil {
+			run.Result = "" // The next pass judges again.
 			return false, err
 		}
 		// The verdict has to outlive its evidence.
@@ -66,6 +70,12 @@ func (t Test) advance(ctx context.Context, run *hvv1.SmokeTestStatus) error {
 	if err != nil {
 		return err
 	}
+	if service.Open() {
+		service.Enabled, service.DisabledReason = false, t.DisabledReason
+		if err := t.Client.DisableService(ctx, service.ID, t.DisabledReason); err != nil {
+			return err
+		}
+	}
 	servers, err := t.servers(ctx)
 	if err != nil {
 		return err
@@ -75,7 +85,7 @@ func (t Test) advance(ctx context.Context, run *hvv1.SmokeTestStatus) error {
 	}
 	switch {
 	case len(servers) > 0:
-		return t.watch(ctx, run, service, servers[0])
+		return t.watch(ctx, run, servers[0])
 	case run.ServerID != "":
 		run.Result, run.Message = hvv1.SmokeTestFailed, fmt.Sprintf("smoke server %s was deleted before it passed", run.ServerID)
 		return nil
@@ -89,7 +99,7 @@ func (t Test) start(ctx context.Context, run *hvv1.SmokeTestStatus, service nova
 	if err != nil {
 		return t.refused(ctx, run, err)
 	}
-	if !service.Open() && service.DisabledReason != t.DisabledReason {
+	if service.DisabledReason != t.DisabledReason {
 		run.StartTime = nil
 		return DisabledByOthers(service).After(invalidRetry)
 	}
@@ -97,37 +107,20 @@ func (t Test) start(ctx context.Context, run *hvv1.SmokeTestStatus, service nova
 		t.waitFor(run, "nova-compute to report in")
 		return nil
 	}
-	if err := t.isolate(ctx); err != nil {
+	if err := t.setTrait(ctx, false); err != nil {
 		return err
-	}
-	if service.AutoDisabled() {
-		t.waitFor(run, "nova-compute to reach libvirt")
-		return nil
-	}
-	if !service.Enabled {
-		if err := t.Client.EnableService(ctx, service.ID); err != nil {
-			return err
-		}
-	}
-	traits, err := t.Client.Traits(ctx, t.HypervisorID)
-	if err != nil {
-		return err
-	}
-	if slices.Contains(traits.Names, nova.TraitDisabled) {
-		t.waitFor(run, "Placement to see the host enabled")
-		return nil
 	}
 	if run.ServerID, err = t.Client.BootServer(ctx, request); nova.OutcomeUnknown(err) {
-		return err // The host stays open for a server that may be on its way.
+		return err // The trait stays off for a server that may be on its way.
 	} else if err != nil {
-		return cmp.Or(t.Client.DisableService(ctx, service.ID, t.DisabledReason), t.refused(ctx, run, err))
+		return t.refused(ctx, run, err)
 	}
 	run.StartTime = new(metav1.Now())
 	t.waitFor(run, "smoke server "+run.ServerID+" to boot")
 	return nil
 }
 
-// DisabledByOthers is the outcome for a host that cannot be tested, because it is not ours to enable.
+// DisabledByOthers is the outcome for a host that cannot be tested, because someone else has taken it out of service.
 func DisabledByOthers(service nova.Service) *outcome.Outcome {
 	return outcome.Stall(hvv1.ReasonDisabledByOthers, "Someone else disabled the compute service of %s (%s): enable it when it may be tested",
 		service.Host, cmp.Or(service.DisabledReason, "no reason given"))
@@ -161,10 +154,19 @@ func (t Test) request(ctx context.Context, zone string) (nova.BootRequest, error
 	return request, err
 }
 
-func (t Test) watch(ctx context.Context, run *hvv1.SmokeTestStatus, service nova.Service, server nova.Server) error {
+func (t Test) watch(ctx context.Context, run *hvv1.SmokeTestStatus, server nova.Server) error {
+	if server.Host == "" && server.Status == nova.StatusError {
+		// Now and then nova-compute puts the trait back, which is no fault of the host's.
+		traits, err := t.Client.Traits(ctx, t.HypervisorID)
+		if err != nil {
+			return err
+		} else if slices.Contains(traits.Names, nova.TraitDisabled) {
+			return t.bootAgain(ctx, run, server)
+		}
+	}
 	run.ServerID = server.ID
-	if scheduled := server.Host != ""; scheduled && service.Open() {
-		if err := t.Client.DisableService(ctx, service.ID, t.DisabledReason); err != nil {
+	if scheduled := server.Host != ""; scheduled {
+		if err := t.setTrait(ctx, true); err != nil {
 			return err
 		}
 	}
@@ -179,6 +181,15 @@ func (t Test) watch(ctx context.Context, run *hvv1.SmokeTestStatus, service nova
 		return t.checkConsole(ctx, run)
 	}
 	return nil
+}
+
+func (t Test) bootAgain(ctx context.Context, run *hvv1.SmokeTestStatus, unscheduled nova.Server) error {
+	run.ServerID = ""
+	t.waitFor(run, "Placement to offer the host")
+	if err := driver.Save(ctx); err != nil {
+		return err
+	}
+	return t.Client.DeleteServer(ctx, unscheduled.ID)
 }
 
 // explainError reads the server itself, since Nova's listing may show the status without the fault.

@@ -41,6 +41,8 @@ func verdict(p rollout.Progress, spec v1.OpenStackDataPlaneDeploymentSpec) *outc
 		first = slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool { return h.Failure != nil })
 	}
 	switch {
+	case first < 0 && spec.Identify:
+		return outcome.Done(meta.ReasonSucceeded, "%d of %d machines were identified", counts.Succeeded, counts.Total)
 	case first < 0 && spec.DryRun:
 		return outcome.Done(meta.ReasonSucceeded, "%d of %d hosts would change", counts.Changed, counts.Total)
 	case first < 0:
@@ -50,7 +52,7 @@ func verdict(p rollout.Progress, spec v1.OpenStackDataPlaneDeploymentSpec) *outc
 	if untouched > 0 {
 		reason, summary = p.Halt(), fmt.Sprintf("%s, so %d were left untouched", summary, untouched)
 	}
-	return outcome.Stall(reason, "%s. %s. Mend that, then %s", summary, Describe(p.Hosts[first].Node, p.Hosts[first].Failure), remedy(spec))
+	return outcome.Stall(reason, "%s. %s. Mend that, then %s", summary, p.Hosts[first].Failure.Describe(p.Hosts[first].Node), remedy(spec))
 }
 
 // remedy says how to make up for a run that failed. Scope Outdated goes by the

@@ -137,11 +137,11 @@ func (r *run) imageChanged(ctx context.Context) bool {
 	step := r.step(member)
 	// The probe borrows the image of the first service.
 	name := step.Name
-	if name == "" {
-		name = r.plan.Targets[member].Steps[1].Name
+	if steps := r.plan.Targets[member].Steps; name == "" && len(steps) > 1 {
+		name = steps[1].Name
 	}
 	var service v1.OpenStackDataPlaneService
-	if r.client.Get(ctx, r.key(name), &service) != nil {
+	if name == "" || r.client.Get(ctx, r.key(name), &service) != nil {
 		return false
 	}
 	now := cmp.Or(strings.TrimSpace(service.Spec.OpenStackAnsibleEERunnerImage), r.RunnerImage)

@@ -36,7 +36,7 @@ func (r *run) newPlan(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 
-	p := &plan{Image: r.RunnerImage}
+	p := &plan{Image: r.RunnerImage, HostNames: inputs.HostNames(list.Items)}
 	if spec.AnsibleExtraVars != nil {
 		if p.ExtraVars, err = vars.Parse(spec.AnsibleExtraVars.Raw); err != nil {
 			return nil, outcome.Stall(v1.ReasonVariablesInvalid, "ansibleExtraVars is invalid (%w): create a new Deployment", err)
@@ -109,6 +109,11 @@ func (p *plan) addTarget(ctx context.Context, loader *inputs.Loader, spec v1.Ope
 		return err
 	}
 	own, err := loader.Steps(ctx, host, host.Services)
+	if spec.Identify && outcome.Of(err).Kind != outcome.KindRetry {
+		probe, err := loader.Probe(ctx, host, own)
+		p.Hosts, p.Targets = append(p.Hosts, host), append(p.Targets, target{UID: node.UID, Steps: []inputs.Step{probe}})
+		return err
+	}
 	steps := slices.Clone(own)
 	if len(spec.ServicesOverride) > 0 && outcome.Of(err).Kind != outcome.KindRetry {
 		// A fault in the Node's own services doesn't concern this run.

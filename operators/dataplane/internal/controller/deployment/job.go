@@ -101,6 +101,7 @@ func (r *run) describeJob(ctx context.Context) (*runner.Run, error) {
 		ServiceName: step.Name, Service: r.plan.Services[step.Service], Settings: settings, DefaultImage: r.plan.Image,
 		Group: group, GroupVars: r.plan.Groups[group], Keys: r.plan.Keys,
 		ExtraVars: r.plan.ExtraVars, Partial: partial, Check: d.Spec.DryRun, Timeout: d.Spec.Timeout.Duration,
+		Identify: d.Spec.Identify, Expected: d.Spec.ExpectedMachine, HostNames: r.plan.HostNames,
 	}
 	for i, host := range r.plan.Hosts {
 		if host.Group != group {
@@ -140,6 +141,8 @@ func (r *run) running() *outcome.Outcome {
 	job, doing := r.status.CurrentJob, "reads the hosts' markers"
 	if job.Service != "" {
 		doing = fmt.Sprintf("runs service %q", job.Service)
+	} else if r.deployment.Spec.Identify {
+		doing = "identifies the machines"
 	}
 	var batch int32
 	for _, host := range r.status.Hosts {

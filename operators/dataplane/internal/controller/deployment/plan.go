@@ -36,6 +36,8 @@ type plan struct {
 	Policy    rollout.Policy `json:"policy"`
 	ExtraVars vars.Map       `json:"extraVars,omitempty"`
 	Image     string         `json:"image"`
+	// HostNames are those of all Nodes in the namespace.
+	HostNames []string `json:"hostNames,omitempty"`
 }
 
 type target struct {

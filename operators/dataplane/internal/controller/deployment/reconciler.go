@@ -46,6 +46,7 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
+	receipts *request.Receipts[*v1.OpenStackDataPlaneDeployment, v1.OpenStackDataPlaneDeploymentSpec]
 }
 
 // run is one pass over one Deployment.
@@ -60,6 +61,9 @@ type run struct {
 // Setup adds the controller.
 func Setup(mgr manager.Manager, opts Options) error {
 	r := &reconciler{Options: opts, client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("rackyard-" + controllerName)}
+	r.receipts = &request.Receipts[*v1.OpenStackDataPlaneDeployment, v1.OpenStackDataPlaneDeploymentSpec]{
+		Client: mgr.GetClient(), Kind: "OpenStackDataPlaneDeployment", Describe: receiptOf,
+	}
 	c := driver.New(mgr, controllerName, r, driver.WithFinalizer(v1.DeploymentFinalizer))
 	c.Builder().
 		Owns(&batchv1.Job{}).
@@ -68,6 +72,15 @@ func Setup(mgr manager.Manager, opts Options) error {
 	c.Gauge("rackyard_dataplane_deployments", "Deployments by phase.", "phase",
 		func(d *v1.OpenStackDataPlaneDeployment) string { return string(d.Status.Phase) })
 	return c.Complete()
+}
+
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=create
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=rackyard-receipts-openstackdataplanedeployment,verbs=update
+
+func receiptOf(d *v1.OpenStackDataPlaneDeployment) (v1.OpenStackDataPlaneDeploymentSpec, bool) {
+	spec := d.Spec
+	spec.Paused = false
+	return spec, spec.StartBefore == nil && !spec.DryRun
 }
 
 func deploymentOfPod(_ context.Context, pod client.Object) []reconcile.Request {
@@ -107,8 +120,14 @@ func (r *reconciler) newRun(d *v1.OpenStackDataPlaneDeployment) *run {
 func (r *reconciler) Reconcile(ctx context.Context, d *v1.OpenStackDataPlaneDeployment) error {
 	defer func() { d.Status.Counts = rollout.Count(d.Status.Hosts) }()
 	run := r.newRun(d)
-	if d.Status.Phase.Finished() {
+	replayed := r.receipts.Check(ctx, d)
+	switch {
+	case d.Status.Phase.Finished():
 		return run.rest(ctx)
+	case outcome.Of(replayed).Kind == outcome.KindStall:
+		return run.finish(ctx, replayed)
+	case replayed != nil:
+		return replayed
 	}
 	if d.Status.StartTime == nil {
 		if err := run.start(ctx); err != nil {
@@ -184,6 +203,9 @@ func (r *run) prepare(ctx context.Context) error {
 	}
 	secret, err := r.planSecret(fresh)
 	if err != nil {
+		return err
+	}
+	if err := r.receipts.Keep(ctx, d); err != nil {
 		return err
 	}
 	if err := request.Start(ctx, d, d.Spec.StartBefore, time.Now()); err != nil {

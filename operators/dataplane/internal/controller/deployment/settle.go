@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
@@ -29,6 +30,10 @@ type fate struct {
 	failure *record.Failure
 	// partial is true if the run's tags were not the Node's own.
 	partial bool
+	// identify is true in a run that does nothing else.
+	identify bool
+	// untouched is true if neither this Job nor an earlier one ran a task of a service.
+	untouched bool
 }
 
 // settle stores a Job's result: on each Node, and then in the status. After a
@@ -57,7 +62,7 @@ func (r *run) settle(ctx context.Context, result runner.Result) error {
 			r.store(node, f, &progress.Hosts[i])
 			if f.failure != nil && failures < maxEvents {
 				failures++
-				r.recorder.Eventf(r.deployment, node, corev1.EventTypeWarning, f.failure.Reason, "Run", "%s", Describe(node.Name, &f.failure.Failure))
+				r.recorder.Eventf(r.deployment, node, corev1.EventTypeWarning, f.failure.Reason, "Run", "%s", f.failure.Describe(node.Name))
 			}
 			return nil
 		})
@@ -73,7 +78,8 @@ func (r *run) settle(ctx context.Context, result runner.Result) error {
 }
 
 func (r *run) fateOf(i int, result runner.Result, redactor runner.Redactor) fate {
-	f := fate{host: r.plan.host(i), step: r.step(i)}
+	f := fate{host: r.plan.host(i), step: r.step(i), identify: r.deployment.Spec.Identify}
+	f.untouched = int(r.status.Hosts[i].RemainingSteps) == len(r.plan.Targets[i].Steps) && result.Untouched(f.host.Name)
 	f.report = result.Report[f.host.Name]
 	for n, task := range f.report.ChangedTasks {
 		f.report.ChangedTasks[n] = redactor.Line(task, maxTaskBytes)
@@ -91,12 +97,12 @@ func (f fate) advance(host *v1.HostResult) {
 	host.Tasks += f.report.Tasks
 	host.Changed += f.report.Changed
 	if f.failure != nil {
-		host.Phase, host.Failure = v1.HostFailed, &f.failure.Failure
+		host.Phase, host.Failure, host.Untouched = v1.HostFailed, &f.failure.Failure, f.untouched
 		return
 	}
 	switch host.RemainingSteps--; {
 	case host.RemainingSteps > 0:
-	case host.Tasks > 0:
+	case host.Tasks > 0, f.identify:
 		host.Phase = v1.HostSucceeded
 	default:
 		// The fault is the run's, so the Node's record is left as it is.
@@ -110,7 +116,7 @@ func (f fate) advance(host *v1.HostResult) {
 func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult) {
 	known := record.Of(node, f.host.Installation)
 	marker, marked := f.report.Marker()
-	adopted := f.step.Name == "" && f.failure == nil && marked && (known.Deployed || !known.Explains(marker))
+	adopted := f.step.Name == "" && !f.identify && f.failure == nil && marked && (known.Deployed || !known.Explains(marker))
 	if adopted {
 		host.Phase, host.RemainingSteps = v1.HostAdopted, 0
 	}
@@ -120,7 +126,9 @@ func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult
 	record.Hold(node, r.deployment.Name)
 
 	f.pin(node, &known)
+	f.noteMachine(&known)
 	switch {
+	case f.identify:
 	case r.deployment.Spec.DryRun:
 		if len(r.plan.ExtraVars) == 0 {
 			f.noteDrift(&known)
@@ -138,9 +146,25 @@ func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult
 	}
 }
 
+func (f fate) noteMachine(known *record.Record) {
+	reading := v1.MachineReading{Time: metav1.Now()}
+	if identity, found := f.report.Machine(); found {
+		reading.MachineIdentity = identity
+	} else if f.failure != nil {
+		reading.Error = f.failure.Message
+	} else {
+		reading.Error = "the machine printed no host name"
+	}
+	if f.failure != nil && f.failure.Reason == v1.ReasonHostKeyChanged {
+		known.Machine = nil
+	}
+	known.SawMachine(f.host.Route, reading)
+}
+
+// pin skips a machine that may be the wrong one, whose key would lock the right one out.
 func (f fate) pin(node *v1.OpenStackDataPlaneNode, known *record.Record) {
 	key, err := record.ParseHostKey(f.report.HostKey)
-	if err != nil {
+	if err != nil || f.identify || f.failure != nil && f.failure.Reason == v1.ReasonWrongHost {
 		return
 	}
 	if trusted, err := f.host.Trusted(node); err == nil && len(trusted) == 0 {
@@ -173,20 +197,4 @@ func (f fate) noteSuccess(known *record.Record, last bool) {
 	if last && !f.partial && known.Failure != nil && !slices.Contains(f.host.Services, known.Failure.Service) {
 		known.Failure = nil
 	}
-}
-
-// Describe words a host's failure.
-func Describe(node string, failure *v1.Failure) string {
-	text := fmt.Sprintf("Node %q", node)
-	if failure.Service != "" {
-		text += fmt.Sprintf(", service %q", failure.Service)
-	}
-	if failure.Task != "" {
-		text += fmt.Sprintf(", task %q", failure.Task)
-	}
-	text += ": " + failure.Message
-	if failure.Job != "" {
-		text += fmt.Sprintf(" (Job %s)", failure.Job)
-	}
-	return text
 }

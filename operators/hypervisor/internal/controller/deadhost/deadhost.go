@@ -28,9 +28,13 @@ import (
 // namedHosts keeps the latch's message short.
 const namedHosts = 10
 
+// maxListed is the bound of status.downHosts.
+const maxListed = 100
+
 type reconciler struct {
 	client client.Client
 	clouds *cloud.Registry
+	prober prober
 
 	mu sync.Mutex
 	// vigils are kept in memory on purpose: a restart is a gap in our observation.
@@ -42,14 +46,21 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	r := &reconciler{client: mgr.GetClient(), clouds: clouds, vigils: map[client.ObjectKey]*vigil{}}
 	c := driver.New(mgr, "dead-host", r, driver.WithCondition(hypervisorv1.AutomaticFailoverCondition))
 	c.Builder().WatchesRawSource(clouds.FleetSource())
-	if err := mgr.Add(manager.RunnableFunc(latchGauge{mgr.GetCache()}.export)); err != nil {
-		return err
-	}
+	c.Series("rackyard_hypervisor_failover_latched", "Whether automatic failover has stopped until a person acknowledges an outage.", []string{"fleet"}, latchSample)
 	return c.Complete()
+}
+
+func latchSample(fleet *hypervisorv1.Fleet) []driver.Sample {
+	sample := driver.Sample{Labels: []string{fleet.Name}}
+	if _, ok := fleet.Annotations[hypervisorv1.FailoverLatchAnnotation]; ok {
+		sample.Value = 1
+	}
+	return []driver.Sample{sample}
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) error {
 	v := r.takeVigil(fleet)
+	fleet.Status.DownHosts = nil
 	if fleet.Spec.Failover.Mode != hypervisorv1.FailoverModeAutomatic {
 		driver.RemoveCondition(fleet, hypervisorv1.AutomaticFailoverCondition)
 		return driver.ErrNoNews
@@ -64,6 +75,7 @@ func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) e
 	if err != nil {
 		return err
 	}
+	r.prober.survey(ctx, c)
 	down := downHosts(c.Snapshot, fleet, time.Now())
 	if len(down) > int(fleet.Spec.Failover.MaxDownHosts) {
 		return latch(ctx, fleet, down)
@@ -80,6 +92,9 @@ func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) e
 			return err
 		}
 		notes[i] = "Host " + host.Host + " is down: " + note
+		if i < maxListed {
+			fleet.Status.DownHosts = append(fleet.Status.DownHosts, hypervisorv1.DownHost{Host: host.Host, Message: note})
+		}
 	}
 	r.keepVigil(fleet, v)
 	return outcome.Done(hypervisorv1.ReasonHostsDown, "%s", strings.Join(notes, ". "))
@@ -109,7 +124,7 @@ func (r *reconciler) consider(ctx context.Context, c *cloud.Cloud, v *vigil, hos
 	if err != nil {
 		return "", err
 	}
-	if why := exemption(c.Fleet, hv, host); why != "" {
+	if why := exemption(c.Fleet, hv, host, len(c.SharingStorageWith(host.Host)) > 0); why != "" {
 		return why, nil
 	}
 	signals, err := r.signals(ctx, c, hv, host)
@@ -145,6 +160,9 @@ func (r *reconciler) failOver(ctx context.Context, fleet *hypervisorv1.Fleet, hv
 	}
 	f.Spec = hypervisorv1.FailoverSpec{
 		Hypervisor: hv.Name, Reason: "no heartbeat, and " + evidence, AllowDataLoss: fleet.Spec.Failover.AllowDataLoss, StartBefore: child.StartBefore(),
+	}
+	if projects := fleet.Spec.Failover.DataLossProjects; len(projects) > 0 {
+		f.Spec.Consent = &hypervisorv1.FailoverConsent{DataLossProjects: projects}
 	}
 	return fmt.Sprintf("see Failover %q", f.Name), client.IgnoreAlreadyExists(r.client.Create(ctx, f))
 }

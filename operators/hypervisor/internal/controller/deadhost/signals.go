@@ -18,7 +18,8 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 )
 
-const probeTimeout = 2 * time.Second
+// signalLag is how long before its last heartbeat a dying host may have lost another signal.
+const signalLag = 5 * time.Minute
 
 // signals asks everything but Nova about a host that is fenceable.
 func (r *reconciler) signals(ctx context.Context, c *cloud.Cloud, hv *hypervisorv1.Hypervisor, host *cloud.Host) ([]signal, error) {
@@ -30,14 +31,14 @@ func (r *reconciler) signals(ctx context.Context, c *cloud.Cloud, hv *hypervisor
 	if err != nil {
 		return nil, err
 	}
-	signals := []signal{powerSignal(machine), nodeSignal(node)}
-	if port := c.Fleet.Spec.Failover.ProbePort; port != 0 {
-		if address, err := netip.ParseAddr(host.HostIP); err == nil && !address.IsUnspecified() {
-			signals = append(signals, probe(ctx, netip.AddrPortFrom(address, uint16(port))))
-		} else if c.Degraded() {
-			// The probe might have been the veto.
-			signals = append(signals, signal{alive, "its address cannot be read for the probe while a cell is down"})
-		}
+	// A signal counts only if it was healthy until about the host's last heartbeat.
+	healthyUntil := host.UpdatedAt.Add(-max(signalLag, 3*surveyInterval(c.Fleet)))
+	signals := []signal{powerSignal(machine), nodeSignal(node, healthyUntil)}
+	if address, ok := probeAddress(c.Fleet, host); ok {
+		signals = append(signals, probeSignal(address, r.prober.probe(ctx, host.HypervisorID, address), r.prober.answeredSince(host.HypervisorID, address, healthyUntil)))
+	} else if c.Fleet.Spec.Failover.ProbePort != 0 && c.Degraded() {
+		// The probe might have been the veto.
+		signals = append(signals, signal{alive, "its address cannot be read for the probe while a cell is down"})
 	}
 	return signals, nil
 }
@@ -50,7 +51,7 @@ func powerSignal(machine *baremetalv1.BareMetalNode) signal {
 	return signal{}
 }
 
-func nodeSignal(node *corev1.Node) signal {
+func nodeSignal(node *corev1.Node, healthyUntil time.Time) signal {
 	if node == nil {
 		return signal{}
 	}
@@ -58,6 +59,8 @@ func nodeSignal(node *corev1.Node) signal {
 	switch {
 	case i < 0:
 		return signal{}
+	case node.Status.Conditions[i].Status == corev1.ConditionUnknown && node.Status.Conditions[i].LastTransitionTime.Time.Before(healthyUntil):
+		return signal{unsure, "its kubelet was silent long before"}
 	case node.Status.Conditions[i].Status == corev1.ConditionUnknown:
 		return signal{dead, "its kubelet is silent"}
 	default:
@@ -66,22 +69,16 @@ func nodeSignal(node *corev1.Node) signal {
 	}
 }
 
-func probe(ctx context.Context, address netip.AddrPort) signal {
-	conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", address.String())
-	if err == nil {
-		_ = conn.Close()
-	}
-	return probeSignal(address, err)
-}
-
 // probeSignal is unsure of errors that are about us, such as having no route at all.
-func probeSignal(address netip.AddrPort, err error) signal {
+func probeSignal(address netip.AddrPort, err error, usedToAnswer bool) signal {
 	timeout, isNetError := errors.AsType[net.Error](err)
-	switch {
-	case err == nil || errors.Is(err, syscall.ECONNREFUSED):
+	switch silent := errors.Is(err, syscall.EHOSTUNREACH) || (isNetError && timeout.Timeout()); {
+	case isAnswer(err):
 		return signal{alive, "it answers on " + address.String()}
-	case errors.Is(err, syscall.EHOSTUNREACH) || (isNetError && timeout.Timeout()):
+	case silent && usedToAnswer:
 		return signal{dead, "it is silent on " + address.String()}
+	case silent:
+		return signal{unsure, address.String() + " was not seen to answer while it was up"}
 	default:
 		return signal{}
 	}

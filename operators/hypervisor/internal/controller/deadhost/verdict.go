@@ -9,9 +9,8 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/failover"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fenceable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/link"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
 
@@ -38,9 +37,10 @@ func downHosts(snapshot *cloud.Snapshot, fleet *hypervisorv1.Fleet, now time.Tim
 }
 
 // exemption says why a host that is down is not failed over whatever the signals, or returns "".
-func exemption(fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, host *cloud.Host) string {
+func exemption(fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, host *cloud.Host, sharedStorage bool) string {
 	recoverable := func(server *nova.Server) bool {
-		return fleet.Spec.Failover.AllowDataLoss || !failover.LosesData(server)
+		policy := fleet.Spec.Failover
+		return !server.HasHostDisks() || sharedStorage || policy.AllowDataLoss || slices.Contains(policy.DataLossProjects, hypervisorv1.ProjectID(server.ProjectID))
 	}
 	switch held := hold.Of(fleet, host.Host); {
 	case held != nil && held.Holder.Kind == hypervisorv1.HolderFailover:
@@ -58,7 +58,7 @@ func exemption(fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, host *clo
 	case !slices.ContainsFunc(host.Servers, recoverable):
 		return "all of its servers have local disks, and failover.allowDataLoss is off"
 	}
-	if err := fenceable.Require(hv); err != nil {
+	if err := link.RequireFenceable(hv); err != nil {
 		return err.Error()
 	}
 	return ""
@@ -90,7 +90,8 @@ func weigh(signals []signal) (evidence string, isDead bool) {
 	case len(by[dead]) > 0:
 		return strings.Join(by[dead], " and "), true
 	default:
-		return "no second signal agrees", false
+		doubts := slices.DeleteFunc(by[unsure], func(because string) bool { return because == "" })
+		return strings.Join(append([]string{"no second signal agrees"}, doubts...), ", and "), false
 	}
 }
 

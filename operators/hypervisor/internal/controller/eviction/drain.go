@@ -3,7 +3,6 @@ package eviction
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -154,52 +153,6 @@ func (d *drain) succeed(ctx context.Context) error {
 	d.pace.forget(d.eviction)
 	d.clouds.Refresh(d.cloud.Fleet)
 	return drained(d.eviction)
-}
-
-// dryRun reports the plan, and writes nothing to the cloud. It plans again only when asked to.
-func (d *drain) dryRun(ctx context.Context) error {
-	if d.status.IsReady(d.eviction.Generation) && !driver.RetryRequested(d.eviction) {
-		return lastOutcome(d.eviction)
-	}
-	t, err := d.track(ctx)
-	if err != nil {
-		return err
-	}
-	d.status.Servers = nil
-	unlisted, err := d.softDeleted(ctx, t)
-	if err != nil {
-		return err
-	}
-	if err := d.update(ctx, t, unlisted...); err != nil {
-		return err
-	}
-	routing, err := t.Routing(ctx, d.entries())
-	if err != nil {
-		return err
-	}
-	d.route(t, routing)
-	d.status.Phase = hypervisorv1.EvictionPlanned
-	return outcome.Done(hypervisorv1.ReasonPlanned, "Dry run: %d of %d servers can move%s%s",
-		len(d.status.Servers)-int(d.status.Blockers), len(d.status.Servers), caveats(d.status.Servers), d.entries().NameBlockers())
-}
-
-// caveats qualifies a dry run's count of the servers that can move.
-func caveats(servers []hypervisorv1.ServerMove) (text string) {
-	var harmed, waiting int
-	for _, entry := range servers {
-		if entry.Outcome == hypervisorv1.ServerWaiting {
-			waiting++
-		} else if entry.Warning != "" && !entry.Outcome.Stuck() {
-			harmed++
-		}
-	}
-	if harmed > 0 {
-		text += fmt.Sprintf(", %d of them with downtime", harmed)
-	}
-	if waiting > 0 {
-		text += fmt.Sprintf(", though %d cannot be judged yet", waiting)
-	}
-	return text
 }
 
 // observeOnly is all that a restored or replayed Eviction does.

@@ -62,6 +62,10 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry, moves *move.Coordinator)
 		WatchesRawSource(clouds.Source(r.affected))
 	c.Gauge("rackyard_hypervisor_evictions", "Number of Evictions in each phase.", "phase",
 		func(e *hypervisorv1.Eviction) string { return string(e.Status.Phase) })
+	c.Series("rackyard_hypervisor_eviction_phase", "1 for each Eviction.", []string{"eviction", "hypervisor", "phase"},
+		func(e *hypervisorv1.Eviction) []driver.Sample {
+			return driver.One(e.Name, e.Spec.Hypervisor, string(e.Status.Phase))
+		})
 	return c.Complete()
 }
 
@@ -128,6 +132,11 @@ func (r *reconciler) Reconcile(ctx context.Context, e *hypervisorv1.Eviction) er
 		return d.dryRun(ctx)
 	case state == request.Replayed:
 		return d.observeOnly(ctx)
+	}
+	if host := c.Hosts[d.host]; state == request.New && host != nil {
+		if err := move.RequireListable(d.host, len(host.Servers)); err != nil {
+			return err
+		}
 	}
 	if err := d.takeHost(ctx); err != nil {
 		return err
@@ -210,7 +219,7 @@ func lastOutcome(e *hypervisorv1.Eviction) *outcome.Outcome {
 		return outcome.Stall(hypervisorv1.ReasonHostInUse, "The Eviction has ended, and its conditions were lost: create another")
 	case ready.Status == metav1.ConditionTrue:
 		return outcome.Done(ready.Reason, "%s", ready.Message)
-	case e.Status.Phase == hypervisorv1.EvictionFailed:
+	case e.Status.Phase == hypervisorv1.EvictionFailed || e.Status.Phase == hypervisorv1.EvictionPlanned:
 		return outcome.Stall(ready.Reason, "%s", ready.Message)
 	default:
 		return outcome.Wait(ready.Reason, "%s", ready.Message)

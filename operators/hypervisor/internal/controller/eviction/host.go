@@ -2,81 +2,30 @@ package eviction
 
 import (
 	"context"
-	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
-	"github.com/rackyard/rackyard/apis/meta"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 	"github.com/rackyard/rackyard/pkg/request"
 )
 
-const lookAgain = 3 * time.Second
-
 // locate pins the Eviction to one Nova host, once.
 func (r *reconciler) locate(ctx context.Context, e *hypervisorv1.Eviction) error {
 	if e.Status.Host != "" {
 		return nil
 	}
-	var list hypervisorv1.HypervisorList
-	if err := r.client.List(ctx, &list, client.InNamespace(e.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return err
-	}
-	hv, err := Find(e.Spec.Hypervisor, list.Items)
+	hv, err := lifecycle.Find(ctx, r.client, e.Namespace, e.Spec.Hypervisor)
 	if err != nil {
-		return err.After(lookAgain)
+		return err
 	}
 	e.Status.Fleet, e.Status.Host, e.Status.HypervisorID = hv.Spec.FleetRef.Name, hv.Status.Host, hv.Status.HypervisorID
 	return nil
-}
-
-// Find takes a name for a Hypervisor's own, else for a host's full name, else for its short name.
-func Find(name string, all []hypervisorv1.Hypervisor) (*hypervisorv1.Hypervisor, *outcome.Outcome) {
-	wanted := cloud.NormalName(name)
-	for _, namesOf := range []func(*hypervisorv1.Hypervisor) []string{objectName, fullNames, shortNames} {
-		var found []string
-		var hv *hypervisorv1.Hypervisor
-		for i := range all {
-			if wanted != "" && slices.Contains(namesOf(&all[i]), wanted) {
-				hv, found = &all[i], append(found, all[i].Name)
-			}
-		}
-		switch {
-		case len(found) > 1:
-			slices.Sort(found)
-			return nil, outcome.Stall(hypervisorv1.ReasonAmbiguousHost,
-				"%q fits the Hypervisors %s: name one of them instead", name, strings.Join(found, " and "))
-		case hv != nil && hv.Status.HypervisorID != "":
-			return hv, nil
-		case hv != nil:
-			why := "it is new"
-			if ready := hv.Status.Condition(meta.ReadyCondition); ready != nil {
-				why = ready.Message
-			}
-			return nil, outcome.Wait(hypervisorv1.ReasonHypervisorNotReady, "Hypervisor %q has no Nova host yet: %s", hv.Name, why)
-		}
-	}
-	return nil, outcome.Wait(hypervisorv1.ReasonHypervisorNotReady,
-		"No Hypervisor in this namespace is named %q or has a host of that name: see kubectl get hypervisors", name)
-}
-
-func objectName(hv *hypervisorv1.Hypervisor) []string { return []string{hv.Name} }
-
-func fullNames(hv *hypervisorv1.Hypervisor) []string {
-	return []string{cloud.NormalName(hv.Status.Host), cloud.NormalName(hv.Status.HypervisorHostname)}
-}
-
-func shortNames(hv *hypervisorv1.Hypervisor) []string {
-	full := fullNames(hv)
-	return []string{cloud.ShortName(full[0]), cloud.ShortName(full[1])}
 }
 
 // followReinstall takes the host's new UUID from its Hypervisor, once a person has accepted it there.
@@ -140,6 +89,7 @@ func (d *drain) start(ctx context.Context, state request.State) error {
 		return nil
 	}
 	d.status.Phase, d.status.StartTime, d.status.Servers = hypervisorv1.EvictionRunning, new(metav1.NewTime(d.rules.Now)), nil
+	d.status.Service = nil
 	return driver.Save(ctx)
 }
 

@@ -87,7 +87,7 @@ func (r rules) caveats(server *nova.Server) string {
 	}
 	for _, m := range before.cutShort(server.ID) {
 		switch {
-		case isEvacuation(m) || !touchedDestination(m) || !LosesData(server) || r.cleanedUp(server.ID):
+		case isEvacuation(m) || !touchedDestination(m) || !server.HasHostDisks() || r.cleanedUp(server.ID):
 		case m.Destination == server.Host:
 			notes = append(notes, fmt.Sprintf("it took over the disks that %s %d had left on %s: rebuild it unless those are on shared storage", m.Type, m.ID, m.Destination))
 		default:

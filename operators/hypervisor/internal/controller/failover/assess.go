@@ -25,19 +25,13 @@ const (
 type rules struct {
 	move.Rules
 
-	allowDataLoss bool
-	consent       hypervisorv1.FailoverConsent
-	policy        movable.Policy
-	history       history
+	terms
+	policy  movable.Policy
+	history history
 	// facts has those of the servers that are on the host and not being evacuated.
 	facts map[string]movable.Facts
 	// fenced has the other hosts that Failovers keep off.
 	fenced map[string]bool
-}
-
-// LosesData reports whether evacuating a server makes one of its disks anew, unless that is on shared storage.
-func LosesData(server *nova.Server) bool {
-	return !server.VolumeBacked || server.Flavor.EphemeralGiB > 0
 }
 
 // adopt follows an evacuation that somebody else asked for, since Nova would accept a second request.
@@ -70,7 +64,11 @@ func (r rules) classify(entry *hypervisorv1.ServerEvacuation, server *nova.Serve
 	}
 	facts := r.facts[server.ID]
 	obstacle, refusal := facts.Judge(movable.Evacuate, r.policy), movable.Facts{}.WithRefusal(entry.Message).Judge(movable.Evacuate, r.policy)
-	switch {
+	entry.LosesData = r.losesData(server)
+	switch exclusion := r.exclusion(server); {
+	case exclusion != "":
+		entry.Destination = ""
+		e.Mark(hypervisorv1.ServerSkipped, hypervisorv1.ReasonExcluded, exclusion)
 	case entry.Outcome == hypervisorv1.ServerFailed:
 	case refusal != nil && entry.Reason == hypervisorv1.ReasonEvacuationFailed:
 		e.Mark(hypervisorv1.ServerFailed, refusal.Reason, refusal.Message())
@@ -88,9 +86,9 @@ func (r rules) classify(entry *hypervisorv1.ServerEvacuation, server *nova.Serve
 	case powerStates[server.VMState] == "" && server.VMState != vmError:
 		e.Block(hypervisorv1.ReasonUnsupportedState, fmt.Sprintf(
 			"Nova evacuates no server that is %s: to give that state up, run openstack server set --state error %s", server.VMState, server.ID))
-	case LosesData(server) && !r.allowDataLoss:
+	case entry.LosesData && !r.mayLoseData(server):
 		e.Block(hypervisorv1.ReasonNeedsDataLoss,
-			"it has a disk on the host, which Nova would make anew: set spec.allowDataLoss, or repair the host and set spec.recover")
+			"it has a disk on the host, which Nova would make anew: consent to data loss, declare shared storage in the Fleet, or repair and recover the host")
 	case entry.Outcome != hypervisorv1.ServerPending:
 		e.Mark(hypervisorv1.ServerPending, "", "")
 	}

@@ -140,7 +140,9 @@ func (p *pass) readHistory(ctx context.Context) error {
 // enter returns a server's entry, which it adds if there is none.
 func (p *pass) enter(server *nova.Server) *hypervisorv1.ServerEvacuation {
 	if p.entry(server.ID) == nil {
-		p.status.Servers = append(p.status.Servers, hypervisorv1.ServerEvacuation{ID: server.ID, Outcome: hypervisorv1.ServerPending, PowerState: powerOf(server)})
+		p.status.Servers = append(p.status.Servers, hypervisorv1.ServerEvacuation{
+			ID: server.ID, Name: server.Name, Project: p.cloud.Project(server), ProjectID: server.ProjectID, Outcome: hypervisorv1.ServerPending, PowerState: powerOf(server),
+		})
 	}
 	return p.entry(server.ID)
 }

@@ -1,5 +1,6 @@
 // Package failover fences a dead host, evacuates its servers, and later brings it back.
 //
+// It plans first (plan.go), and fences only if that helps (begin.go).
 // No server may ever run twice, so nothing is evacuated without a recent word from the BMC that the
 // host is off (fence.go). Package move follows and requests the evacuations. This package decides
 // which servers may go (assess.go) and where to (launch.go), and restores their power states (arrival.go).
@@ -25,8 +26,8 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cleanup"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/eviction"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -37,6 +38,8 @@ import (
 
 // +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=failovers,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=failovers/status,verbs=patch
+// +kubebuilder:rbac:groups="",resources=configmaps,verbs=create
+// +kubebuilder:rbac:groups="",resources=configmaps,resourceNames=rackyard-receipts-failover;rackyard-receipts-hypervisorrollout,verbs=get;update
 
 const (
 	// defaultPatience keeps a forgotten Failover from fencing its host at some later hiccup.
@@ -45,13 +48,14 @@ const (
 )
 
 type reconciler struct {
-	client  client.Client
-	live    client.Reader
-	clouds  *cloud.Registry
-	holds   hold.Keeper
-	cleanup cleanup.Runner
-	moves   *move.Coordinator
-	facts   movable.Cache
+	client   client.Client
+	live     client.Reader
+	clouds   *cloud.Registry
+	holds    hold.Keeper
+	cleanup  cleanup.Runner
+	moves    *move.Coordinator
+	facts    movable.Cache
+	receipts request.Receipts[*hypervisorv1.Failover, hypervisorv1.FailoverSpec]
 }
 
 // Setup adds the controller.
@@ -60,6 +64,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry, moves *move.Coordinator)
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), clouds: clouds, moves: moves,
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds),
 	}
+	r.receipts.Client, r.receipts.Kind, r.receipts.Describe = mgr.GetClient(), "Failover", receiptOf
 	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.Failover{})
 	c := driver.New(mgr, "failover", r, driver.WithFinalizer(hypervisorv1.FailoverFinalizer))
 	c.Builder().
@@ -67,7 +72,16 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry, moves *move.Coordinator)
 		WatchesRawSource(clouds.Source(r.affected))
 	c.Gauge("rackyard_hypervisor_failovers", "Number of Failovers in each phase.", "phase",
 		func(f *hypervisorv1.Failover) string { return string(f.Status.Phase) })
+	c.Series("rackyard_hypervisor_failover_phase", "1 for each Failover.", []string{"failover", "hypervisor", "phase"},
+		func(f *hypervisorv1.Failover) []driver.Sample {
+			return driver.One(f.Name, f.Spec.Hypervisor, string(f.Status.Phase))
+		})
 	return c.Complete()
+}
+
+// receiptOf leaves out a Failover that only recovers its host, which fences nothing.
+func receiptOf(f *hypervisorv1.Failover) (hypervisorv1.FailoverSpec, bool) {
+	return f.Spec, f.Spec.StartBefore == nil && !f.Spec.DryRun && !f.Spec.Recover
 }
 
 // affected picks the Failovers that a change in the cloud may concern. Any host's change may make room.
@@ -95,17 +109,23 @@ func (r *reconciler) Ignores(f *hypervisorv1.Failover) bool {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, f *hypervisorv1.Failover) error {
-	switch phase := f.Status.Phase; {
-	case phase == hypervisorv1.FailoverFailed:
+	if f.Status.Phase == hypervisorv1.FailoverFailed {
 		return r.stayFailed(ctx, f)
+	}
+	if err := r.receipts.Check(ctx, f); outcome.Of(err).Kind == outcome.KindStall {
+		return r.fail(ctx, f, err)
+	} else if err != nil {
+		return err
+	}
+	switch phase := f.Status.Phase; {
 	case phase == hypervisorv1.FailoverRecovered:
 		return lastOutcome(f)
 	case phase == hypervisorv1.FailoverSucceeded && !f.Spec.Recover:
-		if !r.hasLatecomer(ctx, f) {
+		if !r.hasLatecomer(ctx, f) && !mayIncludeMore(f) {
 			return lastOutcome(f)
 		}
 		f.Status.Phase = hypervisorv1.FailoverEvacuating
-	case phase == "":
+	case phase == "", phase == hypervisorv1.FailoverPlanned && !f.Spec.DryRun:
 		f.Status.Phase = hypervisorv1.FailoverPending
 	}
 	if err := mayAct(ctx, f); err != nil {
@@ -121,6 +141,12 @@ func (r *reconciler) Reconcile(ctx context.Context, f *hypervisorv1.Failover) er
 	return r.newPass(f, c).run(ctx)
 }
 
+// mayIncludeMore reports whether a Failover that skipped servers was edited or retried since.
+func mayIncludeMore(f *hypervisorv1.Failover) bool {
+	asked := f.Status.ObservedGeneration != f.Generation || driver.RetryRequested(f)
+	return asked && move.Evacuations(f.Status.Servers).Count(hypervisorv1.ServerSkipped) > 0
+}
+
 func startBefore(f *hypervisorv1.Failover) *metav1.Time {
 	return cmp.Or(f.Spec.StartBefore, new(metav1.NewTime(f.CreationTimestamp.Add(defaultPatience))))
 }
@@ -131,6 +157,8 @@ func mayAct(ctx context.Context, f *hypervisorv1.Failover) error {
 	// A stamp that was followed by nothing does not lift the deadline.
 	overdue := state != request.Replayed && f.Status.Phase == hypervisorv1.FailoverPending && !time.Now().Before(startBefore(f).Time)
 	switch {
+	case f.Spec.DryRun:
+		return nil
 	case state == request.Started && f.Status.StartTime == nil:
 		return outcome.Stall(meta.ReasonReplayed, "The Failover had started, but its status was lost: delete it, and create another")
 	case overdue && f.Status.Condition(meta.ReadyCondition) != nil:
@@ -149,13 +177,9 @@ func (r *reconciler) locate(ctx context.Context, f *hypervisorv1.Failover) error
 	if f.Status.Host != "" {
 		return nil
 	}
-	var list hypervisorv1.HypervisorList
-	if err := r.client.List(ctx, &list, client.InNamespace(f.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return err
-	}
-	hv, err := eviction.Find(f.Spec.Hypervisor, list.Items)
+	hv, err := lifecycle.Find(ctx, r.client, f.Namespace, f.Spec.Hypervisor)
 	if err != nil {
-		return err.After(lookAgain)
+		return err
 	}
 	f.Status.Fleet, f.Status.Host = hv.Spec.FleetRef.Name, hv.Status.Host
 	return nil
@@ -202,7 +226,7 @@ func end(ctx context.Context, f *hypervisorv1.Failover, phase hypervisorv1.Failo
 
 func lastOutcome(f *hypervisorv1.Failover) *outcome.Outcome {
 	ready := child.Ready(f)
-	if f.Status.Phase == hypervisorv1.FailoverFailed {
+	if f.Status.Phase == hypervisorv1.FailoverFailed || f.Status.Phase == hypervisorv1.FailoverPlanned {
 		return outcome.Stall(cmp.Or(ready.Reason, meta.ReasonReplayed), "%s", ready.Message)
 	}
 	return outcome.Done(cmp.Or(ready.Reason, meta.ReasonSucceeded), "%s", ready.Message)
@@ -230,15 +254,17 @@ func (r *reconciler) newPass(f *hypervisorv1.Failover, c *cloud.Cloud) *pass {
 		children: child.Requests{Client: r.client, Live: r.live, Owner: f},
 		rules: rules{
 			// A server stays down while Nova cannot take requests, so those are repeated without end.
-			Rules:         move.Rules{Now: time.Now(), Host: f.Status.Host, StallTimeout: rebuildTimeout, Tick: tick, RetryLost: true},
-			allowDataLoss: f.Spec.AllowDataLoss,
-			policy:        movable.Policy{MayReadTenantKeys: c.Fleet.Spec.MayReadTenantKeys},
-			consent:       *cmp.Or(f.Spec.Consent, &hypervisorv1.FailoverConsent{}),
+			Rules:  move.Rules{Now: time.Now(), Host: f.Status.Host, StallTimeout: rebuildTimeout, Tick: tick, RetryLost: true},
+			terms:  termsOf(&f.Spec, c, f.Status.Host),
+			policy: movable.Policy{MayReadTenantKeys: c.Fleet.Spec.MayReadTenantKeys},
 		},
 	}
 }
 
 func (p *pass) run(ctx context.Context) error {
+	if p.failover.Spec.DryRun {
+		return p.dryRun(ctx)
+	}
 	if p.status.Phase == hypervisorv1.FailoverPending {
 		if err := p.begin(ctx); err != nil {
 			return err

@@ -3,22 +3,17 @@ package failover
 import (
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fenceable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
-	"github.com/rackyard/rackyard/pkg/request"
 )
 
 const (
@@ -27,68 +22,6 @@ const (
 	// powerRetry is the pause before a failed PowerAction is made again.
 	powerRetry = time.Minute
 )
-
-// begin takes the host, once everything says that it may be fenced.
-func (p *pass) begin(ctx context.Context) error {
-	hv, err := p.hypervisor(ctx)
-	if err != nil {
-		return err
-	}
-	services, err := p.cloud.Nova.Services(ctx, "")
-	if err != nil {
-		return err
-	}
-	if err := mayFence(p.failover, p.cloud.Fleet, hv, services); err != nil {
-		if hold.By(hold.Of(p.cloud.Fleet, p.host), p.holder) {
-			return errors.Join(p.release(ctx, p.failover), err.After(p.tick))
-		}
-		return err.After(p.tick)
-	}
-	if err := p.holds.Acquire(ctx, p.cloud.Fleet, hold.Request{Host: p.host, Holder: p.holder}); err != nil {
-		return err
-	}
-	// The time is stored first, so that a stamp without it means a lost status.
-	p.status.StartTime, p.status.BareMetalNode = new(metav1.Now()), hv.Spec.BareMetalNodeRef.Name
-	if err := driver.Save(ctx); err != nil {
-		return err
-	}
-	if err := request.Start(ctx, p.failover, startBefore(p.failover), p.rules.Now); err != nil {
-		return err
-	}
-	p.status.Phase = hypervisorv1.FailoverFencing
-	if p.failover.Spec.Recover {
-		// Nothing will be evacuated, and a host that is only forced down may be running servers.
-		p.status.Phase = hypervisorv1.FailoverEvacuating
-	}
-	return driver.Save(ctx)
-}
-
-func mayFence(f *hypervisorv1.Failover, fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, services []nova.Service) *outcome.Outcome {
-	_, latched := fleet.Annotations[hypervisorv1.FailoverLatchAnnotation]
-	own := slices.IndexFunc(services, func(s nova.Service) bool { return s.Host == f.Status.Host && s.ID != "" })
-	switch unfenceable := fenceable.Require(hv); {
-	case fleet.Spec.Failover.Mode == hypervisorv1.FailoverModeExternal:
-		return outcome.Stall(hypervisorv1.ReasonExternalFailover, "Fleet %q leaves fencing to another system: change its spec.failover.mode", fleet.Name)
-	case f.Labels[hypervisorv1.AutomaticLabel] != "" && (latched || fleet.Spec.Failover.Mode != hypervisorv1.FailoverModeAutomatic):
-		return outcome.Stall(hypervisorv1.ReasonLatched, "Automatic failover is now off in Fleet %q: create a Failover by hand if the host is dead", fleet.Name)
-	case unfenceable != nil:
-		return new(outcome.Of(unfenceable))
-	case slices.ContainsFunc(services, func(s nova.Service) bool { return s.Host == f.Status.Host && s.CellDown }):
-		return outcome.Wait(hypervisorv1.ReasonCellDown, "Nova cannot tell whether %s is up, because the database of its cell does not answer: repair that database", f.Status.Host)
-	case own < 0:
-		return outcome.Wait(hypervisorv1.ReasonHostMissing, "Nova shows no compute service on %s", f.Status.Host)
-	case services[own].ID != hv.Status.ServiceID:
-		return outcome.Wait(hypervisorv1.ReasonHostMissing, "The %s that Nova shows is not the host of Hypervisor %q: see kubectl describe hypervisor %[2]s", f.Status.Host, hv.Name)
-	case f.Spec.Force:
-		return nil
-	case services[own].Up:
-		return outcome.Wait(hypervisorv1.ReasonHostUp, "Nova still hears from %s: drain it instead, or set spec.force to cut its power all the same", f.Status.Host)
-	case !slices.ContainsFunc(services, func(s nova.Service) bool { return s.Up }):
-		return outcome.Wait(hypervisorv1.ReasonNoHostUp, "Nova hears from no host at all, so the servers of %s may well be running: check its message broker", f.Status.Host)
-	default:
-		return nil
-	}
-}
 
 // fence cuts the host's power. If that fails, so does the Failover.
 func (p *pass) fence(ctx context.Context) error {

@@ -48,7 +48,7 @@ func (p *pass) route(t *move.Tracker, r move.Routing, ways map[string]way) (read
 			// Its migration still has room booked there.
 			entry.Destination, r.Options.Stay[entry.ID], ready = w.only, true, append(ready, move.Evacuation(entry))
 		case pending:
-			r.Options.Avoid[entry.ID] = slices.Concat(entry.FailedDestinations, w.avoid)
+			r.Options.Avoid[entry.ID] = slices.Concat(entry.FailedDestinations, w.avoid, p.rules.withoutItsDisks(t.Server(entry.ID), r.Cloud.Hosts))
 		case entry.Outcome == hypervisorv1.ServerMoving && entry.Destination == move.SchedulersChoice:
 			r.Options.Stay[entry.ID] = false // It needs room too, though Nova has yet to say where.
 		}
@@ -58,12 +58,13 @@ func (p *pass) route(t *move.Tracker, r move.Routing, ways map[string]way) (read
 		func(id string) plan.Resources { return cloud.ModelServer(t.Server(id), "").Needs })
 	for _, planned := range moves {
 		entry, avoid := p.entry(planned.Server), ways[planned.Server].avoid
+		confined := len(p.rules.withoutItsDisks(t.Server(entry.ID), r.Cloud.Hosts)) > 0
 		switch e := move.Evacuation(entry); {
 		case entry.Outcome != hypervisorv1.ServerPending:
 		case planned.Blocker == nil:
 			// Ports that are plugged somewhere need care if the server goes there, so we must know.
 			mustKnow := scarce || len(p.rules.history.pluggedOn(entry.ID)) > 0
-			if entry.Destination, ready = move.SchedulersChoice, append(ready, e); len(avoid) > 0 || namesHost(entry, t.Newest(entry.ID), mustKnow) {
+			if entry.Destination, ready = move.SchedulersChoice, append(ready, e); len(avoid) > 0 || confined || namesHost(entry, t.Newest(entry.ID), mustKnow) {
 				entry.Destination = planned.Destination
 			}
 		case len(entry.FailedDestinations) > 0:
@@ -73,6 +74,8 @@ func (p *pass) route(t *move.Tracker, r move.Routing, ways map[string]way) (read
 		case len(avoid) > 0:
 			e.Block(hypervisorv1.ReasonNoDestination, fmt.Sprintf("an unfinished migration left port bindings or disks on %s, and %s: make room, or enable another host; "+
 				"or remove those, and add its ID to spec.consent.cleanedUp", strings.Join(avoid, " and "), planned.Blocker.Message))
+		case confined:
+			e.Block(hypervisorv1.ReasonNoDestination, "only the hosts that share its storage will do, and "+planned.Blocker.Message+": make room on one of them")
 		default:
 			e.Block(hypervisorv1.ReasonNoDestination, planned.Blocker.Message+": make room, or enable another host")
 		}

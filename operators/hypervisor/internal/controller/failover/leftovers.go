@@ -17,10 +17,7 @@ import (
 // It works on several at once, so that a slow Neutron or Cinder holds up the others as little as it can.
 func (p *pass) clearWays(ctx context.Context, t *move.Tracker) (map[string]way, error) {
 	ways := map[string]way{}
-	hindered := p.entries().Where(func(e move.Entry) bool {
-		return e.Outcome() == hypervisorv1.ServerPending &&
-			(len(p.rules.history.cutShort(e.ID)) > 0 || slices.ContainsFunc(p.rules.history.unsettled(e.ID), isLive))
-	})
+	hindered := p.hindered()
 	if len(hindered) == 0 {
 		return ways, nil
 	}
@@ -42,6 +39,14 @@ func (p *pass) clearWays(ctx context.Context, t *move.Tracker) (map[string]way, 
 		})
 	}
 	return ways, group.Wait()
+}
+
+// hindered returns the pending servers that have unfinished moves.
+func (p *pass) hindered() move.Entries {
+	return p.entries().Where(func(e move.Entry) bool {
+		return e.Outcome() == hypervisorv1.ServerPending &&
+			(len(p.rules.history.cutShort(e.ID)) > 0 || slices.ContainsFunc(p.rules.history.unsettled(e.ID), isLive))
+	})
 }
 
 // clearWay deletes nothing of a server that is not going anywhere.
@@ -84,7 +89,7 @@ func (p *pass) readLeftovers(ctx context.Context, server *nova.Server) (leftover
 		case !service.Enabled:
 			left.closed[m.Destination] = "disabled"
 		}
-		if isLive(m) && LosesData(server) {
+		if isLive(m) && server.HasHostDisks() {
 			progress, err := p.cloud.Nova.Progress(ctx, server.ID, m.ID)
 			if err != nil && !errors.Is(err, nova.ErrNotFound) {
 				return left, err

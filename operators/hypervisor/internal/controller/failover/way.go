@@ -100,7 +100,7 @@ func (r rules) wayPastCopy(server *nova.Server, left leftovers) way {
 	// The source swaps the bindings once the guest has switched over.
 	switched := m.Status == migrationPostCopy || isLive(m) && slices.ContainsFunc(left.bindings, func(b binding) bool { return b.host == r.Host })
 	other := slices.IndexFunc(suspects, func(older nova.Migration) bool { return older.Destination != m.Destination })
-	ownDisks := isLive(m) && left.copiedDisks && LosesData(server)
+	ownDisks := isLive(m) && left.copiedDisks && server.HasHostDisks()
 	switch {
 	case switched:
 		return blocked(hypervisorv1.ReasonMayRunElsewhere, "it had switched over to %s when the host died, so it probably runs there with its latest data, unknown to Nova: %s",
@@ -133,7 +133,7 @@ func (r rules) wayPastUnknown(server *nova.Server, left leftovers, w way) way {
 			return blocked(hypervisorv1.ReasonLeftoversUnknown, "%s, and its port bindings cannot be read (%s): repair that; or delete the inactive ones, and %s",
 				mayRun(m), left.portsUnread, removeCopy(server, m.Destination))
 		case m.Destination == w.only:
-		case isLive(m) && left.portsUnread != nil, !isEvacuation(m) && touchedDestination(m) && LosesData(server):
+		case isLive(m) && left.portsUnread != nil, !isEvacuation(m) && touchedDestination(m) && server.HasHostDisks():
 			// Nova takes disks that it finds on a destination for shared storage, and boots them as they are.
 			w.avoid = append(w.avoid, m.Destination)
 		}
@@ -159,7 +159,7 @@ func mayRun(m nova.Migration) string {
 // removeCopy tells a person how to make sure that a server runs nowhere.
 func removeCopy(server *nova.Server, host string) string {
 	disks := ""
-	if LosesData(server) {
+	if server.HasHostDisks() {
 		disks = ", save and remove its disks there unless they are on shared storage"
 	}
 	return fmt.Sprintf("on %s, shut down and undefine domain %s if virsh shows it%s, then add that ID to spec.consent.cleanedUp", host, server.ID, disks)

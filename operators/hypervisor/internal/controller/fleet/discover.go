@@ -10,6 +10,7 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/hostname"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/names"
@@ -50,7 +51,7 @@ func missing(c *cloud.Cloud, existing []hypervisorv1.Hypervisor) []*hypervisorv1
 		if known[host] {
 			continue
 		}
-		name := names.Subdomain(cloud.NormalName(host))
+		name := names.Subdomain(hostname.Normal(host))
 		if taken[name] {
 			name = names.Unique(c.Fleet.Name, host)
 		}

@@ -61,6 +61,10 @@ func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) e
 		r.clouds.Refresh(fleet)
 	}
 	c, err := r.connect(ctx, fleet)
+	if err != nil && cloud.IsDuplicate(fleet) {
+		// Only a reading of the cloud can lift that.
+		return outcome.Stall(hypervisorv1.ReasonDuplicateFleet, "%s", fleet.Status.Condition(meta.StalledCondition).Message)
+	}
 	if errors.Is(err, cloud.ErrConnecting) && fleet.Status.IsReady(fleet.Generation) {
 		// A restart of the operator says nothing about the cloud.
 		return outcome.Done(meta.ReasonSucceeded, "%s", fleet.Status.Condition(meta.ReadyCondition).Message)
@@ -68,6 +72,9 @@ func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) e
 	if err != nil {
 		driver.RemoveCondition(fleet, hypervisorv1.DegradedCondition)
 		return explain(fleet, err)
+	}
+	if err := r.requireSole(ctx, c); err != nil {
+		return err
 	}
 	if driver.RetryRequested(fleet) {
 		// Whoever asks may just have changed the roles, and reads the answer at once.

@@ -7,11 +7,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/plaintext"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
@@ -35,10 +37,21 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 	if err := mgr.GetFieldIndexer().IndexField(context.Background(), &hypervisorv1.Hypervisor{}, shortNameIndex, shortName); err != nil {
 		return err
 	}
+	if err := mgr.GetFieldIndexer().IndexField(context.Background(), &hypervisorv1.Hypervisor{}, hypervisorIDIndex, hypervisorID); err != nil {
+		return err
+	}
 	r := &reconciler{client: mgr.GetClient(), clouds: clouds, holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}}
 	c := driver.New(mgr, "hypervisor", r)
 	r.watch(mgr, c)
+	c.Series("rackyard_hypervisor_host_down", "The number of servers on each host that is down, unless it is disabled and empty.", []string{"hypervisor"}, downSample)
 	return c.Complete()
+}
+
+func downSample(hv *hypervisorv1.Hypervisor) []driver.Sample {
+	if !hv.UnexpectedlyDown() {
+		return nil
+	}
+	return []driver.Sample{{Labels: []string{hv.Name}, Value: float64(ptr.Deref(hv.Status.Servers, 0))}}
 }
 
 // Ignores keeps a restart of the operator from making every Hypervisor unready.
@@ -48,7 +61,8 @@ func (r *reconciler) Ignores(hv *hypervisorv1.Hypervisor) bool {
 
 // Reconcile takes every step that it can, so that no missing peer holds up a drain, and reports the first obstacle.
 func (r *reconciler) Reconcile(ctx context.Context, hv *hypervisorv1.Hypervisor) error {
-	claimErr := r.claim(ctx, hv)
+	c, cloudErr := r.clouds.Get(ctx, hv.Namespace, hv.Spec.FleetRef.Name)
+	claimErr := r.claim(ctx, c, hv)
 	maintenanceErr := r.maintain(ctx, hv)
 	if removed := lifecycle.Removed(hv); removed != nil {
 		hv.Status.State, hv.Status.Enabled, hv.Status.Servers, hv.Status.HeldBy, hv.Status.DisabledReason = "", nil, nil, "", ""
@@ -58,17 +72,22 @@ func (r *reconciler) Reconcile(ctx context.Context, hv *hypervisorv1.Hypervisor)
 	if deployedErr != nil && hv.Status.HypervisorID == "" {
 		return deployedErr
 	}
-	if err := r.observe(ctx, hv); err != nil {
+	if cloudErr != nil {
+		return cloudErr
+	}
+	if err := r.observe(ctx, c, hv); err != nil {
 		return err
 	}
-	return cmp.Or(maintenanceErr, deployedErr, claimErr, lifecycle.Readiness(hv), summary(hv))
+	if contradiction := hv.Contradiction(); contradiction != nil {
+		return outcome.Stall(contradiction.Reason, "%s", contradiction.Message)
+	}
+	if hv.UnexpectedlyDown() && *hv.Status.Servers > 0 {
+		return summary(hv, c.Fleet)
+	}
+	return cmp.Or(maintenanceErr, deployedErr, claimErr, lifecycle.Readiness(hv), summary(hv, c.Fleet))
 }
 
-func (r *reconciler) observe(ctx context.Context, hv *hypervisorv1.Hypervisor) error {
-	c, err := r.clouds.Get(ctx, hv.Namespace, hv.Spec.FleetRef.Name)
-	if err != nil {
-		return err
-	}
+func (r *reconciler) observe(ctx context.Context, c *cloud.Cloud, hv *hypervisorv1.Hypervisor) error {
 	host, err := r.resolve(ctx, c, hv)
 	if err != nil {
 		return err
@@ -89,7 +108,7 @@ func (r *reconciler) observe(ctx context.Context, hv *hypervisorv1.Hypervisor) e
 func describe(status *hypervisorv1.HypervisorStatus, host *cloud.Host, held *hypervisorv1.Hold) {
 	status.HypervisorID, status.ServiceID = host.HypervisorID, host.ID
 	status.Host, status.HypervisorHostname, status.Zone = host.Host, host.Hostname, host.Zone
-	status.Enabled, status.DisabledReason = new(host.Enabled), host.DisabledReason
+	status.Enabled, status.DisabledReason = new(host.Enabled), plaintext.Clean(host.DisabledReason)
 	status.Servers = new(int32(len(host.Servers)))
 	switch {
 	case host.ForcedDown:
@@ -105,15 +124,15 @@ func describe(status *hypervisorv1.HypervisorStatus, host *cloud.Host, held *hyp
 	}
 }
 
-func summary(hv *hypervisorv1.Hypervisor) error {
+func summary(hv *hypervisorv1.Hypervisor, fleet *hypervisorv1.Fleet) error {
 	switch status := hv.Status; {
 	case status.Evicted:
 		return outcome.Done(hypervisorv1.ReasonInMaintenance, "In maintenance: disabled and empty")
 	case status.State == hypervisorv1.HostForcedDown:
 		return outcome.Wait(hypervisorv1.ReasonHostDown, "The compute service of %s is forced down", status.Host)
 	case status.State == hypervisorv1.HostDown:
-		return outcome.Wait(hypervisorv1.ReasonHostDown, "nova-compute on %s does not report in: check the host, or create a Failover. "+
-			"If it was reinstalled, write %s to Nova's compute_id file there", status.Host, status.HypervisorID)
+		return outcome.Wait(hypervisorv1.ReasonHostDown, "nova-compute on %s does not report in: check the host, or create a Failover.%s "+
+			"If it was reinstalled, write %s to Nova's compute_id file there", status.Host, automaticFailover(fleet, status.Host), status.HypervisorID)
 	case nova.Service{Enabled: *status.Enabled, DisabledReason: status.DisabledReason}.AutoDisabled():
 		return outcome.Wait(hypervisorv1.ReasonHostDown, "nova-compute on %s has disabled itself (%s): check libvirt there", status.Host, status.DisabledReason)
 	case !*status.Enabled:
@@ -121,4 +140,17 @@ func summary(hv *hypervisorv1.Hypervisor) error {
 	default:
 		return outcome.Done(meta.ReasonSucceeded, "In service")
 	}
+}
+
+// automaticFailover is a sentence on what the Fleet does about a host that is down, or "".
+func automaticFailover(fleet *hypervisorv1.Fleet, host string) string {
+	if _, latched := fleet.Annotations[hypervisorv1.FailoverLatchAnnotation]; latched {
+		return " Automatic failover is latched off."
+	}
+	for _, down := range fleet.Status.DownHosts {
+		if down.Host == host {
+			return " Automatic failover: " + down.Message + "."
+		}
+	}
+	return ""
 }

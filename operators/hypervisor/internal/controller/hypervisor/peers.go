@@ -2,6 +2,7 @@ package hypervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/names"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -42,8 +44,8 @@ func (r *reconciler) deployed(ctx context.Context, hv *hypervisorv1.Hypervisor) 
 	}
 }
 
-// claim keeps a BareMetalNodeClaim on the host's node, and on no other.
-func (r *reconciler) claim(ctx context.Context, hv *hypervisorv1.Hypervisor) error {
+// claim keeps a BareMetalNodeClaim on the host's node, and on no other. c is nil while the cloud cannot be used.
+func (r *reconciler) claim(ctx context.Context, c *cloud.Cloud, hv *hypervisorv1.Hypervisor) error {
 	ref := hv.Spec.BareMetalNodeRef
 	if ref == nil && hv.Status.BareMetalNodeClaim == "" {
 		return nil
@@ -55,6 +57,8 @@ func (r *reconciler) claim(ctx context.Context, hv *hypervisorv1.Hypervisor) err
 	case ref == nil && (apierrors.IsNotFound(err) || apimeta.IsNoMatchError(err)):
 		hv.Status.BareMetalNodeClaim = ""
 		return nil
+	case apierrors.IsNotFound(err) && !inNova(c, hv):
+		return nil // A claim would block the install that makes it a host.
 	case apierrors.IsNotFound(err):
 		return r.createClaim(ctx, hv, key)
 	case err != nil:
@@ -74,6 +78,14 @@ func (r *reconciler) claim(ctx context.Context, hv *hypervisorv1.Hypervisor) err
 		why = ready.Message
 	}
 	return outcome.Wait(hypervisorv1.ReasonNodeNotClaimed, "BareMetalNodeClaim %q is not ready: %s", key.Name, why)
+}
+
+func inNova(c *cloud.Cloud, hv *hypervisorv1.Hypervisor) bool {
+	if hv.Status.HypervisorID != "" || c == nil {
+		return hv.Status.HypervisorID != ""
+	}
+	_, err := c.Resolve(hostName(hv))
+	return !errors.Is(err, cloud.ErrNoSuchHost)
 }
 
 func (r *reconciler) createClaim(ctx context.Context, hv *hypervisorv1.Hypervisor, key client.ObjectKey) error {

@@ -10,13 +10,15 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/hostname"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 const (
-	shortNameIndex = "hypervisor/short-name"
+	shortNameIndex    = "hypervisor/short-name"
+	hypervisorIDIndex = "hypervisor/id"
 	// duplicateRecheck is how soon a duplicate notices that its rival was deleted.
 	duplicateRecheck = 5 * time.Second
 )
@@ -25,7 +27,12 @@ func hostName(hv *hypervisorv1.Hypervisor) string { return cmp.Or(hv.Spec.Host, 
 
 func shortName(obj client.Object) []string {
 	hv, _ := obj.(*hypervisorv1.Hypervisor)
-	return []string{cloud.ShortName(cloud.NormalName(hostName(hv)))}
+	return []string{hostname.Short(hostName(hv))}
+}
+
+func hypervisorID(obj client.Object) []string {
+	hv, _ := obj.(*hypervisorv1.Hypervisor)
+	return []string{hv.Status.HypervisorID}
 }
 
 // resolve finds the host by name once, and from then on accepts only the same UUID.
@@ -65,11 +72,22 @@ func unlisted(host string) error {
 	return outcome.Wait(hypervisorv1.ReasonCellDown, "Nova cannot list host %s while the database of a cell does not answer: repair that database", host)
 }
 
-// requireSole leaves a host to the Hypervisor that has it already, or else to the oldest that names it.
+// requireSole leaves a host to the Hypervisor that has it already, in whichever Fleet, or else to the oldest that names it.
 func (r *reconciler) requireSole(ctx context.Context, c *cloud.Cloud, hv *hypervisorv1.Hypervisor, host *cloud.Host) error {
+	var owners hypervisorv1.HypervisorList
+	if err := r.client.List(ctx, &owners, client.MatchingFields{hypervisorIDIndex: host.HypervisorID}, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range owners.Items {
+		if other := &owners.Items[i]; other.Namespace != hv.Namespace || other.Spec.FleetRef != hv.Spec.FleetRef {
+			return outcome.Stall(hypervisorv1.ReasonDuplicateHost, "Hypervisor %s/%s of Fleet %q already stands for host %s: delete one of the two",
+				other.Namespace, other.Name, other.Spec.FleetRef.Name, host.Host).After(duplicateRecheck)
+		}
+	}
+
 	for _, name := range []string{host.Host, host.Hostname} {
 		var namesakes hypervisorv1.HypervisorList
-		short := client.MatchingFields{shortNameIndex: cloud.ShortName(cloud.NormalName(name))}
+		short := client.MatchingFields{shortNameIndex: hostname.Short(name)}
 		if err := r.client.List(ctx, &namesakes, client.InNamespace(hv.Namespace), short); err != nil {
 			return err
 		}

@@ -1,7 +1,9 @@
 package hypervisor
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -11,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -20,6 +21,7 @@ import (
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -44,28 +46,28 @@ func (r *reconciler) watch(mgr manager.Manager, c *driver.Controller[*hypervisor
 
 	c.Builder().
 		Watches(&hypervisorv1.Eviction{}, child(lifecycle.DrainPrefix)).
-		Watches(&hypervisorv1.Fleet{}, handler.Funcs{CreateFunc: inFleet.Create, DeleteFunc: inFleet.Delete, UpdateFunc: r.holdsChanged}).
+		Watches(&hypervisorv1.Fleet{}, handler.Funcs{CreateFunc: inFleet.Create, DeleteFunc: inFleet.Delete, UpdateFunc: r.fleetChanged}).
 		Watches(&hypervisorv1.Hypervisor{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: othersReported})).
 		WatchesRawSource(r.clouds.HypervisorSource()).
 		WatchesRawSource(peer.Source(mgr, &baremetalv1.BareMetalNodeClaim{}, child(claimPrefix))).
 		WatchesRawSource(peer.Source(mgr, &dataplanev1.OpenStackDataPlaneNode{}, dataPlaneNode))
 }
 
-// holdsChanged wakes the Hypervisors whose holder changed.
-func (r *reconciler) holdsChanged(ctx context.Context, e event.UpdateEvent, q queue) {
+// fleetChanged wakes the Hypervisors whose holder changed, those that are down when the Fleet says
+// something new of them, and all when the Fleet stops or starts being a duplicate.
+func (r *reconciler) fleetChanged(ctx context.Context, e event.UpdateEvent, q queue) {
 	old, _ := e.ObjectOld.(*hypervisorv1.Fleet)
 	fleet, _ := e.ObjectNew.(*hypervisorv1.Fleet)
-	if equality.Semantic.DeepEqual(old.Status.Ledger, fleet.Status.Ledger) {
+	all := cloud.IsDuplicate(old) != cloud.IsDuplicate(fleet)
+	held := !equality.Semantic.DeepEqual(old.Status.Ledger, fleet.Status.Ledger)
+	down := !slices.Equal(old.Status.DownHosts, fleet.Status.DownHosts) || !maps.Equal(old.Annotations, fleet.Annotations)
+	if !all && !held && !down {
 		return
 	}
-	var list hypervisorv1.HypervisorList
-	if err := r.client.List(ctx, &list, client.InNamespace(fleet.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot list the Hypervisors of a changed Fleet", "fleet", fleet.Name)
-	}
-	for i := range list.Items {
-		if hv := &list.Items[i]; hold.Of(old, hv.Status.Host) != nil || hold.Of(fleet, hv.Status.Host) != nil {
-			q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(hv)})
-		}
+	for _, request := range lifecycle.Requests(ctx, r.client, fleet.Namespace, func(hv *hypervisorv1.Hypervisor) bool {
+		return all || down && hv.Status.State == hypervisorv1.HostDown || held && cmp.Or(hold.Of(old, hv.Status.Host), hold.Of(fleet, hv.Status.Host)) != nil
+	}) {
+		q.Add(request)
 	}
 }
 

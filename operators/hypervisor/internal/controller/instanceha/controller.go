@@ -4,10 +4,10 @@ package instanceha
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -25,6 +25,8 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 	"github.com/rackyard/rackyard/pkg/secrets"
 )
+
+const defaultTimeout = 10 * time.Second
 
 type reconciler struct {
 	client.Client
@@ -54,18 +56,31 @@ func (r *reconciler) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 	}
 	config := c.Fleet.Spec.InstanceHA
 	if config == nil {
-		hv.Status.InstanceHA = nil
+		if err := r.dismiss(ctx, hv, c.Fleet); err != nil {
+			return err
+		}
 		return lifecycle.NotApplicable(hv, hvv1.InstanceHAUpdatedCondition)
 	}
 	url, err := hahook.URL(config.URL, hahook.Host{Region: c.Nova.Region(), Zone: host.Zone, Hostname: host.Host})
 	if err != nil {
 		return err
 	}
-	wanted := hvv1.InstanceHAStatus{URL: url, Enabled: protect(hv, c, host)}
-	if told := hv.Status.InstanceHA; told == nil || *told != wanted {
-		if err := r.tell(ctx, hv, config, wanted); err != nil {
+	if told := hv.Status.InstanceHA; told != nil && told.URL != url {
+		if err := r.dismiss(ctx, hv, c.Fleet); err != nil {
 			return err
 		}
+	}
+	wanted := hvv1.InstanceHAStatus{URL: url, Enabled: protect(hv, c, host), CredentialsSecret: ptr.Deref(config.CredentialsRef, meta.LocalObjectReference{}).Name}
+	if told := hv.Status.InstanceHA; told == nil || *told != wanted {
+		// A call may succeed unseen, and the old record must then not pass for the truth.
+		hv.Status.InstanceHA = &hvv1.InstanceHAStatus{URL: url, Enabled: true, CredentialsSecret: wanted.CredentialsSecret, Unconfirmed: true}
+		if err := driver.Save(ctx); err != nil {
+			return err
+		}
+		if err := r.tell(ctx, c.Fleet, wanted); err != nil {
+			return err
+		}
+		hv.Status.InstanceHA = &wanted
 	}
 	if wanted.Enabled {
 		return outcome.Done(meta.ReasonSucceeded, "The instance-HA service may fail the host over")
@@ -80,21 +95,28 @@ func protect(hv *hvv1.Hypervisor, c *cloud.Cloud, host *cloud.Host) bool {
 	return ptr.Deref(hv.Spec.HighAvailability, true) && (occupied || inService)
 }
 
-func (r *reconciler) tell(ctx context.Context, hv *hvv1.Hypervisor, config *hvv1.InstanceHA, wanted hvv1.InstanceHAStatus) (err error) {
-	hook := hahook.Hook{URL: wanted.URL, Timeout: ptr.Deref(config.Timeout, metav1.Duration{}).Duration}
-	if config.CredentialsRef != nil {
-		if hook.Credentials, err = secrets.Get(ctx, r, hv.Namespace, config.CredentialsRef.Name); err != nil {
+// dismiss tells a service that the Fleet no longer names to leave the host alone, so that two systems never both fence it.
+func (r *reconciler) dismiss(ctx context.Context, hv *hvv1.Hypervisor, fleet *hvv1.Fleet) error {
+	_, gone := fleet.Annotations[hvv1.InstanceHAGoneAnnotation]
+	if old := hv.Status.InstanceHA; old != nil && old.Enabled && !gone {
+		if err := r.tell(ctx, fleet, hvv1.InstanceHAStatus{URL: old.URL, CredentialsSecret: old.CredentialsSecret}); err != nil {
+			return outcome.Retry(hvv1.ReasonHookFailed, "The earlier instance-HA service may still fail the host over (%v): repair it or, if it is turned off, run kubectl annotate fleet %s %s=true",
+				err, fleet.Name, hvv1.InstanceHAGoneAnnotation)
+		}
+	}
+	hv.Status.InstanceHA = nil
+	return nil
+}
+
+func (r *reconciler) tell(ctx context.Context, fleet *hvv1.Fleet, wanted hvv1.InstanceHAStatus) (err error) {
+	hook := hahook.Hook{URL: wanted.URL, Timeout: defaultTimeout}
+	if config := fleet.Spec.InstanceHA; config != nil && config.Timeout != nil {
+		hook.Timeout = config.Timeout.Duration
+	}
+	if wanted.CredentialsSecret != "" {
+		if hook.Credentials, err = secrets.Get(ctx, r, fleet.Namespace, wanted.CredentialsSecret); err != nil {
 			return err
 		}
 	}
-	// A call may succeed unseen, and the old record must then not pass for the truth.
-	hv.Status.InstanceHA = nil
-	if err := driver.Save(ctx); err != nil {
-		return err
-	}
-	if err := hook.Set(ctx, wanted.Enabled); err != nil {
-		return err
-	}
-	hv.Status.InstanceHA = &wanted
-	return nil
+	return hook.Set(ctx, wanted.Enabled)
 }

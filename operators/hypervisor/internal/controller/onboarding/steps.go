@@ -77,7 +77,7 @@ func (o onboarding) prepare(ctx context.Context) error {
 	if o.test.Spec == nil {
 		return nil
 	}
-	// Stored first: from here on the host may be enabled, which must not be taken for being in service.
+	// Stored first: from here on there may be a smoke server to clean up.
 	o.hv.Status.Onboarding = hvv1.OnboardingTesting
 	return driver.Save(ctx)
 }

@@ -14,7 +14,6 @@ import (
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
-	"github.com/rackyard/rackyard/operators/hypervisor/internal/controller/fenceable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
@@ -22,35 +21,6 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 	"github.com/rackyard/rackyard/pkg/request"
 )
-
-// enroll lists the selected Hypervisors in the status. Only a host that awaits its turn can drop out.
-func (p *pass) enroll(selector labels.Selector) {
-	selected := map[string]bool{}
-	for name, hv := range p.hypervisors {
-		selected[name] = selector.Matches(labels.Set(hv.Labels)) && !lifecycle.RemovalBegun(hv)
-	}
-	p.status.Hosts = slices.DeleteFunc(p.status.Hosts, func(entry hypervisorv1.RolloutHost) bool {
-		return !selected[entry.Name] && !underWay(&entry) && !done(&entry) && !failed(&entry) && !entry.Unverified
-	})
-	for _, entry := range p.status.Hosts {
-		delete(selected, entry.Name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(selected)) {
-		if selected[name] {
-			p.status.Hosts = append(p.status.Hosts, hypervisorv1.RolloutHost{Name: name, Phase: hypervisorv1.RolloutHostPending})
-		}
-	}
-	for i := range p.status.Hosts {
-		switch entry := &p.status.Hosts[i]; {
-		case p.hypervisors[entry.Name] == nil && eligible(entry):
-			mark(entry, hypervisorv1.RolloutHostBlocked, hypervisorv1.ReasonHostMissing,
-				"Its Hypervisor was deleted before the host had passed its checks: create it again, or delete the rollout")
-		case entry.Attempts == 0:
-			// The moves, if any, were those of a dry run.
-			entry.Host, entry.Moves = p.hypervisors[entry.Name].Status.Host, 0
-		}
-	}
-}
 
 // forgetFailures lets failed and blocked hosts start again.
 func (p *pass) forgetFailures() {
@@ -63,10 +33,12 @@ func (p *pass) forgetFailures() {
 }
 
 // gate returns what keeps all hosts from starting, or nil.
-func (p *pass) gate(opening time.Time) *outcome.Outcome {
+func (p *pass) gate(opening time.Time, unusable *outcome.Outcome) *outcome.Outcome {
 	switch halt := p.halt(); {
 	case halt != nil:
 		return halt
+	case unusable != nil:
+		return unusable
 	case p.spec.Paused:
 		return outcome.Wait(meta.ReasonPaused, "Paused: unset spec.paused to go on")
 	case time.Until(opening) > 0:
@@ -88,6 +60,16 @@ func (p *pass) admit(ctx context.Context, gate *outcome.Outcome) (*outcome.Outco
 	}
 	s, entries, pending := p.schedule(p.newInspector(ctx))
 	picks, obstacles := s.next(pending, limit)
+	if len(picks) > 0 {
+		// Which hosts count against the budgets, and which are exempt because they are out already, must not come from the poll.
+		fresh, err := p.cloud.WithFreshCapacity(ctx)
+		if err != nil {
+			return nil, err
+		}
+		p.cloud = fresh
+		s, entries, pending = p.schedule(p.newInspector(ctx))
+		picks, obstacles = s.next(pending, limit)
+	}
 
 	// Room is judged only when no host is on its way back.
 	settled := busy == 0 && len(picks) == 0 && !p.snapshotLags()
@@ -127,6 +109,12 @@ func (p *pass) bearsOurMark(name string) bool {
 	return host != nil && hold.DisabledBy(host.Service, p.rollout.Namespace, p.holder)
 }
 
+// awaitsChecks reports whether a host is out of service because this rollout, or a deleted one, has not verified it.
+func (p *pass) awaitsChecks(name string) bool {
+	host := p.cloud.Hosts[name]
+	return p.bearsOurMark(name) || host != nil && abandoned(host.Service)
+}
+
 func (p *pass) start(ctx context.Context, entry *hypervisorv1.RolloutHost) error {
 	known := slices.Clone(hold.All(p.cloud.Fleet))
 	err := p.holds.Acquire(ctx, p.cloud.Fleet, hold.Request{Host: entry.Host, Holder: p.holder, Admit: func(holds []hypervisorv1.Hold) error {
@@ -145,6 +133,9 @@ func (p *pass) start(ctx context.Context, entry *hypervisorv1.RolloutHost) error
 		if err := driver.Save(ctx); err != nil {
 			return err
 		}
+		if err := p.receipts.Keep(ctx, p.rollout); err != nil {
+			return err
+		}
 		if err := request.Start(ctx, p.rollout, p.spec.StartBefore, time.Now()); err != nil {
 			return err
 		}
@@ -155,8 +146,9 @@ func (p *pass) start(ctx context.Context, entry *hypervisorv1.RolloutHost) error
 		Name: entry.Name, Host: entry.Host, Phase: hypervisorv1.RolloutHostDraining, StartTime: &now,
 		Attempts: entry.Attempts + 1, Moves: entry.Moves,
 		// Only a deleted namesake can have left our mark on a host that we never started.
-		Unverified: entry.Unverified || (entry.Attempts == 0 && p.bearsOurMark(entry.Host)),
+		Unverified: entry.Unverified || (entry.Attempts == 0 && p.bearsOurMark(entry.Host)) || abandoned(p.cloud.Hosts[entry.Host].Service),
 	}
+	entry.WasVerified = !entry.Unverified
 	if err := driver.Save(ctx); err != nil {
 		return err
 	}
@@ -168,6 +160,11 @@ func (p *pass) rehearse(ctx context.Context) error {
 	inspector := p.newInspector(ctx)
 	s, entries, pending := p.schedule(inspector)
 	limit, _ := intstr.GetScaledValueFromIntOrPercent(p.cloud.Fleet.Spec.Limits.MaxUnavailable, len(p.cloud.Hosts), true)
+	for _, m := range pending {
+		if m.unfit != nil && m.unfit.reason == hypervisorv1.ReasonNotIdentified {
+			return outcome.Wait(m.unfit.reason, "%s", m.unfit.message)
+		}
+	}
 	order, obstacles := s.rehearse(slices.Clone(pending), limit)
 
 	hosts := make([]hypervisorv1.RolloutHost, 0, len(pending))
@@ -231,34 +228,7 @@ func (p *pass) describe(hv *hypervisorv1.Hypervisor, selected bool) *member {
 	}
 	if host := p.cloud.Hosts[m.host]; selected && host != nil && lifecycle.Onboarded(hv) {
 		m.out = m.out || !host.Enabled || !host.Up
+		m.returns = p.awaitsChecks(m.host)
 	}
 	return m
-}
-
-// unfit returns what would keep a host from getting through, so that it is not drained in vain.
-func (p *pass) unfit(hv *hypervisorv1.Hypervisor) *obstacle {
-	host, held := p.cloud.Hosts[hv.Status.Host], hold.Of(p.cloud.Fleet, hv.Status.Host)
-	switch {
-	case host == nil || driver.IsPaused(hv) || !lifecycle.Onboarded(hv):
-		return obstruct(hypervisorv1.ReasonHypervisorNotReady, "The Hypervisor is paused, or has no Nova host in service: see kubectl describe hypervisor %s", hv.Name)
-	case held != nil && !hold.By(held, p.holder):
-		return obstruct(hypervisorv1.ReasonHostHeld, "Host %s is held by %s: wait for that, or take the host out of the selector", host.Host, held.Holder)
-	case host.CellDown:
-		return obstruct(hypervisorv1.ReasonCellDown, "%v", host.RequireCell())
-	case host.ForcedDown:
-		return obstruct(hypervisorv1.ReasonHostDown, "The host is forced down, and may be fenced: bring it back with a Failover that has spec.recover")
-	case !host.Up && len(host.Servers) > 0:
-		return obstruct(hypervisorv1.ReasonHostDown, "nova-compute is down, so nothing can migrate: start it, or create a Failover")
-	}
-	return cmp.Or(p.unequipped(hv), p.blockedByState(host))
-}
-
-func (p *pass) unequipped(hv *hypervisorv1.Hypervisor) *obstacle {
-	if len(p.spec.Services) > 0 && hv.Spec.DataPlaneNodeRef == nil {
-		return obstruct(hypervisorv1.ReasonDataPlaneNodeMissing, "Services run through a data plane node: set the Hypervisor's spec.dataPlaneNodeRef")
-	}
-	if err := fenceable.Require(hv); p.spec.Reboot && err != nil {
-		return obstruct(hypervisorv1.ReasonNotFenceable, "%v", err)
-	}
-	return nil
 }

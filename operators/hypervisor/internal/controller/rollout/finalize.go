@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
@@ -16,6 +17,13 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
+
+// abandonedReason begins Nova's reason for a host that a deleted rollout left unverified. A later rollout that verifies it enables it.
+const abandonedReason = "the rollout was deleted before the host passed its checks"
+
+func abandoned(service nova.Service) bool {
+	return !service.Enabled && strings.HasPrefix(service.DisabledReason, abandonedReason)
+}
 
 // Finalize starts nothing new. It ends the requests under way, returns the hosts that
 // are known to be sound, and leaves the others disabled for a person to look at.
@@ -86,7 +94,7 @@ func (p *pass) entangled() []*hypervisorv1.RolloutHost {
 func (t turn) abort(ctx context.Context) error {
 	held := hold.Of(t.cloud.Fleet, t.entry.Host)
 	taken := held != nil && !hold.By(held, t.holder)
-	if !taken && !t.entry.Unverified && t.entry.Phase != hypervisorv1.RolloutHostFailed {
+	if !taken && !t.entry.Unverified && (t.entry.Phase != hypervisorv1.RolloutHostFailed || t.entry.WasVerified) {
 		return t.giveBack(ctx)
 	}
 	if err := t.endRequests(ctx); err != nil {
@@ -103,10 +111,10 @@ func (t turn) abort(ctx context.Context) error {
 			return err
 		}
 	}
-	why := "the rollout was deleted before the host passed its checks"
+	why := abandonedReason
 	cutShort := t.entry.Unverified && t.entry.Reason == hypervisorv1.ReasonPreempted
 	if t.entry.Phase == hypervisorv1.RolloutHostFailed && !cutShort {
-		why = t.entry.Message
+		why += ": " + t.entry.Message
 	}
 	if err := hold.Disown(ctx, t.cloud.Nova, t.rollout.Namespace, t.entry.Host, t.holder, why); err != nil {
 		return err

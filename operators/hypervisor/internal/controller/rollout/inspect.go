@@ -27,17 +27,20 @@ func (p *pass) blockedByState(host *cloud.Host) *obstacle {
 	for _, server := range host.Servers {
 		choice := movable.Choose(server, movable.Of(server), p.policy(), movable.Predicting)
 		if o := choice.Obstacle; o != nil && !o.Passing && o.Reason != hypervisorv1.ReasonUnconfirmedResize {
-			return cannotMove(hypervisorv1.ReasonBlocked, server, o)
+			return p.cannotMove(hypervisorv1.ReasonBlocked, server, o)
 		}
 	}
 	return nil
 }
 
-func cannotMove(reason string, server *nova.Server, why *movable.Obstacle) *obstacle {
-	return obstruct(reason, "Server %s cannot move: %s", label(server), why.Message())
+func (p *pass) cannotMove(reason string, server *nova.Server, why *movable.Obstacle) *obstacle {
+	return obstruct(reason, "Server %s cannot move: %s", p.label(server.ID), why.Message())
 }
 
-func label(server *nova.Server) string { return fmt.Sprintf("%q (%s)", server.Name, server.ID) }
+func (p *pass) label(serverID string) string {
+	server := p.cloud.Servers[serverID]
+	return move.Label(serverID, server.Name, p.cloud.Project(server))
+}
 
 // cloudInspector looks up the ports, volumes, images and shares of a host's servers, once in a pass.
 type cloudInspector struct {
@@ -87,11 +90,11 @@ func (i *cloudInspector) judge(server *nova.Server) *obstacle {
 		i.harms[server.ID], i.modeOf[server.ID] = choice.Harm, movable.Mode(choice.Method, server, facts, i.policy())
 		return nil
 	case choice.Obstacle.Reason == hypervisorv1.ReasonCheckFailed:
-		return cannotMove(hypervisorv1.ReasonCheckFailed, server, choice.Obstacle)
+		return i.cannotMove(hypervisorv1.ReasonCheckFailed, server, choice.Obstacle)
 	case choice.Obstacle.Passing, choice.Obstacle.Reason == hypervisorv1.ReasonUnconfirmedResize && i.drainSettles(server):
 		return nil
 	default:
-		return cannotMove(hypervisorv1.ReasonBlocked, server, choice.Obstacle)
+		return i.cannotMove(hypervisorv1.ReasonBlocked, server, choice.Obstacle)
 	}
 }
 
@@ -102,8 +105,6 @@ func (i *cloudInspector) drainSettles(server *nova.Server) bool {
 }
 
 func (i *cloudInspector) modes() map[string]plan.Mode { return i.modeOf }
-
-func (i *cloudInspector) label(serverID string) string { return label(i.cloud.Servers[serverID]) }
 
 // harm names the servers that would have downtime in some moves.
 func (i *cloudInspector) harm(moves []plan.Move) string {

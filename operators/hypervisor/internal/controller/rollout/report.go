@@ -17,10 +17,12 @@ import (
 const (
 	// maxDrains is how often a host is started without a person, when each drain meets a blocker that the plan did not foresee.
 	maxDrains = 3
+	// maxExplained is how many hosts that have not started keep their message. The others keep their reason, so that the status fits.
+	maxExplained = 200
 	// namedHosts keeps messages short; status.hosts has them all.
 	namedHosts = 3
 
-	retryRemedy = "remove the cause, then set the annotation " + meta.ReconcileAtAnnotation + " to try again"
+	retryRemedy = "remove the cause, then retry (kubectl rackyard rollout resume --retry, or the annotation " + meta.ReconcileAtAnnotation + ")"
 )
 
 func mark(entry *hypervisorv1.RolloutHost, phase hypervisorv1.RolloutHostPhase, reason, message string) {
@@ -39,9 +41,9 @@ func blocked(entry *hypervisorv1.RolloutHost) bool {
 	return entry.Phase == hypervisorv1.RolloutHostBlocked
 }
 
-// failed also covers a host whose migrations failed. It went back into service, but the hosts that were patched may be at fault.
+// failed also covers a host whose migrations failed, or whose request could not start. It went back into service, but the next might fare alike.
 func failed(entry *hypervisorv1.RolloutHost) bool {
-	return entry.Phase == hypervisorv1.RolloutHostFailed || entry.Reason == hypervisorv1.ReasonMigrationFailed
+	return entry.Phase == hypervisorv1.RolloutHostFailed || entry.Reason == hypervisorv1.ReasonMigrationFailed || entry.Reason == hypervisorv1.ReasonNotStarted
 }
 
 // eligible reports whether a host may be started.
@@ -68,8 +70,16 @@ func tally(status *hypervisorv1.HypervisorRolloutStatus) {
 	status.Failed = int32(count(status, failed))
 	status.Blocked = int32(count(status, func(entry *hypervisorv1.RolloutHost) bool { return blocked(entry) && !failed(entry) }))
 	status.Moves = 0
-	for _, entry := range status.Hosts {
+	explained := 0
+	for i := range status.Hosts {
+		entry := &status.Hosts[i]
 		status.Moves += entry.Moves
+		if entry.StartTime != nil || entry.Message == "" {
+			continue
+		}
+		if explained++; explained > maxExplained {
+			entry.Message = ""
+		}
 	}
 }
 
@@ -98,6 +108,9 @@ func (p *pass) conclude(waiting *outcome.Outcome) error {
 	case count(status, done) == len(status.Hosts):
 		status.Phase, status.CompletionTime = hypervisorv1.RolloutSucceeded, new(metav1.Now())
 		return succeeded(status)
+	case waiting != nil && waiting.Reason == hypervisorv1.ReasonServiceUnusable:
+		status.Phase = hypervisorv1.RolloutBlocked
+		return waiting
 	case waiting != nil && waiting.Kind == outcome.KindStall:
 		status.Phase = hypervisorv1.RolloutHalted
 		return waiting
@@ -124,7 +137,7 @@ func succeeded(status *hypervisorv1.HypervisorRolloutStatus) error {
 }
 
 func planned(status *hypervisorv1.HypervisorRolloutStatus) error {
-	return outcome.Done(hypervisorv1.ReasonPlanned, "Dry run: %d of %d hosts can be rolled, with %d moves%s",
+	return outcome.Stall(hypervisorv1.ReasonPlanned, "Dry run: %d of %d hosts can be rolled, with %d moves%s",
 		len(status.Hosts)-int(status.Blocked), len(status.Hosts), status.Moves, explain(status, blocked))
 }
 

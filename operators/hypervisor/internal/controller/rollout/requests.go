@@ -18,6 +18,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/link"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/move"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/proof"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -129,8 +130,16 @@ func (t turn) patch(ctx context.Context) error {
 		return t.fail(hypervisorv1.ReasonPatchFailed, "OpenStackDataPlaneDeployment %q was deleted", deployment.Name)
 	case !found:
 		return t.disrupt(ctx, func(hv *hypervisorv1.Hypervisor) error {
+			node := &dataplanev1.OpenStackDataPlaneNode{}
+			if err := t.client.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.DataPlaneNodeRef.Name}, node); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+			expected := link.ExpectedMachine(t.cloud.Snapshot, hv, node)
+			if expected == nil {
+				return outcome.Wait(hypervisorv1.ReasonNotPatchable, "its data plane node has just changed")
+			}
 			deployment.Spec = dataplanev1.OpenStackDataPlaneDeploymentSpec{
-				Nodes: []string{hv.Spec.DataPlaneNodeRef.Name}, ServicesOverride: t.spec.Services,
+				Nodes: []string{node.Name}, ServicesOverride: t.spec.Services, ExpectedMachine: expected,
 				Timeout: t.spec.Timeout, StartBefore: child.StartBefore(),
 			}
 			return t.submit(ctx, deployment)
@@ -138,14 +147,17 @@ func (t turn) patch(ctx context.Context) error {
 	}
 	switch ready := child.Ready(deployment); {
 	case deployment.Status.Phase == dataplanev1.DeploymentSucceeded:
+		t.entry.WasVerified = false
 		return t.enter(hypervisorv1.RolloutHostRebooting)
 	case ready.Reason == meta.ReasonExpired && t.entry.Reason != "":
 		// Its operator was there, and something else was missing.
-		return t.fail(hypervisorv1.ReasonPatchFailed, "the services could not start: %s", t.entry.Message)
+		return t.failUntouched(hypervisorv1.ReasonPatchFailed, "the services could not start: %s", t.entry.Message)
 	case ready.Reason == meta.ReasonExpired:
 		return t.renew(ctx, deployment)
+	case deployment.Status.Phase == dataplanev1.DeploymentFailed && len(deployment.Status.Hosts) == 1 && deployment.Status.Hosts[0].Untouched:
+		return t.failUntouched(hypervisorv1.ReasonPatchFailed, "%s", failureOf(deployment))
 	case deployment.Status.Phase == dataplanev1.DeploymentFailed:
-		return t.fail(hypervisorv1.ReasonPatchFailed, "%s", ready.Message)
+		return t.fail(hypervisorv1.ReasonPatchFailed, "%s", failureOf(deployment))
 	case deployment.Status.Phase == dataplanev1.DeploymentPending && ready.Reason != "":
 		t.entry.Request = deployment.Name
 		return outcome.Wait(ready.Reason, "%s", ready.Message)
@@ -153,6 +165,16 @@ func (t turn) patch(ctx context.Context) error {
 		t.entry.Request = deployment.Name
 		return wait("%s", ready.Message)
 	}
+}
+
+// failureOf leaves out the Deployment's own remedy, since a rollout has another.
+func failureOf(deployment *dataplanev1.OpenStackDataPlaneDeployment) string {
+	for _, host := range deployment.Status.Hosts {
+		if host.Failure != nil {
+			return host.Failure.Describe(host.Node)
+		}
+	}
+	return child.Ready(deployment).Message
 }
 
 func (t turn) reboot(ctx context.Context) error {
@@ -181,6 +203,8 @@ func (t turn) reboot(ctx context.Context) error {
 		return t.enter(hypervisorv1.RolloutHostVerifying)
 	case ready.Reason == meta.ReasonExpired:
 		return t.renew(ctx, action)
+	case status.Phase == baremetalv1.PowerActionFailed && status.StartTime == nil && !child.Started(action):
+		return t.failUntouched(hypervisorv1.ReasonRebootFailed, "the reboot could not start: %s", ready.Message)
 	case status.Phase == baremetalv1.PowerActionSucceeded || status.Phase == baremetalv1.PowerActionFailed:
 		return t.fail(hypervisorv1.ReasonRebootFailed, "the BMC did not show the host off and on again: %s", ready.Message)
 	default:
@@ -195,7 +219,11 @@ func (t turn) disrupt(ctx context.Context, request func(*hypervisorv1.Hypervisor
 	if err := t.endEviction(ctx); err != nil {
 		return err
 	}
-	if obstacle := t.unequipped(hv); obstacle != nil {
+	if obstacle := t.unprovenLink(hv); obstacle != nil && t.entry.WasVerified {
+		t.entry.Unverified = false
+		mark(t.entry, hypervisorv1.RolloutHostBlocked, obstacle.reason, obstacle.message)
+		return nil
+	} else if obstacle != nil {
 		return outcome.Wait(obstacle.reason, "%s", obstacle.message)
 	}
 	if !lifecycle.InstanceHAOff(t.cloud.Fleet, hv) {
@@ -210,6 +238,7 @@ func (t turn) disrupt(ctx context.Context, request func(*hypervisorv1.Hypervisor
 		return err
 	}
 	if !evidence.Empty() {
+		t.entry.Unverified = !t.entry.WasVerified
 		return t.enter(hypervisorv1.RolloutHostDraining)
 	}
 	if err := t.holds.Confirm(ctx, t.cloud.Fleet, t.entry.Host, t.holder); err != nil {
@@ -255,17 +284,26 @@ func (t turn) endRequests(ctx context.Context) error {
 	if found, err := t.children.Find(ctx, deployment); err != nil {
 		return err
 	} else if found && !deployment.Status.Phase.Finished() {
-		return t.withdraw(ctx, deployment)
+		return t.cancel(ctx, deployment)
 	}
 	action := &baremetalv1.PowerAction{ObjectMeta: t.named("reboot")}
 	switch found, err := t.children.Find(ctx, action); {
 	case err != nil || !found || action.Status.CompletionTime != nil:
 		return err
 	case !child.Started(action):
-		return t.withdraw(ctx, action)
+		return t.cancel(ctx, action)
 	default:
 		return wait("waiting for PowerAction %q to end, so that the host is not left off", action.Name)
 	}
+}
+
+// cancel withdraws a patch or a reboot. One that had not started never will, since its stamp would now meet a conflict.
+func (t turn) cancel(ctx context.Context, request driver.Object) error {
+	err := t.withdraw(ctx, request)
+	if outcome.Of(err).Kind == outcome.KindWait && !child.Started(request) && t.entry.WasVerified {
+		t.entry.Unverified = false
+	}
+	return err
 }
 
 func (t turn) withdraw(ctx context.Context, request driver.Object) error {

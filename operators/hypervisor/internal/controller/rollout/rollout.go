@@ -9,7 +9,6 @@ import (
 	"errors"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -40,13 +39,14 @@ import (
 const maxTick = 2 * time.Second
 
 type reconciler struct {
-	client  client.Client
-	live    client.Reader
-	events  events.EventRecorder
-	clouds  *cloud.Registry
-	holds   hold.Keeper
-	cleanup cleanup.Runner
-	known   movable.Cache
+	client   client.Client
+	live     client.Reader
+	events   events.EventRecorder
+	clouds   *cloud.Registry
+	holds    hold.Keeper
+	cleanup  cleanup.Runner
+	known    movable.Cache
+	receipts request.Receipts[*hypervisorv1.HypervisorRollout, hypervisorv1.HypervisorRolloutSpec]
 }
 
 // Setup adds the controller.
@@ -55,6 +55,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder("rackyard-rollout"), clouds: clouds,
 		holds: hold.Keeper{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}, cleanup: cleanup.NewRunner(mgr, clouds),
 	}
+	r.receipts.Client, r.receipts.Kind, r.receipts.Describe = mgr.GetClient(), "HypervisorRollout", receiptOf
 	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hypervisorv1.HypervisorRollout{})
 	c := driver.New(mgr, "rollout", r, driver.WithFinalizer(hypervisorv1.RolloutFinalizer))
 	c.Builder().
@@ -64,7 +65,17 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 		WatchesRawSource(clouds.Source(r.unfinished))
 	c.Gauge("rackyard_hypervisor_rollouts", "Number of HypervisorRollouts in each phase.", "phase",
 		func(rollout *hypervisorv1.HypervisorRollout) string { return string(rollout.Status.Phase) })
+	c.Series("rackyard_hypervisor_rollout_phase", "1 for each HypervisorRollout.", []string{"rollout", "phase", "reason"},
+		func(rollout *hypervisorv1.HypervisorRollout) []driver.Sample {
+			return driver.One(rollout.Name, string(rollout.Status.Phase), child.Ready(rollout).Reason)
+		})
 	return c.Complete()
+}
+
+func receiptOf(rollout *hypervisorv1.HypervisorRollout) (hypervisorv1.HypervisorRolloutSpec, bool) {
+	spec := rollout.Spec
+	spec.Paused = false
+	return spec, spec.StartBefore == nil && !spec.DryRun
 }
 
 // unfinished wakes a Fleet's rollouts after each reading of its cloud, since any host may be what they wait for.
@@ -95,10 +106,16 @@ func (r *reconciler) Ignores(rollout *hypervisorv1.HypervisorRollout) bool {
 
 func (r *reconciler) Reconcile(ctx context.Context, rollout *hypervisorv1.HypervisorRollout) error {
 	status := &rollout.Status
+	if err := r.receipts.Check(ctx, rollout); err != nil {
+		if outcome.Of(err).Kind == outcome.KindStall {
+			status.Phase = hypervisorv1.RolloutFailed
+		}
+		return err
+	}
 	if status.Phase == hypervisorv1.RolloutSucceeded {
 		return succeeded(status)
 	}
-	if rollout.Spec.DryRun && status.IsReady(rollout.Generation) && !driver.RetryRequested(rollout) {
+	if status.Phase == hypervisorv1.RolloutPlanned && status.IsStalled(rollout.Generation) && !driver.RetryRequested(rollout) {
 		return planned(status)
 	}
 	if err := mayAct(ctx, rollout); err != nil {
@@ -178,20 +195,29 @@ func (p *pass) run(ctx context.Context) error {
 	if err := errors.Join(p.advanceAll(ctx), p.releaseStrays(ctx)); err != nil {
 		return outcome.Retry(meta.ReasonRetrying, "%w", err).After(p.tick())
 	}
-	selector, badSelector := metav1.LabelSelectorAsSelector(&p.spec.Selector)
-	opening, badZone := nextOpening(p.spec.Windows, p.spec.TimeZone, time.Now())
-	if err := errors.Join(badSelector, badZone); err != nil {
+	opening, err := nextOpening(p.spec.Windows, p.spec.TimeZone, time.Now())
+	if err != nil {
 		return outcome.Stall(meta.ReasonSpecInvalid, "%w", err)
 	}
-	p.enroll(selector)
+	selected, err := p.selected()
+	if err != nil {
+		return err
+	}
+	p.enroll(selected)
 	if len(p.status.Hosts) == 0 {
 		return outcome.Wait(hypervisorv1.ReasonNoHostsSelected,
 			"The selector matches no Hypervisor of Fleet %q: see kubectl get hypervisors --show-labels", p.cloud.Fleet.Name)
 	}
-	if p.spec.DryRun {
+	unusable, err := p.unusableService(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.spec.DryRun && unusable != nil:
+		return unusable
+	case p.spec.DryRun:
 		return p.rehearse(ctx)
 	}
-	waiting, err := p.admit(ctx, p.gate(opening))
+	waiting, err := p.admit(ctx, p.gate(opening, unusable))
 	if err != nil {
 		return err
 	}

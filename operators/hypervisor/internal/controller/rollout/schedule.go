@@ -19,6 +19,8 @@ type member struct {
 	selected bool
 	// out is set while the host counts against the budgets.
 	out bool
+	// returns is set for a host that is out, and that its turn brings back.
+	returns bool
 	// unfit is what keeps the host from starting, whatever the other hosts do.
 	unfit *obstacle
 }
@@ -35,7 +37,7 @@ func obstruct(reason, format string, args ...any) *obstacle {
 // passes reports whether the obstacle is expected to go away by itself.
 func (o *obstacle) passes() bool {
 	return o.reason == hypervisorv1.ReasonBudgetExhausted || o.reason == hypervisorv1.ReasonHostHeld ||
-		o.reason == hypervisorv1.ReasonCellDown || o.reason == hypervisorv1.ReasonCheckFailed
+		o.reason == hypervisorv1.ReasonCellDown || o.reason == hypervisorv1.ReasonCheckFailed || o.reason == hypervisorv1.ReasonNotIdentified
 }
 
 // lacksRoom reports whether the obstacle depends on how many other hosts are in service.
@@ -159,7 +161,7 @@ func (s *schedule) rehearse(pending []*member, limit int) (order []pick, obstacl
 func (s *schedule) finish(m *member) {
 	s.underWay--
 	s.done = append(s.done, m.host)
-	if !m.out {
+	if !m.out || m.returns {
 		s.planner.SetAvailable(m.host, true)
 		s.budget.giveBack(m)
 		s.reserve.restore(m.host)

@@ -104,11 +104,22 @@ func (t turn) step(ctx context.Context) error {
 func (t turn) enter(phase hypervisorv1.RolloutHostPhase) error {
 	mark(t.entry, phase, "", "")
 	t.entry.Request, t.entry.Heartbeat = "", nil
+	t.entry.WasVerified = t.entry.WasVerified && phase != hypervisorv1.RolloutHostVerifying
 	return nil
 }
 
 func (t turn) fail(reason, format string, args ...any) error {
 	mark(t.entry, hypervisorv1.RolloutHostFailed, reason, fmt.Sprintf(format, args...))
+	return nil
+}
+
+// failUntouched is fail for a request that changed nothing. It returns a host that nothing else has changed either.
+func (t turn) failUntouched(reason, format string, args ...any) error {
+	if !t.entry.WasVerified {
+		return t.fail(reason, format, args...)
+	}
+	t.entry.Unverified = false
+	mark(t.entry, hypervisorv1.RolloutHostBlocked, hypervisorv1.ReasonNotStarted, fmt.Sprintf(format, args...))
 	return nil
 }
 
@@ -152,7 +163,7 @@ func (t turn) test(ctx context.Context) error {
 	return t.enter(hypervisorv1.RolloutHostReturning)
 }
 
-// runSmokeTest skips a host that someone else disabled, because no server boots without enabling it.
+// runSmokeTest skips a host that someone else disabled, and who may want nothing to run there.
 func (t turn) runSmokeTest(ctx context.Context) error {
 	if t.cloud.Fleet.Spec.SmokeTest == nil || t.hypervisors[t.entry.Name].Spec.SkipTests {
 		return t.stopSmokeTest(ctx)
@@ -195,7 +206,7 @@ func (t turn) disable(ctx context.Context, reason string) error {
 	if errors.Is(err, nova.ErrNotFound) {
 		return nil
 	}
-	ours := hold.DisabledBy(service, t.rollout.Namespace, t.holder)
+	ours := hold.DisabledBy(service, t.rollout.Namespace, t.holder) || t.entry.Unverified && abandoned(service)
 	if err != nil || (!service.Open() && (!ours || service.DisabledReason == reason)) {
 		return err
 	}
@@ -217,6 +228,7 @@ func (t turn) giveBack(ctx context.Context) error {
 	}
 	if t.entry.Phase == hypervisorv1.RolloutHostReturning {
 		mark(t.entry, hypervisorv1.RolloutHostSucceeded, "", "")
+		t.entry.SmokeTest = hypervisorv1.SmokeTestStatus{Result: t.entry.SmokeTest.Result} // So that a long list fits.
 	}
 	return t.complete()
 }

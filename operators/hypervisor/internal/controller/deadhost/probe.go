@@ -1,0 +1,87 @@
+package deadhost
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"syscall"
+	"time"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+)
+
+const (
+	probeTimeout = 2 * time.Second
+	probesAtOnce = 64
+)
+
+// prober knows when each host last answered on the probe's port. A port that a firewall
+// filters is always silent, so silence means death only where there used to be an answer.
+type prober struct {
+	// answered maps a target to a time.Time.
+	answered sync.Map
+	// surveyed maps a Fleet's UID to the time.Time at which its next survey is due.
+	surveyed sync.Map
+}
+
+type target struct {
+	hypervisorID string
+	address      netip.AddrPort
+}
+
+func surveyInterval(fleet *hypervisorv1.Fleet) time.Duration { return 2 * cloud.Interval(fleet) }
+
+func probeAddress(fleet *hypervisorv1.Fleet, host *cloud.Host) (netip.AddrPort, bool) {
+	port := fleet.Spec.Failover.ProbePort
+	address, err := netip.ParseAddr(host.HostIP)
+	return netip.AddrPortFrom(address, uint16(port)), port != 0 && err == nil && !address.IsUnspecified()
+}
+
+// survey probes the hosts that are up, if that is due. It does so in the background, since filtered ports are slow.
+func (p *prober) survey(ctx context.Context, c *cloud.Cloud) {
+	stored, _ := p.surveyed.Load(c.Fleet.UID)
+	if due, _ := stored.(time.Time); c.Fleet.Spec.Failover.ProbePort == 0 || time.Now().Before(due) {
+		return
+	}
+	var targets []target
+	for _, host := range c.Hosts {
+		if address, ok := probeAddress(c.Fleet, host); ok && host.Up {
+			targets = append(targets, target{host.HypervisorID, address})
+		}
+	}
+	longest := probeTimeout * time.Duration(len(targets)/probesAtOnce)
+	p.surveyed.Store(c.Fleet.UID, time.Now().Add(max(surveyInterval(c.Fleet), longest)))
+
+	go func(ctx context.Context) {
+		slots := make(chan struct{}, probesAtOnce)
+		for _, t := range targets {
+			slots <- struct{}{}
+			go func() {
+				_ = p.probe(ctx, t.hypervisorID, t.address) // Only the answers matter.
+				<-slots
+			}()
+		}
+	}(context.WithoutCancel(ctx))
+}
+
+func (p *prober) probe(ctx context.Context, hypervisorID string, address netip.AddrPort) error {
+	conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", address.String())
+	if err == nil {
+		_ = conn.Close()
+	}
+	if isAnswer(err) {
+		p.answered.Store(target{hypervisorID, address}, time.Now())
+	}
+	return err
+}
+
+func (p *prober) answeredSince(hypervisorID string, address netip.AddrPort, since time.Time) bool {
+	stored, _ := p.answered.Load(target{hypervisorID, address})
+	last, known := stored.(time.Time)
+	return known && last.After(since)
+}
+
+func isAnswer(err error) bool { return err == nil || errors.Is(err, syscall.ECONNREFUSED) }

@@ -1,0 +1,133 @@
+package failover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/heartbeat"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/link"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+	"github.com/rackyard/rackyard/pkg/request"
+)
+
+// begin takes the host, once everything says that it may be fenced, and that this would help.
+func (p *pass) begin(ctx context.Context) error {
+	hv, services, err := p.readHost(ctx)
+	if err != nil {
+		return err
+	}
+	if refusal := cmp.Or(p.showsLife(services), mayFence(p.failover, p.cloud.Fleet, hv, services)); refusal != nil {
+		if refusal.Kind == outcome.KindStall {
+			// A request that stayed armed would cut the power at some later hiccup.
+			return p.fail(ctx, p.failover, refusal)
+		}
+		return p.holdOff(ctx, refusal.After(p.tick))
+	}
+	if !p.failover.Spec.Recover {
+		if err := p.plan(ctx, hv); err != nil {
+			return err
+		}
+		if refusal := p.pointless(); refusal != nil {
+			return p.holdOff(ctx, refusal.After(lookAgain))
+		}
+	}
+	if err := p.holds.Acquire(ctx, p.cloud.Fleet, hold.Request{Host: p.host, Holder: p.holder}); err != nil {
+		return err
+	}
+
+	// The time is stored first, so that a stamp without it means a lost status.
+	p.status.StartTime, p.status.BareMetalNode = new(metav1.Now()), hv.Spec.BareMetalNodeRef.Name
+	if err := driver.Save(ctx); err != nil {
+		return err
+	}
+	if err := p.receipts.Keep(ctx, p.failover); err != nil {
+		return err
+	}
+	if err := request.Start(ctx, p.failover, startBefore(p.failover), p.rules.Now); err != nil {
+		return err
+	}
+	// The servers are read anew after the fence.
+	p.status.Phase, p.status.Heartbeat, p.status.Servers, p.status.Blockers = hypervisorv1.FailoverFencing, nil, nil, 0
+	if p.failover.Spec.Recover {
+		// Nothing will be evacuated, and a host that is only forced down may be running servers.
+		p.status.Phase = hypervisorv1.FailoverEvacuating
+	}
+	return driver.Save(ctx)
+}
+
+func (p *pass) readHost(ctx context.Context) (*hypervisorv1.Hypervisor, []nova.Service, error) {
+	hv, err := p.hypervisor(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	services, err := p.cloud.Nova.Services(ctx, "")
+	return hv, services, err
+}
+
+// holdOff also gives back a host that was granted just before a crash.
+func (p *pass) holdOff(ctx context.Context, why error) error {
+	if hold.By(hold.Of(p.cloud.Fleet, p.host), p.holder) {
+		return errors.Join(p.release(ctx, p.failover), why)
+	}
+	return why
+}
+
+// showsLife refuses a host that has sent a heartbeat since the Failover first looked. Nova's "up" alone
+// proves nothing, since it lasts a minute beyond a host's death.
+func (p *pass) showsLife(services []nova.Service) *outcome.Outcome {
+	switch own := serviceOf(p.host, services); {
+	case own == nil || p.failover.Spec.Force:
+	case p.status.Heartbeat == nil:
+		p.status.Heartbeat = heartbeat.Note(*own)
+	case own.Up && heartbeat.Since(p.status.Heartbeat, *own):
+		return outcome.Stall(hypervisorv1.ReasonHostUp, "Host %s is alive, and was left alone: drain it instead, or create another Failover with spec.force", p.host)
+	}
+	return nil
+}
+
+func serviceOf(host string, services []nova.Service) *nova.Service {
+	if i := slices.IndexFunc(services, func(s nova.Service) bool { return s.Host == host && s.ID != "" }); i >= 0 {
+		return &services[i]
+	}
+	return nil
+}
+
+// mayFence returns a Wait for what passes by itself, and a Stall for what ends the Failover.
+func mayFence(f *hypervisorv1.Failover, fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, services []nova.Service) *outcome.Outcome {
+	_, latched := fleet.Annotations[hypervisorv1.FailoverLatchAnnotation]
+	host := f.Status.Host
+	switch own, unfenceable := serviceOf(host, services), link.RequireFenceable(hv); {
+	case fleet.Spec.Failover.Mode == hypervisorv1.FailoverModeExternal:
+		return outcome.Stall(hypervisorv1.ReasonExternalFailover, "Fleet %q leaves fencing to another system: change its spec.failover.mode, and create another Failover", fleet.Name)
+	case f.Labels[hypervisorv1.AutomaticLabel] != "" && (latched || fleet.Spec.Failover.Mode != hypervisorv1.FailoverModeAutomatic):
+		return outcome.Stall(hypervisorv1.ReasonLatched, "Automatic failover is now off in Fleet %q: create a Failover by hand if the host is dead", fleet.Name)
+	case unfenceable != nil:
+		return unfenceable
+	case slices.ContainsFunc(services, func(s nova.Service) bool { return s.Host == host && s.CellDown }):
+		return outcome.Wait(hypervisorv1.ReasonCellDown, "Nova cannot tell whether %s is up, because the database of its cell does not answer: repair that database", host)
+	case own == nil:
+		return outcome.Wait(hypervisorv1.ReasonHostMissing, "Nova shows no compute service on %s", host)
+	case own.ID != hv.Status.ServiceID:
+		return outcome.Wait(hypervisorv1.ReasonHostMissing, "The %s that Nova shows is not the host of Hypervisor %q: see kubectl describe hypervisor %[2]s", host, hv.Name)
+	case f.Spec.Force:
+		return nil
+	case !lifecycle.InstanceHAOff(fleet, hv):
+		return outcome.Wait(hypervisorv1.ReasonExternalFailover, "The earlier instance-HA service may still fail %s over: see kubectl describe hypervisor %s", host, hv.Name)
+	case own.Up:
+		return outcome.Wait(hypervisorv1.ReasonHostUp, "Nova still hears from %s: drain it instead, or force the Failover. If it has only just died, Nova takes a minute to notice", host)
+	case !f.Spec.Recover && !slices.ContainsFunc(services, func(s nova.Service) bool { return s.Up }):
+		// When the broker is back, this host may be the last to report in.
+		return outcome.Stall(hypervisorv1.ReasonNoHostUp, "Nova hears from no host at all, so the servers of %s may well be running: check its message broker", host)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,170 @@
+package links
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/link"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// Many BMCs learn the host's name from the operating system, and forget it when that dies. So these annotations remember it.
+const (
+	// matchedAnnotation has the hardware whose BMC reported this host's name.
+	matchedAnnotation = "hypervisor.rackyard.io/matched-hardware"
+	// otherHostAnnotation has the hardware whose BMC reported another host's name, and after a space that name.
+	otherHostAnnotation = "hypervisor.rackyard.io/other-host"
+)
+
+const (
+	// offSinceAnnotation has the heartbeat at which the BMC was first seen to show a live host off.
+	offSinceAnnotation = "hypervisor.rackyard.io/off-since"
+	// powerLag is how long a BMC's reading may trail the host.
+	powerLag = 5 * time.Minute
+)
+
+type fenceable struct{ sources }
+
+func (r fenceable) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
+	if hv.Spec.BareMetalNodeRef == nil {
+		return lifecycle.NotApplicable(hv, hvv1.FenceableCondition)
+	}
+	c, host, err := lifecycle.HostOf(ctx, r.clouds, hv)
+	if err != nil {
+		return err
+	}
+	node := &baremetalv1.BareMetalNode{}
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.BareMetalNodeRef.Name}, node); apierrors.IsNotFound(err) {
+		return outcome.Wait(hvv1.ReasonNodeNotControllable, "BareMetalNode %q does not exist: enrol its BMC", hv.Spec.BareMetalNodeRef.Name)
+	} else if err != nil {
+		return err
+	}
+	if err := driver.Patch(ctx, func() {
+		rememberName(hv, c.Snapshot, node)
+		rememberPower(hv, host.Service, node)
+	}); err != nil {
+		return err
+	}
+	byHardware, err := r.hardwareEvidence(ctx, c.Snapshot, node)
+	if err != nil {
+		return err
+	}
+	result := judgeBMC(hv, host.Service, node, append(nameEvidence(hv, c.Snapshot, node), byHardware...))
+	if host.Up && hv.Annotations[offSinceAnnotation] != "" {
+		return result.After(cloud.Interval(c.Fleet)) // A heartbeat wakes nothing.
+	}
+	return result
+}
+
+func judgeBMC(hv *hvv1.Hypervisor, service nova.Service, node *baremetalv1.BareMetalNode, evidence []link.Evidence) *outcome.Outcome {
+	reason, decisive := link.Judge(hv.Status.Host, evidence, hv.Spec.BareMetalNodeAttested)
+	switch controllable := node.Status.Condition(baremetalv1.ControllableCondition); {
+	case reason == hvv1.ReasonOtherHost:
+		return outcome.Stall(reason, "BareMetalNode %q is host %s, not %s, by the %s that its BMC reports: correct spec.bareMetalNodeRef, the BMC's address, or the name in the BMC",
+			node.Name, decisive.Host, hv.Status.Host, decisive.Kind)
+	case runsWhileOff(hv, service):
+		return outcome.Stall(hvv1.ReasonOtherHost, "BareMetalNode %q has been off for minutes while %s ran: correct spec.bareMetalNodeRef, or reset the BMC", node.Name, hv.Status.Host)
+	case controllable == nil:
+		return outcome.Wait(hvv1.ReasonNodeNotControllable, "the BMC of BareMetalNode %q has yet to be read", node.Name)
+	case controllable.Status != metav1.ConditionTrue:
+		return outcome.Wait(hvv1.ReasonNodeNotControllable, "BareMetalNode %q is not controllable: %s", node.Name, controllable.Message)
+	case len(node.Status.Claims) > 1:
+		return outcome.Wait(hvv1.ReasonNodeNotClaimed,
+			"BareMetalNode %q has the claims %s: delete all but this Hypervisor's", node.Name, strings.Join(node.Status.Claims, " and "))
+	case !slices.Contains(node.Status.Claims, hv.Status.BareMetalNodeClaim):
+		return outcome.Wait(hvv1.ReasonNodeNotClaimed, "BareMetalNode %q does not show this Hypervisor's claim yet", node.Name)
+	case reason == hvv1.ReasonMatched:
+		return outcome.Done(reason, "The BMC of BareMetalNode %q has reported the host's %s", node.Name, strings.TrimPrefix(string(decisive.Kind), "host "))
+	case reason == hvv1.ReasonAttested:
+		return outcome.Done(reason, "A person states that BareMetalNode %q is the host", node.Name)
+	default:
+		return outcome.Stall(reason, "the BMC of BareMetalNode %q reports the host name %q, not %s: check that it is this host, then set spec.bareMetalNodeAttested",
+			node.Name, node.Status.HostName, hv.Status.Host)
+	}
+}
+
+// pinOf changes with the node, and with the hardware behind it.
+func pinOf(node *baremetalv1.BareMetalNode) string {
+	return node.Name + "/" + node.Annotations[baremetalv1.FingerprintAnnotation]
+}
+
+func rememberName(hv *hvv1.Hypervisor, snapshot *cloud.Snapshot, node *baremetalv1.BareMetalNode) {
+	reported, err := snapshot.Resolve(node.Status.HostName)
+	if err != nil {
+		return
+	}
+	matched, other := pinOf(node), ""
+	if reported.Host != hv.Status.Host {
+		matched, other = "", pinOf(node)+" "+reported.Host
+	}
+	lifecycle.Annotate(hv, matchedAnnotation, matched)
+	lifecycle.Annotate(hv, otherHostAnnotation, other)
+}
+
+func nameEvidence(hv *hvv1.Hypervisor, snapshot *cloud.Snapshot, node *baremetalv1.BareMetalNode) []link.Evidence {
+	switch other, found := strings.CutPrefix(hv.Annotations[otherHostAnnotation], pinOf(node)+" "); {
+	case found && snapshot.Hosts[other] != nil:
+		return []link.Evidence{{Kind: link.HostName, Host: other}}
+	case hv.Annotations[matchedAnnotation] == pinOf(node):
+		return []link.Evidence{{Kind: link.HostName, Host: hv.Status.Host}}
+	default:
+		return nil
+	}
+}
+
+// hardwareEvidence finds the BMC's hardware among the machines that were read over SSH. A value that two BMCs or two machines report proves nothing.
+func (r fenceable) hardwareEvidence(ctx context.Context, snapshot *cloud.Snapshot, node *baremetalv1.BareMetalNode) ([]link.Evidence, error) {
+	hardware := hardwareOfBMC(node)
+	for _, key := range hardware.Keys() {
+		var machines dataplanev1.OpenStackDataPlaneNodeList
+		var bmcs baremetalv1.BareMetalNodeList
+		if err := errors.Join(r.machines.List(ctx, &machines, node.Namespace, key), r.bmcs.List(ctx, &bmcs, node.Namespace, key)); err != nil {
+			return nil, err
+		}
+		if len(machines.Items) != 1 || len(bmcs.Items) != 1 {
+			continue
+		}
+		machine := &machines.Items[0]
+		if shared := hardware.Shares(hardwareOfMachine(machine)); shared != "" {
+			evidence := link.OfMachine(snapshot, machine.Status.Machine.MachineIdentity)
+			for i := range evidence {
+				evidence[i].Kind = shared
+			}
+			return evidence, nil
+		}
+	}
+	return nil, nil
+}
+
+func rememberPower(hv *hvv1.Hypervisor, service nova.Service, node *baremetalv1.BareMetalNode) {
+	readable := apimeta.IsStatusConditionTrue(node.Status.Conditions, baremetalv1.ControllableCondition)
+	switch {
+	case node.Status.PowerState != baremetalv1.PowerStateOff || !readable:
+		lifecycle.Annotate(hv, offSinceAnnotation, "")
+	case service.Up && hv.Annotations[offSinceAnnotation] == "":
+		lifecycle.Annotate(hv, offSinceAnnotation, service.UpdatedAt.UTC().Format(time.RFC3339))
+	}
+}
+
+// runsWhileOff reports whether the host has gone on sending heartbeats while its BMC showed it off. A fence through that
+// BMC would succeed at once, with the guests running. The verdict outlasts the heartbeats, since that is when it matters.
+func runsWhileOff(hv *hvv1.Hypervisor, service nova.Service) bool {
+	since, err := time.Parse(time.RFC3339, hv.Annotations[offSinceAnnotation])
+	last := hv.Status.Condition(hvv1.FenceableCondition)
+	return err == nil && service.UpdatedAt.Sub(since) > powerLag && (service.Up || last != nil && last.Reason == hvv1.ReasonOtherHost)
+}

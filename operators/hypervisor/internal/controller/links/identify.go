@@ -1,0 +1,122 @@
+package links
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/child"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/peer"
+)
+
+const (
+	// identifyAgain is the pause before a machine that has proven nothing is read again.
+	identifyAgain = 5 * time.Minute
+	// resultDelay is how long a run's results may take to show in the nodes' status.
+	resultDelay   = time.Minute
+	maxIdentified = 500
+	identifyBatch = 25
+)
+
+// identifier has the data plane read which machine each linked node is. One run at a time serves a whole Fleet.
+type identifier struct {
+	client client.Client
+	live   client.Reader
+}
+
+func setupIdentify(mgr manager.Manager) error {
+	fleetOf := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
+		hv, _ := obj.(*hvv1.Hypervisor)
+		if !awaitsIdentity(hv) {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.FleetRef.Name}}}
+	})
+	owner := handler.EnqueueRequestForOwner(mgr.GetScheme(), mgr.GetRESTMapper(), &hvv1.Fleet{})
+	return builder.ControllerManagedBy(mgr).Named("identify").
+		For(&hvv1.Fleet{}, builder.WithPredicates(lifecycle.FleetChanged)).
+		Watches(&hvv1.Hypervisor{}, fleetOf).
+		WatchesRawSource(peer.Source(mgr, &dataplanev1.OpenStackDataPlaneDeployment{}, owner)).
+		Complete(reconcile.AsReconciler(mgr.GetClient(), identifier{client: mgr.GetClient(), live: mgr.GetAPIReader()}))
+}
+
+func (r identifier) Reconcile(ctx context.Context, fleet *hvv1.Fleet) (reconcile.Result, error) {
+	if driver.IsPaused(fleet) || !fleet.DeletionTimestamp.IsZero() {
+		return reconcile.Result{}, nil
+	}
+	due, unproven, err := r.due(ctx, fleet)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	var later reconcile.Result
+	if unproven {
+		later.RequeueAfter = min(cloud.Interval(fleet), resultDelay)
+	}
+
+	children := child.Requests{Client: r.client, Live: r.live, Owner: fleet}
+	run := &dataplanev1.OpenStackDataPlaneDeployment{ObjectMeta: children.Meta("identify")}
+	found, err := children.Find(ctx, run)
+	switch end := run.Status.CompletionTime; {
+	case err != nil:
+		return reconcile.Result{}, err
+	case !found && len(due) > 0:
+		run.Spec = dataplanev1.OpenStackDataPlaneDeploymentSpec{
+			Nodes: due[:min(len(due), maxIdentified)], DryRun: true, Identify: true, StartBefore: child.StartBefore(),
+			Rollout: dataplanev1.Rollout{BatchSize: identifyBatch}, Timeout: &metav1.Duration{Duration: identifyAgain},
+		}
+		err = children.Create(ctx, run)
+	case end != nil && (time.Since(end.Time) > resultDelay || !slices.ContainsFunc(run.Spec.Nodes, func(node string) bool { return slices.Contains(due, node) })):
+		err = children.Withdraw(ctx, run)
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	return later, nil
+}
+
+// due returns the nodes to read now, in order, and whether any link is still unproven.
+func (r identifier) due(ctx context.Context, fleet *hvv1.Fleet) (nodes []string, unproven bool, err error) {
+	var list hvv1.HypervisorList
+	if err := r.client.List(ctx, &list, client.InNamespace(fleet.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, false, err
+	}
+	for i := range list.Items {
+		hv := &list.Items[i]
+		if hv.Spec.FleetRef.Name != fleet.Name || !awaitsIdentity(hv) {
+			continue
+		}
+		unproven = true
+		node := &dataplanev1.OpenStackDataPlaneNode{}
+		if err := r.client.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.DataPlaneNodeRef.Name}, node); client.IgnoreNotFound(err) != nil {
+			return nil, false, err
+		}
+		if last := node.Status.Machine; identifiable(node) && node.Status.Deployment == "" && (last == nil || time.Since(last.Time.Time) > identifyAgain) {
+			nodes = append(nodes, node.Name)
+		}
+	}
+	slices.Sort(nodes)
+	return slices.Compact(nodes), unproven, nil
+}
+
+func awaitsIdentity(hv *hvv1.Hypervisor) bool {
+	c := hv.Status.Condition(hvv1.PatchableCondition)
+	return hv.Spec.DataPlaneNodeRef != nil && !driver.IsPaused(hv) && !lifecycle.RemovalBegun(hv) &&
+		c != nil && slices.Contains([]string{hvv1.ReasonNotIdentified, hvv1.ReasonUnreadable, hvv1.ReasonUnmatched, hvv1.ReasonOtherHost}, c.Reason)
+}
+
+// identifiable reports whether a run can start on a node. One that cannot would hold up the others.
+func identifiable(node *dataplanev1.OpenStackDataPlaneNode) bool {
+	return node.Status.Deployed && node.Status.State != dataplanev1.NodeBlocked && !driver.IsPaused(node)
+}

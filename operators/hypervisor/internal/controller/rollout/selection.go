@@ -1,0 +1,74 @@
+package rollout
+
+import (
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const (
+	// bytesPerHost is what a finished host's entry takes beside its two names.
+	bytesPerHost = 190
+	// maxListBytes leaves room, within etcd's 1.5 MiB, for the spec and for the messages of the hosts in trouble.
+	maxListBytes = 1200 << 10
+)
+
+// selected returns the names of the Hypervisors that the spec picks.
+func (p *pass) selected() (map[string]bool, error) {
+	selector, err := metav1.LabelSelectorAsSelector(&p.spec.Selector)
+	if err != nil {
+		return nil, outcome.Stall(meta.ReasonSpecInvalid, "%w", err)
+	}
+	listed := sets.New[string]()
+	for _, entry := range p.status.Hosts {
+		listed.Insert(entry.Name)
+	}
+	for _, name := range p.spec.Hypervisors {
+		if p.hypervisors[name] == nil && !listed.Has(name) {
+			return nil, outcome.Stall(meta.ReasonSpecInvalid, "Fleet %q has no Hypervisor %q: correct spec.hypervisors", p.cloud.Fleet.Name, name)
+		}
+	}
+
+	selected, size := map[string]bool{}, 0
+	for name, hv := range p.hypervisors {
+		if p.spec.Selects(hv, selector) && !lifecycle.RemovalBegun(hv) {
+			selected[name] = true
+			size += bytesPerHost + len(name) + len(hv.Status.Host)
+		}
+	}
+	if len(selected) > hypervisorv1.MaxRolloutHosts || size > maxListBytes {
+		return nil, outcome.Stall(hypervisorv1.ReasonTooLarge, "%d hosts are selected, and a rollout takes about %d with such names: select fewer, such as one zone",
+			len(selected), min(hypervisorv1.MaxRolloutHosts, len(selected)*maxListBytes/size))
+	}
+	return selected, nil
+}
+
+// enroll lists the selected Hypervisors in the status. Only a host that awaits its turn can drop out.
+func (p *pass) enroll(selected map[string]bool) {
+	p.status.Hosts = slices.DeleteFunc(p.status.Hosts, func(entry hypervisorv1.RolloutHost) bool {
+		return !selected[entry.Name] && !underWay(&entry) && !done(&entry) && !failed(&entry) && !entry.Unverified
+	})
+	for _, entry := range p.status.Hosts {
+		delete(selected, entry.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(selected)) {
+		p.status.Hosts = append(p.status.Hosts, hypervisorv1.RolloutHost{Name: name, Phase: hypervisorv1.RolloutHostPending})
+	}
+	for i := range p.status.Hosts {
+		switch entry := &p.status.Hosts[i]; {
+		case p.hypervisors[entry.Name] == nil && eligible(entry):
+			mark(entry, hypervisorv1.RolloutHostBlocked, hypervisorv1.ReasonHostMissing,
+				"Its Hypervisor was deleted before the host had passed its checks: create it again, or delete the rollout")
+		case entry.Attempts == 0:
+			// The moves, if any, were those of a dry run.
+			entry.Host, entry.Moves = p.hypervisors[entry.Name].Status.Host, 0
+		}
+	}
+}

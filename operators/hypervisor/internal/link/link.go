@@ -1,0 +1,110 @@
+// Package link decides whether a Hypervisor's BMC and its data plane node are the same machine as its Nova host.
+// A reference or an object's name proves nothing. Only what the machine says of itself does.
+package link
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// Kind is a sort of evidence.
+type Kind string
+
+// The kinds of evidence.
+const (
+	ComputeID    Kind = "compute_id"
+	HostName     Kind = "host name"
+	UUID         Kind = "SMBIOS UUID"
+	SerialNumber Kind = "serial number"
+)
+
+// Evidence is something that a machine reports, and the Nova host to which that belongs.
+type Evidence struct {
+	Kind Kind
+	Host string
+}
+
+// Judge returns the reason of a link's condition, and the evidence that decided it.
+// Evidence of another host outweighs all else, a person's attestation included.
+func Judge(host string, evidence []Evidence, attested bool) (reason string, decisive Evidence) {
+	switch other := slices.IndexFunc(evidence, func(e Evidence) bool { return e.Host != host }); {
+	case other >= 0:
+		return hvv1.ReasonOtherHost, evidence[other]
+	case len(evidence) > 0:
+		return hvv1.ReasonMatched, evidence[0]
+	case attested:
+		return hvv1.ReasonAttested, Evidence{}
+	default:
+		return hvv1.ReasonUnmatched, Evidence{}
+	}
+}
+
+// OfMachine returns the evidence in what a machine said over SSH.
+func OfMachine(snapshot *cloud.Snapshot, machine dataplanev1.MachineIdentity) []Evidence {
+	var evidence []Evidence
+	if machine.ComputeID != "" {
+		host := snapshot.WithID(strings.ToLower(machine.ComputeID))
+		if host == nil {
+			return nil // It is a host of another cloud, whose hosts may have the same names.
+		}
+		evidence = append(evidence, Evidence{ComputeID, host.Host})
+	}
+	if host, err := snapshot.Resolve(machine.HostName); err == nil {
+		evidence = append(evidence, Evidence{HostName, host.Host})
+	}
+	return evidence
+}
+
+// ExpectedMachine returns what a run must find on a Hypervisor's host, or nil unless the node's last reading proves the link.
+func ExpectedMachine(snapshot *cloud.Snapshot, hv *hvv1.Hypervisor, node *dataplanev1.OpenStackDataPlaneNode) *dataplanev1.MachineIdentity {
+	machine := node.Status.Machine
+	if machine == nil || machine.Error != "" {
+		return nil
+	}
+	switch reason, _ := Judge(hv.Status.Host, OfMachine(snapshot, machine.MachineIdentity), hv.Spec.DataPlaneNodeAttested); reason {
+	case hvv1.ReasonMatched:
+		// Without the hardware, which a repair may replace.
+		return &dataplanev1.MachineIdentity{HostName: machine.HostName, ComputeID: machine.ComputeID}
+	case hvv1.ReasonAttested:
+		return new(machine.MachineIdentity)
+	default:
+		return nil
+	}
+}
+
+// RequireFenceable returns nil if the Hypervisor's power may be cut. Otherwise it returns a Wait, or a Stall if only a person can change that.
+func RequireFenceable(hv *hvv1.Hypervisor) *outcome.Outcome {
+	return require(hv, hvv1.FenceableCondition, hv.Spec.BareMetalNodeRef, "bareMetalNodeRef", hvv1.ReasonNotFenceable, "fenced or rebooted")
+}
+
+// RequirePatchable is RequireFenceable for running services on the host.
+func RequirePatchable(hv *hvv1.Hypervisor) *outcome.Outcome {
+	return require(hv, hvv1.PatchableCondition, hv.Spec.DataPlaneNodeRef, "dataPlaneNodeRef", hvv1.ReasonNotPatchable, "patched")
+}
+
+func require(hv *hvv1.Hypervisor, condition string, ref *meta.LocalObjectReference, field, reason, verb string) *outcome.Outcome {
+	refuse, why := outcome.Wait, "its "+field+" has yet to be checked"
+	switch c := hv.Status.Condition(condition); {
+	case ref == nil:
+		refuse, why = outcome.Stall, "set its spec."+field
+	case driver.IsPaused(hv):
+		why = "it is paused"
+	case c == nil || c.ObservedGeneration != hv.Generation:
+	case c.Status == metav1.ConditionTrue:
+		return nil
+	case c.Reason == hvv1.ReasonOtherHost || c.Reason == hvv1.ReasonUnmatched:
+		refuse, why = outcome.Stall, c.Message
+	default:
+		why = c.Message
+	}
+	return refuse(reason, "Hypervisor %q cannot be %s: %s", hv.Name, verb, why)
+}

@@ -1,0 +1,131 @@
+package request
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/names"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+const (
+	// MaxReceipts is how many receipts are kept for one kind in one namespace. The oldest go first.
+	MaxReceipts = 2000
+	// receiptAnnotation holds the key of the request's latest receipt, which spares each pass a read.
+	receiptAnnotation = "rackyard.io/receipt"
+)
+
+// Receipts remembers the requests of one kind that have started, in a ConfigMap that outlives them.
+// A manifest that is pruned and applied again has neither its stamp nor its status, and would act twice.
+type Receipts[T driver.Object, Spec any] struct {
+	// Client must not cache ConfigMaps.
+	Client client.Client
+	// Kind names the ConfigMap.
+	Kind string
+	// Describe returns what makes two requests of one name the same, and false for a request that
+	// needs no receipt. The JSON of the former is stored as a hash, so it must not change between releases.
+	Describe func(T) (Spec, bool)
+
+	writing sync.Mutex
+}
+
+// Check returns a Stall for a new request that repeats a deleted one. Call it at the start of every
+// pass: it also keeps a receipt for each later spec of a request that has started.
+func (r *Receipts[T, Spec]) Check(ctx context.Context, obj T) error {
+	key, needed := r.key(obj)
+	switch state := StateOf(obj, nil, time.Time{}); {
+	case !needed:
+		return nil
+	case state != New:
+		// The request has acted already, and an error must not replace its result.
+		if err := r.Keep(ctx, obj); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot keep the request's receipt")
+		}
+		return nil
+	}
+	if last := obj.CommonStatus().Condition(meta.StalledCondition); last != nil && last.Reason == meta.ReasonReplayed && last.ObservedGeneration == obj.GetGeneration() {
+		return outcome.Stall(last.Reason, "%s", last.Message) // Its receipt may have been dropped since.
+	}
+	receipts := r.configMap(obj)
+	if err := r.Client.Get(ctx, client.ObjectKeyFromObject(receipts), receipts); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if started, uid, found := strings.Cut(receipts.Data[key], " "); found && uid != string(obj.GetUID()) {
+		return outcome.Stall(meta.ReasonReplayed, "A %s of this name and spec already started at %s, so this one does nothing. "+
+			"To run it again on purpose, delete it, and apply it under another name or with spec.startBefore", r.Kind, started)
+	}
+	return nil
+}
+
+// Keep stores the receipt of the request being reconciled. Call it right before [Start].
+func (r *Receipts[T, Spec]) Keep(ctx context.Context, obj T) error {
+	key, needed := r.key(obj)
+	if !needed || obj.GetAnnotations()[receiptAnnotation] == key {
+		return nil
+	}
+	if err := r.store(ctx, obj, key); err != nil {
+		return fmt.Errorf("keeping the request's receipt: %w", err)
+	}
+	return driver.Patch(ctx, func() { obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{receiptAnnotation: key})) })
+}
+
+func (r *Receipts[T, Spec]) store(ctx context.Context, obj T, key string) error {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultRetry, raced, func() error {
+		receipts := r.configMap(obj)
+		_, err := controllerutil.CreateOrUpdate(ctx, r.Client, receipts, func() error {
+			receipts.Data = withReceipt(receipts.Data, key, time.Now().UTC().Format(time.RFC3339)+" "+string(obj.GetUID()))
+			return nil
+		})
+		return err
+	})
+}
+
+// withReceipt adds a receipt, whose text begins with its time, and drops the oldest beyond the limit.
+func withReceipt(receipts map[string]string, key, receipt string) map[string]string {
+	if receipts == nil {
+		receipts = map[string]string{}
+	}
+	delete(receipts, key)
+	oldestFirst := slices.SortedFunc(maps.Keys(receipts), func(a, b string) int { return cmp.Compare(receipts[a], receipts[b]) })
+	for _, old := range oldestFirst[:max(len(oldestFirst)+1-MaxReceipts, 0)] {
+		delete(receipts, old)
+	}
+	receipts[key] = receipt
+	return receipts
+}
+
+// key leaves out a request with a generated name, which never recurs.
+func (r *Receipts[T, Spec]) key(obj T) (string, bool) {
+	spec, needed := r.Describe(obj)
+	if !needed || obj.GetGenerateName() != "" {
+		return "", false
+	}
+	encoded, _ := json.Marshal(spec) // The API server has just decoded it.
+	return names.Unique(obj.GetName(), fmt.Sprintf("%x", sha256.Sum256(encoded))), true
+}
+
+func (r *Receipts[T, Spec]) configMap(obj T) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: "rackyard-receipts-" + strings.ToLower(r.Kind)}}
+}
