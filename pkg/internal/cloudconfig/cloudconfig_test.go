@@ -3,6 +3,7 @@ package cloudconfig_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,28 @@ func TestLoad(t *testing.T) {
 			env:   values{"OS_AUTH_URL": "x\r", "OS_TENANT_NAME": "admin", "OS_PASSWORD": "p"},
 			want:  "clouds: {openstack: {auth: {auth_url: x, project_name: admin, password: p}}}",
 		},
+		"a region's values are applied, after secure.yaml": {
+			files: values{
+				"clouds.yaml": "clouds: {a: {regions: [east, {name: west, values: {auth: {auth_url: w}}}], auth: {auth_url: e}}}",
+				"secure.yaml": "clouds: {a: {auth: {password: p}}}",
+			},
+			env:  values{"OS_REGION_NAME": "west"},
+			want: "clouds: {a: {region_name: west, auth: {auth_url: w, password: p}}}",
+		},
+		"what decides the connection is stored": {
+			files: values{"clouds.yaml": "clouds: {a: {insecure: true, user_domain_name: D, compute_endpoint_override: 'http://n', auth: {auth_url: x, password: p}}}"},
+			want:  "clouds: {a: {verify: false, compute_endpoint_override: 'http://n', auth: {auth_url: x, password: p, user_domain_name: D}}}",
+		},
+		"an openrc has the same keys": {
+			env:  values{"OS_AUTH_URL": "x", "OS_PASSWORD": " p \r", "OS_COMPUTE_ENDPOINT_OVERRIDE": "http://n", "OS_INSECURE": "1"},
+			want: "clouds: {openstack: {verify: false, compute_endpoint_override: 'http://n', auth: {auth_url: x, password: ' p '}}}",
+		},
+		"another way to log in": {env: values{"OS_AUTH_URL": "x", "OS_PASSWORD": "hunter2", "OS_AUTH_TYPE": "v3oidcpassword"}, wantErr: "auth_type"},
+		"a huge file":           {files: values{"clouds.yaml": noPassword + strings.Repeat("\n", 1<<20)}, wantErr: "larger than 1 MiB"},
+		"a huge CA": {
+			files:   values{"ca.pem": strings.Repeat("x", 2<<20), "clouds.yaml": "clouds: {a: {cacert: ca.pem, auth: {auth_url: x, password: p}}}"},
+			wantErr: "larger than 1 MiB",
+		},
 		"no password":   {files: values{"clouds.yaml": noPassword}, wantErr: "set OS_PASSWORD"},
 		"unknown cloud": {files: values{"clouds.yaml": noPassword}, env: values{"OS_CLOUD": "b"}, wantErr: `no cloud "b", only a`},
 		"malformed":     {files: values{"clouds.yaml": "clouds:\n  a:\n    auth: hunter2"}, wantErr: "malformed near line 3"},
@@ -57,5 +80,21 @@ func TestLoad(t *testing.T) {
 			assert.YAMLEq(t, tc.want, string(cloud.YAML))
 			assert.Equal(t, tc.ca, string(cloud.CA))
 		})
+	}
+}
+
+func TestSameRegionAs(t *testing.T) {
+	env := map[string]string{"OS_AUTH_URL": "http://west/v3/", "OS_REGION_NAME": "west", "OS_PASSWORD": "p"}
+	cloud, err := cloudconfig.Source{Getenv: func(key string) string { return env[key] }}.Load()
+	require.NoError(t, err)
+	for stored, same := range map[string]bool{
+		string(cloud.YAML): true,
+		"damaged":          true,
+		"clouds: {a: {regions: [{name: west, values: {auth: {auth_url: 'http://west'}}}], auth: {auth_url: 'http://east'}}}": true,
+		"clouds: {a: {region_name: east, auth: {auth_url: 'http://west'}}}":                                                  false,
+		"clouds: {a: {region_name: west, compute_region_name: east, auth: {auth_url: 'http://west'}}}":                       false,
+		"clouds: {a: {region_name: west, auth_type: v3oidcpassword, auth: {auth_url: 'http://east'}}}":                       false,
+	} {
+		assert.Equal(t, same, cloud.SameRegionAs([]byte(stored)) == nil, stored)
 	}
 }

@@ -2,75 +2,69 @@ package cloudconfig
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
-	"go.yaml.in/yaml/v3"
+	"github.com/rackyard/rackyard/pkg/cloudsyaml"
 )
 
-// file holds its entries undecoded, so that a fault in one spoils no other.
-type file struct {
-	Clouds map[string]yaml.Node `yaml:"clouds"`
-}
-
 // fromFiles reads one entry of clouds.yaml, with secure.yaml laid over it.
-func (s Source) fromFiles(path, name string) (string, clouds.Cloud, error) {
-	var entry clouds.Cloud
-	public, err := readFile(path)
+func (s Source) fromFiles(path, name string) (cloudsyaml.Entry, error) {
+	public, err := parseFile(path)
 	if err != nil {
-		return "", entry, err
+		return cloudsyaml.Entry{}, err
 	}
-	known := slices.Sorted(maps.Keys(public.Clouds))
-	if name == "" && len(known) == 1 {
-		name = known[0]
-	}
-	node, ok := public.Clouds[name]
-	switch {
-	case len(known) == 0:
-		return "", entry, fmt.Errorf(`%s has no entry under "clouds"`, path)
-	case name == "":
-		return "", entry, fmt.Errorf("%s has several clouds (%s): choose one with --cloud", path, strings.Join(known, ", "))
-	case !ok:
-		return "", entry, fmt.Errorf("%s has no cloud %q, only %s", path, name, strings.Join(known, ", "))
-	}
-	if err := node.Decode(&entry); err != nil {
-		return "", entry, malformed(path, err)
+	entry, err := public.Entry(name)
+	if _, choose := errors.AsType[*cloudsyaml.ChoiceError](err); choose {
+		return entry, fmt.Errorf("%s: %w: choose one with --cloud", path, err)
+	} else if err != nil {
+		return entry, inFile(path, err)
 	}
 
 	securePath := cmp.Or(s.Getenv("OS_CLIENT_SECURE_FILE"), s.search("secure", filepath.Dir(path)))
 	if securePath == "" {
-		return name, entry, nil
+		return entry, nil
 	}
-	secure, err := readFile(securePath)
-	if node, ok := secure.Clouds[name]; ok {
-		err = malformed(securePath, node.Decode(&entry))
+	secure, err := parseFile(securePath)
+	if err != nil || !slices.Contains(secure.Names(), entry.Name()) {
+		return entry, err
 	}
-	return name, entry, err
+	secrets, err := secure.Entry(entry.Name())
+	return entry.With(secrets), inFile(securePath, err)
 }
 
-func readFile(path string) (file, error) {
-	var f file
-	content, err := os.ReadFile(path)
+func parseFile(path string) (cloudsyaml.File, error) {
+	text, err := readBounded(path)
 	if err != nil {
-		return f, err
+		return cloudsyaml.File{}, err
 	}
-	return f, malformed(path, yaml.Unmarshal(content, &f))
+	file, err := cloudsyaml.Parse(text)
+	return file, inFile(path, err)
 }
 
-var lineNumber = regexp.MustCompile(`line \d+`)
+// readBounded reads no more than a Secret can hold. The path may be a pipe, which has no size.
+func readBounded(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, cloudsyaml.MaxBytes+1))
+	if len(content) > cloudsyaml.MaxBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, cloudsyaml.MaxBytes>>20)
+	}
+	return content, err
+}
 
-// malformed keeps only the line of a parser's message, which may quote a password.
-func malformed(path string, err error) error {
+func inFile(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s is malformed near %s", path, cmp.Or(lineNumber.FindString(err.Error()), "its start"))
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 // search returns the first file of that base name in the CLI's folders, or "".
