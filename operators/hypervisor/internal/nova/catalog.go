@@ -2,12 +2,15 @@ package nova
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
+
+	"github.com/rackyard/rackyard/pkg/cloudsyaml"
 )
 
 // HasNeutron reports whether the catalog lists Neutron.
@@ -19,56 +22,88 @@ func (c *Client) HasCinder() bool { return c.volume.listed() }
 // HasGlance reports whether the catalog lists Glance.
 func (c *Client) HasGlance() bool { return c.image.listed() }
 
-func (c *Client) locateServices(provider *gophercloud.ProviderClient, token tokens.CreateResult, where gophercloud.EndpointOpts) error {
+// location is where clouds.yaml says that a service is.
+type location struct {
+	cloudsyaml.Endpoint
+
+	override string
+}
+
+func (c *Client) locateServices(provider *gophercloud.ProviderClient, token tokens.CreateResult, locations map[cloudsyaml.Service]location) error {
 	const op = "reading the service catalog"
 	catalog, err := token.ExtractServiceCatalog()
 	if err != nil {
 		return classify(op, err)
 	}
-	if c.region = where.Region; c.region == "" {
-		regions := slices.Sorted(maps.Keys(endpoints(catalog, "compute", where.Availability)))
+	if c.region = locations[cloudsyaml.Compute].Region; c.region == "" {
+		regions := slices.Sorted(maps.Keys(locations[cloudsyaml.Compute].endpoints(catalog, "compute")))
 		if len(regions) > 1 {
-			return invalid("the cloud has several regions (%s); set region_name", strings.Join(regions, ", "))
+			return invalid("the cloud has several regions (%s); set region_name", oneLine(strings.Join(regions, ", ")))
 		}
 		c.region = strings.Join(regions, "")
 	}
-	// locate takes the first of a service's types that is listed, and adds the API's version to a URL without it.
-	locate := func(version string, kinds ...string) service {
-		client := &gophercloud.ServiceClient{ProviderClient: provider, Type: kinds[len(kinds)-1]}
+	// locate takes the first of a service's types that is listed.
+	locate := func(name cloudsyaml.Service, version string, kinds ...string) service {
+		where := locations[name]
+		address := strings.ReplaceAll(where.override, cloudsyaml.ProjectPlaceholder, c.projectID)
 		for _, kind := range kinds {
-			if address := endpoints(catalog, kind, where.Availability)[c.region]; address != "" {
-				if client.Endpoint = gophercloud.NormalizeURL(address); !strings.Contains(client.Endpoint, "/"+version) {
-					client.Endpoint += version
-				}
-				break
-			}
+			address = cmp.Or(address, where.endpoints(catalog, kind)[cmp.Or(where.Region, c.region)])
 		}
-		return service{client}
+		return service{&gophercloud.ServiceClient{ProviderClient: provider, Type: kinds[len(kinds)-1], Endpoint: versioned(address, version)}}
 	}
-	c.compute, c.placement = locate("", "compute"), locate("", "placement")
-	c.image, c.network = locate("v2/", "image"), locate("v2.0/", "network")
-	c.volume = locate("v3/", "block-storage", "volumev3", "volume").pinned(cinderVersion)
+	c.compute, c.placement = locate(cloudsyaml.Compute, "", "compute"), locate(cloudsyaml.Placement, "", "placement")
+	c.image, c.network = locate(cloudsyaml.Image, "v2/", "image"), locate(cloudsyaml.Network, "v2.0/", "network")
+	c.volume = locate(cloudsyaml.BlockStorage, "v3/", "block-storage", "volumev3", "volume").pinned(cinderVersion)
+	// Without an override, Keystone is called where the login went.
+	if locations[cloudsyaml.Identity].override != "" {
+		c.identity = locate(cloudsyaml.Identity, "v3/", "identity")
+	}
 	// Only Nova calls Manila, so an entry counts whatever endpoints it has for us.
 	c.hasManila = slices.ContainsFunc(catalog.Entries, func(entry tokens.CatalogEntry) bool {
 		return slices.Contains([]string{"shared-file-system", "sharev2", "share"}, entry.Type)
 	})
 	for _, required := range []service{c.compute, c.placement} {
 		if !required.listed() {
-			return failure(op, ErrNoEndpoint, "it has no %s %s endpoint in region %q", where.Availability, required.Type, c.region)
+			where := locations[cloudsyaml.Service(required.Type)]
+			return failure(op, ErrNoEndpoint, "it has no %s in region %q", where.describe(required.Type), oneLine(cmp.Or(where.Region, c.region)))
 		}
 	}
 	return nil
 }
 
-// endpoints maps each region to the service's URL there.
-func endpoints(catalog *tokens.ServiceCatalog, kind string, availability gophercloud.Availability) map[string]string {
+// versioned adds the API's version to a URL without it.
+func versioned(address, version string) string {
+	if address == "" {
+		return ""
+	}
+	if address = gophercloud.NormalizeURL(address); !strings.Contains(address, "/"+version) {
+		address += version
+	}
+	return address
+}
+
+// endpoints maps each region to the service's URL there, on the best interface that it has.
+func (l location) endpoints(catalog *tokens.ServiceCatalog, kind string) map[string]string {
 	found := map[string]string{}
-	for _, entry := range catalog.Entries {
-		for _, endpoint := range entry.Endpoints {
-			if entry.Type == kind && endpoint.Interface == string(availability) {
-				found[cmp.Or(endpoint.RegionID, endpoint.Region)] = endpoint.URL
+	for _, wanted := range slices.Backward(l.Interfaces) {
+		for _, entry := range catalog.Entries {
+			if entry.Type != cmp.Or(l.Type, kind) || l.Name != "" && entry.Name != "" && entry.Name != l.Name {
+				continue
+			}
+			for _, endpoint := range entry.Endpoints {
+				if endpoint.Interface == wanted {
+					found[cmp.Or(endpoint.RegionID, endpoint.Region)] = endpoint.URL
+				}
 			}
 		}
 	}
 	return found
+}
+
+func (l location) describe(kind string) string {
+	text := fmt.Sprintf("%s %s endpoint", strings.Join(l.Interfaces, " or "), cmp.Or(l.Type, kind))
+	if l.Name != "" {
+		text += fmt.Sprintf(" named %q", l.Name)
+	}
+	return text
 }

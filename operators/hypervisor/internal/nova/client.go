@@ -22,10 +22,14 @@ import (
 )
 
 // versionRange is the span of microversions that this package understands.
-type versionRange struct{ major, oldest, newest int }
+type versionRange struct {
+	major, oldest, newest int
+	// path leads to the API from a URL that only lists versions.
+	path string
+}
 
 var (
-	computeVersions   = versionRange{major: 2, oldest: 93, newest: 100}
+	computeVersions   = versionRange{major: 2, oldest: 93, newest: 100, path: "v2.1/"}
 	placementVersions = versionRange{major: 1, oldest: 39, newest: 39}
 )
 
@@ -89,7 +93,7 @@ func (c *Client) open(ctx context.Context, provider *gophercloud.ProviderClient,
 	if err := c.identify(provider, token); err != nil {
 		return err
 	}
-	if err := c.locateServices(provider, token, settings.endpoint); err != nil {
+	if err := c.locateServices(provider, token, settings.locations); err != nil {
 		return err
 	}
 	if err := c.compute.negotiate(ctx, computeVersions); err != nil {
@@ -138,12 +142,15 @@ func (s service) negotiate(ctx context.Context, known versionRange) error {
 	for _, offered := range append(document.Versions, document.Version) {
 		if minor, ok := known.agree(offered); ok {
 			s.Microversion = fmt.Sprintf("%d.%d", known.major, minor)
+			if len(document.Versions) > 0 && root == s.Endpoint {
+				s.Endpoint = versioned(s.Endpoint, known.path)
+			}
 			return nil
 		}
 		newest = cmp.Or(offered.MaxVersion, offered.Version, newest)
 	}
 	return failure(op, ErrUnsupportedVersion, "the cloud offers up to %s, but one of %d.%d (Zed) to %[2]d.%[4]d is needed",
-		cmp.Or(newest, "no microversion"), known.major, known.oldest, known.newest)
+		cmp.Or(oneLine(newest), "no microversion"), known.major, known.oldest, known.newest)
 }
 
 type offeredVersion struct {

@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"maps"
-	"net/url"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
-	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
-	"go.yaml.in/yaml/v3"
+
+	"github.com/rackyard/rackyard/pkg/cloudsyaml"
 )
 
 // Config says how to reach one region of a cloud.
@@ -32,9 +27,9 @@ type Config struct {
 
 // settings is a Config that has been checked.
 type settings struct {
-	auth     gophercloud.AuthOptions
-	endpoint gophercloud.EndpointOpts
-	tls      *tls.Config
+	auth      gophercloud.AuthOptions
+	locations map[cloudsyaml.Service]location
+	tls       *tls.Config
 }
 
 func invalid(format string, args ...any) error {
@@ -44,60 +39,32 @@ func invalid(format string, args ...any) error {
 // parse stands in for gophercloud's clouds.Parse, which would let a Secret's author
 // read the operator's own files and environment.
 func (c Config) parse() (settings, error) {
-	cloud, err := c.entry()
+	cloud, err := cloudsyaml.Read(c.CloudsYAML, c.Cloud, c.Region)
 	if err != nil {
-		return settings{}, err
+		return settings{}, invalid("%v", err)
 	}
+	cloud.Interface = cmp.Or(c.Interface, cloud.Interface)
 	var s settings
-	if s.auth, err = authOptions(cloud); err != nil {
+	if s.auth, err = authOptions(cloud.Auth); err != nil {
 		return settings{}, err
 	}
-	if s.endpoint, err = c.endpointOptions(cloud); err != nil {
-		return settings{}, err
+	if s.locations, err = locationsOf(cloud); err != nil {
+		return settings{}, invalid("%v", err)
 	}
 	s.tls, err = c.tlsConfig(cloud)
 	return s, err
 }
 
-var yamlLine = regexp.MustCompile(`line \d+`)
-
-func (c Config) entry() (clouds.Cloud, error) {
-	var file clouds.Clouds
-	if err := yaml.Unmarshal(c.CloudsYAML, &file); err != nil {
-		// The parser's message may quote a password.
-		return clouds.Cloud{}, invalid("the YAML is malformed near %s", cmp.Or(yamlLine.FindString(err.Error()), "its start"))
-	}
-	names := slices.Sorted(maps.Keys(file.Clouds))
-	name := strings.TrimSpace(c.Cloud)
-	switch {
-	case len(names) == 0:
-		return clouds.Cloud{}, invalid(`it has no entry under "clouds"`)
-	case name == "" && len(names) > 1:
-		return clouds.Cloud{}, invalid("it has several clouds (%s); name one", strings.Join(names, ", "))
-	case name == "":
-		name = names[0]
-	}
-	cloud, ok := file.Clouds[name]
-	if !ok {
-		return clouds.Cloud{}, invalid("it has no cloud %q, only %s", name, strings.Join(names, ", "))
-	}
-	if cloud.AuthInfo == nil {
-		return clouds.Cloud{}, invalid(`cloud %q has no "auth" section`, name)
-	}
-	return cloud, nil
-}
-
-func authOptions(cloud clouds.Cloud) (gophercloud.AuthOptions, error) {
-	auth := cloud.AuthInfo
-	options := gophercloud.AuthOptions{IdentityEndpoint: strings.TrimSpace(auth.AuthURL), AllowReauth: true}
-	address, err := url.Parse(options.IdentityEndpoint)
-	if err != nil || address.Host == "" || address.User != nil || (address.Scheme != "http" && address.Scheme != "https") {
-		return options, invalid("auth_url must be an http or https URL without credentials")
+func authOptions(auth cloudsyaml.Auth) (gophercloud.AuthOptions, error) {
+	options := gophercloud.AuthOptions{IdentityEndpoint: auth.URL, AllowReauth: true}
+	err := cloudsyaml.CheckURL("auth_url", auth.URL)
+	if err != nil {
+		return options, invalid("%v", err)
 	}
 
 	if options.UserID = auth.UserID; options.UserID == "" && auth.Username != "" {
 		options.Username = auth.Username
-		options.DomainID, options.DomainName = domain(auth, auth.UserDomainID, auth.UserDomainName)
+		options.DomainID, options.DomainName = domain(auth, auth.UserDomain)
 	}
 	hasUser := options.UserID != "" || options.Username != ""
 
@@ -120,48 +87,53 @@ func authOptions(cloud clouds.Cloud) (gophercloud.AuthOptions, error) {
 	}
 }
 
-func projectScope(auth *clouds.AuthInfo) (*gophercloud.AuthScope, error) {
+func projectScope(auth cloudsyaml.Auth) (*gophercloud.AuthScope, error) {
 	switch {
 	case auth.ProjectID != "":
 		return &gophercloud.AuthScope{ProjectID: auth.ProjectID}, nil
 	case auth.ProjectName != "":
-		id, name := domain(auth, auth.ProjectDomainID, auth.ProjectDomainName)
+		id, name := domain(auth, auth.ProjectDomain)
 		return &gophercloud.AuthScope{ProjectName: auth.ProjectName, DomainID: id, DomainName: name}, nil
+	case auth.SystemScope != "":
+		return nil, invalid("Nova accepts only project-scoped tokens, so project_name must replace system_scope")
 	default:
 		return nil, invalid("auth needs project_name or project_id, because Nova accepts only project-scoped tokens")
 	}
 }
 
 // domain returns either an ID or a name, since gophercloud refuses to send both.
-func domain(auth *clouds.AuthInfo, id, name string) (domainID, domainName string) {
-	if id == "" && name == "" {
-		id, name = auth.DomainID, auth.DomainName
+func domain(auth cloudsyaml.Auth, own cloudsyaml.Domain) (id, name string) {
+	d := cmp.Or(own, auth.Domain, auth.DefaultDomain, cloudsyaml.Domain{ID: "default"})
+	if d.ID != "" {
+		return d.ID, ""
 	}
-	if id == "" && name != "" {
-		return "", name
-	}
-	return cmp.Or(id, auth.DefaultDomain, "default"), ""
+	return "", d.Name
 }
 
-func (c Config) endpointOptions(cloud clouds.Cloud) (gophercloud.EndpointOpts, error) {
-	region := cmp.Or(c.Region, cloud.RegionName)
-	if region == "" && len(cloud.Regions) == 1 {
-		region = cloud.Regions[0].Name
+func locationsOf(cloud cloudsyaml.Cloud) (map[cloudsyaml.Service]location, error) {
+	locations := map[cloudsyaml.Service]location{}
+	for _, kind := range []cloudsyaml.Service{
+		cloudsyaml.Compute, cloudsyaml.Placement, cloudsyaml.Image, cloudsyaml.Network, cloudsyaml.BlockStorage, cloudsyaml.Identity,
+	} {
+		endpoint, err := cloud.Endpoint(kind)
+		if err != nil {
+			return nil, err
+		}
+		override, err := cloud.Override(kind)
+		if err != nil {
+			return nil, err
+		}
+		locations[kind] = location{endpoint, override}
 	}
-	written := cmp.Or(c.Interface, cloud.Interface, cloud.EndpointType, "public")
-	name := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(written)), "url")
-	if !slices.Contains([]string{"public", "internal", "admin"}, name) {
-		return gophercloud.EndpointOpts{}, invalid("interface %q is not public, internal or admin", written)
-	}
-	return gophercloud.EndpointOpts{Region: strings.TrimSpace(region), Availability: gophercloud.Availability(name)}, nil
+	return locations, nil
 }
 
-func (c Config) tlsConfig(cloud clouds.Cloud) (*tls.Config, error) {
-	if cloud.ClientCertFile != "" {
+func (c Config) tlsConfig(cloud cloudsyaml.Cloud) (*tls.Config, error) {
+	if cloud.ClientCert != "" {
 		return nil, invalid("client certificates (cert, key) are not supported")
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	config.InsecureSkipVerify = cloud.Verify != nil && !*cloud.Verify
+	config.InsecureSkipVerify = cloud.Insecure
 	if len(c.CABundle) > 0 {
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(c.CABundle) {
