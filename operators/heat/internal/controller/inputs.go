@@ -174,14 +174,14 @@ func (in *installation) readKeystone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if in.keystone, err = keystone.Parse(secret, spec.Keystone.Cloud); err != nil {
+	if in.keystone, err = keystone.Parse(secret, spec.Keystone.Cloud, string(spec.Keystone.Region)); err != nil {
 		return err
 	}
 	in.config.AuthURL = in.keystone.URL.String()
 	in.config.Identity = keystone.Registration{
 		Owner:          in.key.String(),
 		Adopt:          spec.Keystone.AdoptExisting,
-		Region:         cmp.Or(string(spec.Keystone.Region), in.keystone.Region),
+		Region:         in.keystone.Region,
 		ServiceUser:    keystone.Account{Name: string(spec.ServiceUser)},
 		ServiceProject: string(spec.Keystone.ServiceProject),
 		StackDomain:    string(spec.StackDomain.Name),

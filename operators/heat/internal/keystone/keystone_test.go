@@ -16,7 +16,7 @@ import (
 )
 
 func parseClouds(text, cloud string) (keystone.Settings, error) {
-	return keystone.Parse(&corev1.Secret{Data: map[string][]byte{"clouds.yaml": []byte(text)}}, cloud)
+	return keystone.Parse(&corev1.Secret{Data: map[string][]byte{"clouds.yaml": []byte(text)}}, cloud, "")
 }
 
 func TestCloudsYAML(t *testing.T) {
@@ -42,7 +42,7 @@ clouds:
 	_, err = parseClouds(text, "")
 	require.ErrorContains(t, err, "one of: app, plain")
 	_, err = parseClouds("clouds: hunter2", "")
-	require.ErrorContains(t, err, "not valid YAML")
+	require.ErrorContains(t, err, "malformed near line 1")
 	assert.NotContains(t, err.Error(), "hunter2")
 }
 

@@ -19,7 +19,11 @@ import (
 // DefaultDomainID is the domain of the service user and its project.
 const DefaultDomainID = "default"
 
-const callTimeout = 30 * time.Second
+const (
+	callTimeout = 30 * time.Second
+	// Every listing is filtered down to a few objects.
+	maxPages, maxItems = 100, 10_000
+)
 
 // Account is one of Heat's users.
 type Account struct{ Name, Password string }
@@ -29,7 +33,7 @@ type Token struct{ ID, ProjectID string }
 
 // Login authenticates an account of the default domain to one of its projects.
 func Login(ctx context.Context, network reach.Network, s Settings, account Account, project string) (Token, error) {
-	result := tokens.Create(ctx, s.client(network), &tokens.AuthOptions{
+	result := tokens.Create(ctx, clientFor(network, s.URL), &tokens.AuthOptions{
 		Username: account.Name, Password: account.Password, DomainID: DefaultDomainID,
 		Scope: tokens.Scope{ProjectName: project, DomainID: DefaultDomainID},
 	})
@@ -53,10 +57,10 @@ type session struct {
 // connect calls the URL of the settings, not the catalogue's, which the
 // operator may be unable to reach and should not send credentials to.
 func connect(ctx context.Context, network reach.Network, s Settings) (*session, error) {
-	c := &session{admin: s.client(network), anonymous: s.client(network)}
+	c := &session{admin: clientFor(network, s.adminURL), anonymous: clientFor(network, s.URL)}
 	token, err := tokens.Create(ctx, c.anonymous, &s.Admin).ExtractTokenID()
 	if err != nil {
-		return nil, failed(err, "logging in as the administrator")
+		return nil, failed(s.explainTLS(err), "logging in as the administrator")
 	}
 	c.admin.SetToken(token)
 	return c, nil
@@ -65,9 +69,13 @@ func connect(ctx context.Context, network reach.Network, s Settings) (*session, 
 // list reads every page.
 func list[T any](ctx context.Context, pager pagination.Pager, extract func(pagination.Page) ([]T, error)) ([]T, error) {
 	var all []T
+	var pages int
 	err := pager.EachPage(ctx, func(_ context.Context, page pagination.Page) (bool, error) {
 		items, err := extract(page)
 		all = append(all, items...)
+		if pages++; pages > maxPages || len(all) > maxItems {
+			return false, fmt.Errorf("the listing has more than %d pages or %d items", maxPages, maxItems)
+		}
 		return true, err
 	})
 	return all, err

@@ -3,21 +3,26 @@ package keystone
 
 import (
 	"cmp"
-	"maps"
+	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/rackyard/rackyard/operators/heat/internal/fields"
 	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+	"github.com/rackyard/rackyard/pkg/cloudsyaml"
 )
 
-const cloudsKey = "clouds.yaml"
+const (
+	cloudsKey     = "clouds.yaml"
+	overrideKey   = "identity_endpoint_override"
+	defaultRegion = "RegionOne"
+)
 
 // Settings say where Keystone is, and how to administer it.
 type Settings struct {
@@ -25,48 +30,81 @@ type Settings struct {
 	URL    *url.URL
 	Region string
 	Admin  tokens.AuthOptions
+
+	// adminURL takes the administrator's calls after the login.
+	adminURL *url.URL
+	// unusedTLSKeys are those of clouds.yaml, which spec.caBundleRef replaces.
+	unusedTLSKeys []string
 }
 
-// Parse reads a Secret that holds either a clouds.yaml or its `auth` keys.
-func Parse(secret *corev1.Secret, cloud string) (Settings, error) {
+// Parse reads a Secret that holds either a clouds.yaml or its `auth` keys. A region overrides the Secret's.
+func Parse(secret *corev1.Secret, cloud, region string) (Settings, error) {
 	r := fields.Of(secret)
+	var s Settings
 	if text, ok := secret.Data[cloudsKey]; ok {
-		readCloud(r, text, strings.TrimSpace(cloud))
+		entry, err := readCloud(r, text, cloud, region)
+		if choice, ok := errors.AsType[*cloudsyaml.ChoiceError](err); ok {
+			r.Reject(cloudsKey, "set spec.keystone.cloud to one of: "+choice.Known)
+		} else if err != nil {
+			r.Reject(cloudsKey, err.Error())
+		}
+		s.unusedTLSKeys = tlsKeys(entry)
 	}
-	base, err := reach.ParseURL(r.Required("auth_url"), "/v3", "/v2.0")
-	if err != nil {
-		r.Reject("auth_url", err.Error())
-		return Settings{}, r.Err()
+	s.URL = readURL(r, "auth_url")
+	if s.adminURL = s.URL; r.Has(overrideKey) {
+		s.adminURL = readURL(r, overrideKey)
 	}
-	base.Path += "/v3"
-	s := Settings{URL: base, Region: r.Optional("region_name", "RegionOne"), Admin: readLogin(r)}
+	s.Region, s.Admin = cmp.Or(region, r.Optional("region_name", defaultRegion)), readLogin(r)
 	return s, r.Err()
 }
 
-func readCloud(r *fields.Reader, text []byte, name string) {
-	var file struct {
-		Clouds map[string]struct {
-			Auth   map[string]string `yaml:"auth"`
-			Region string            `yaml:"region_name"`
-		} `yaml:"clouds"`
+// readCloud lays an entry over the Secret's other keys.
+func readCloud(r *fields.Reader, text []byte, name, region string) (cloudsyaml.Cloud, error) {
+	cloud, err := cloudsyaml.Read(text, name, region)
+	if err != nil {
+		return cloud, err
 	}
-	// The parser's errors may quote a password.
-	if yaml.Unmarshal(text, &file) != nil || len(file.Clouds) == 0 {
-		r.Reject(cloudsKey, "it is not valid YAML with an entry under `clouds`")
-		return
+	if cloud.Region == "" && len(cloud.Regions) > 0 && !slices.Contains(cloud.Regions, defaultRegion) {
+		return cloud, errors.New("it lists several regions: set spec.keystone.region")
 	}
-	known := slices.Sorted(maps.Keys(file.Clouds))
-	if len(known) == 1 {
-		name = cmp.Or(name, known[0])
-	}
-	cloud, ok := file.Clouds[name]
-	if !ok {
-		r.Reject(cloudsKey, "set spec.keystone.cloud to one of: "+strings.Join(known, ", "))
-	}
-	for key, value := range cloud.Auth {
+	for key, value := range cloud.Auth.Values() {
 		r.Set(key, value)
 	}
 	r.Set("region_name", cloud.Region)
+	override, err := cloud.Override(cloudsyaml.Identity)
+	r.Set(overrideKey, override)
+	return cloud, err
+}
+
+func tlsKeys(cloud cloudsyaml.Cloud) (keys []string) {
+	if cloud.Insecure {
+		keys = append(keys, "insecure", "verify")
+	}
+	if cloud.CACert != "" {
+		keys = append(keys, "cacert")
+	}
+	if cloud.ClientCert != "" {
+		keys = append(keys, "cert")
+	}
+	return keys
+}
+
+// explainTLS names the keys that the Secret's author may have counted on.
+func (s Settings) explainTLS(err error) error {
+	if len(s.unusedTLSKeys) == 0 || !strings.Contains(err.Error(), "tls: ") {
+		return err
+	}
+	return fmt.Errorf("%w (of clouds.yaml, %s cannot be used: name the CA in spec.caBundleRef)", err, strings.Join(s.unusedTLSKeys, ", "))
+}
+
+func readURL(r *fields.Reader, key string) *url.URL {
+	base, err := reach.ParseURL(r.Required(key), "/v3", "/v2.0")
+	if err != nil {
+		r.Reject(key, err.Error())
+		return nil
+	}
+	base.Path += "/v3"
+	return base
 }
 
 func readLogin(r *fields.Reader) tokens.AuthOptions {
@@ -76,8 +114,17 @@ func readLogin(r *fields.Reader) tokens.AuthOptions {
 			ApplicationCredentialSecret: r.Password("application_credential_secret"),
 		}
 	}
-	login := tokens.AuthOptions{Username: r.Required("username"), Password: r.Password("password")}
-	login.DomainID, login.DomainName = readDomain(r, "user_")
+	var login tokens.AuthOptions
+	if login.UserID = r.Optional("user_id", ""); login.UserID == "" {
+		login.Username = r.Required("username")
+		login.DomainID, login.DomainName = readDomain(r, "user_")
+	}
+	if r.Has("application_credential_name") && !r.Has("password") {
+		login.ApplicationCredentialName = r.Required("application_credential_name")
+		login.ApplicationCredentialSecret = r.Password("application_credential_secret")
+		return login
+	}
+	login.Password = r.Password("password")
 	switch {
 	case r.Has("system_scope"):
 		login.Scope.System = true
@@ -90,14 +137,19 @@ func readLogin(r *fields.Reader) tokens.AuthOptions {
 	return login
 }
 
-func readDomain(r *fields.Reader, prefix string) (id, name string) {
-	if name := r.Optional(prefix+"domain_name", r.Optional("domain_name", "")); name != "" {
-		return "", name
+func readDomain(r *fields.Reader, own string) (id, name string) {
+	for _, prefix := range []string{own, "", "default_"} {
+		if name := r.Optional(prefix+"domain_name", ""); name != "" {
+			return "", name
+		}
+		if id := r.Optional(prefix+"domain_id", ""); id != "" {
+			return id, ""
+		}
 	}
-	return r.Optional(prefix+"domain_id", DefaultDomainID), ""
+	return DefaultDomainID, ""
 }
 
-func (s Settings) client(network reach.Network) *gophercloud.ServiceClient {
-	provider := &gophercloud.ProviderClient{HTTPClient: *network.HTTP("keystone", s.URL, callTimeout)}
-	return &gophercloud.ServiceClient{ProviderClient: provider, Endpoint: s.URL.String() + "/"}
+func clientFor(network reach.Network, base *url.URL) *gophercloud.ServiceClient {
+	provider := &gophercloud.ProviderClient{HTTPClient: *network.HTTP("keystone", base, callTimeout)}
+	return &gophercloud.ServiceClient{ProviderClient: provider, Endpoint: base.String() + "/"}
 }
