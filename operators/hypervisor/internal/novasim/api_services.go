@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -111,7 +112,7 @@ func (c *Cloud) changeService(h *host, body serviceUpdate) reply {
 		return badRequest("No updates were requested. Fields 'status' or 'forced_down' should be specified.")
 	case body.Status == "enabled" && body.DisabledReason != "":
 		return badRequest("Specifying 'disabled_reason' with status 'enabled' is invalid.")
-	case len(body.DisabledReason) > maxDisabledReason:
+	case utf8.RuneCountInString(body.DisabledReason) > maxDisabledReason:
 		return badRequest("Invalid input for field/attribute disabled_reason. Value is too long.")
 	case body.ForcedDown != nil && !*body.ForcedDown && slices.ContainsFunc(h.moves, evacuated):
 		return badRequest("Unable to force up host %s as `done` evacuation migration records remain associated with the host. "+
