@@ -28,11 +28,11 @@ func Get(ctx context.Context, reader client.Reader, namespace, name string) (*co
 	return secret, nil
 }
 
-// Value returns one value without the whitespace around it, which `echo` and
-// editors add. A missing or blank value is a Stall.
+// Value returns one value without the final line break that `echo` and editors
+// add. Spaces count, since a password may end in one. A missing or blank value is a Stall.
 func Value(secret *corev1.Secret, key string) (string, error) {
-	value := strings.TrimSpace(string(secret.Data[key]))
-	if value == "" {
+	value := strings.TrimRight(string(secret.Data[key]), "\r\n")
+	if strings.TrimSpace(value) == "" {
 		return "", outcome.Stall(meta.ReasonSecretInvalid, "Secret %q has no value for key %q: add it", secret.Name, key)
 	}
 	return value, nil
