@@ -9,6 +9,9 @@ import (
 // cinderVersion is the first with the attachments API.
 const cinderVersion = "3.27"
 
+// maxAttachments bounds the calls for one server, since each attachment takes one.
+const maxAttachments = 1024
+
 // Volume is a Cinder volume.
 type Volume struct {
 	ID        string
@@ -60,18 +63,22 @@ type Attachment struct {
 // Attachments lists what Cinder has for a server. Nova is read last, so that an attachment made meanwhile is not taken for a stale one.
 func (c *Client) Attachments(ctx context.Context, serverID string) ([]Attachment, error) {
 	op := "listing the volume attachments of server " + serverID
-	listed, err := get[[]struct {
+	type wire struct {
 		ID, Instance string
 		VolumeID     string `json:"volume_id"`
-	}](ctx, c.volume, op, query{"all_tenants": "true", "instance_id": serverID}.on("attachments"), "attachments")
+	}
+	q := query{"all_tenants": "true", "instance_id": serverID}
+	listed, err := list(ctx, c.volume, op, "attachments", q, "attachments", func(w wire) wire { return w })
 	if err != nil {
 		return nil, err
 	}
+	// Cinder drops a filter that it does not allow.
+	listed = slices.DeleteFunc(listed, func(w wire) bool { return w.Instance != serverID })
+	if len(listed) > maxAttachments {
+		return nil, failure(op, ErrUnavailable, "Cinder lists %d, more than the %d that a server may have", len(listed), maxAttachments)
+	}
 	var attachments []Attachment
 	for _, item := range listed {
-		if item.Instance != serverID {
-			continue // Cinder drops a filter that it does not allow.
-		}
 		volume, err := c.Volume(ctx, item.VolumeID)
 		if err != nil {
 			return nil, err

@@ -35,7 +35,6 @@ var (
 
 const (
 	defaultTimeout  = 90 * time.Second // Nova waits a minute for a cell before it answers without.
-	maxAnswerBytes  = 64 << 20         // Placement's listings come in one piece.
 	idleConnections = 8
 	idleTimeout     = 4 * time.Second // Below Apache's keep-alive, so that no write meets a closing connection.
 )
@@ -71,10 +70,10 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: settings.tls,
 		MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: idleTimeout,
 	}}
-	provider.HTTPClient.Transport = &outbound.Transport{
+	provider.HTTPClient.Transport = valueLimit{&outbound.Transport{
 		Backend: "nova", Base: c.connections, FollowRedirects: true,
 		Timeout: cmp.Or(config.Timeout, defaultTimeout), MaxBodyBytes: maxAnswerBytes,
-	}
+	}}
 	if err := c.open(ctx, provider, settings); err != nil {
 		c.Close()
 		return nil, err

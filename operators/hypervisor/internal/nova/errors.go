@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/rackyard/rackyard/pkg/outbound"
 )
 
 // Every error from this package matches exactly one of these with errors.Is.
@@ -168,7 +170,7 @@ func classOfTransport(err error) error {
 	switch {
 	case untrusted:
 		return ErrUntrusted
-	case garbled, mistyped:
+	case garbled, mistyped, errors.Is(err, outbound.ErrBodyTooLarge):
 		return ErrUnavailable
 	default:
 		return ErrUnreachable

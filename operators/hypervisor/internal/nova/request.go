@@ -3,7 +3,6 @@ package nova
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -78,8 +77,8 @@ func open[T any](op string, e envelope, key string) (T, error) {
 	if !ok || string(raw) == "null" {
 		return value, failure(op, ErrUnavailable, "the answer has no %q", key)
 	}
-	if err := json.Unmarshal(raw, &value); err != nil {
-		return value, failure(op, ErrUnavailable, "the answer's %q is malformed: %v", key, err)
+	if err := decodeBounded(raw, &value); err != nil {
+		return value, failure(op, ErrUnavailable, "the answer's %q is malformed: %s", key, oneLine(err.Error()))
 	}
 	return value, nil
 }
@@ -96,61 +95,6 @@ func exchange[T any](ctx context.Context, s service, op, method, path string, bo
 
 func get[T any](ctx context.Context, s service, op, path, key string) (T, error) {
 	return exchange[T](ctx, s, op, http.MethodGet, path, nil, key)
-}
-
-// list reads every page of a Nova or Neutron collection, converting each item as it goes.
-// It takes only the marker from a next link, so the token never goes where a link points.
-func list[Wire, T any](ctx context.Context, s service, op, path string, q query, key string, convert func(Wire) T) ([]T, error) {
-	var all []T
-	seen := map[string]bool{}
-	for {
-		var page envelope
-		if err := s.call(ctx, op, http.MethodGet, q.on(path), nil, &page); err != nil {
-			return nil, err
-		}
-		items, err := open[[]Wire](op, page, key)
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range items {
-			all = append(all, convert(item))
-		}
-		marker, err := nextMarker(page, key)
-		switch {
-		case err != nil:
-			return nil, failure(op, ErrUnavailable, "%v", err)
-		case marker == "":
-			return all, nil
-		case seen[marker]:
-			return nil, failure(op, ErrUnavailable, "the pages repeat at marker %q", marker)
-		}
-		seen[marker], q["marker"] = true, marker
-	}
-}
-
-func nextMarker(page envelope, key string) (string, error) {
-	raw := page[key+"_links"]
-	if raw == nil {
-		raw = page["links"] // Instance actions.
-	}
-	if raw == nil {
-		return "", nil
-	}
-	var links []struct{ Rel, Href string }
-	if err := json.Unmarshal(raw, &links); err != nil {
-		return "", fmt.Errorf("the paging links are malformed: %w", err)
-	}
-	for _, link := range links {
-		if link.Rel != "next" {
-			continue
-		}
-		next, err := url.Parse(link.Href)
-		if err != nil || next.Query().Get("marker") == "" {
-			return "", fmt.Errorf("the next page's link %q has no marker", link.Href)
-		}
-		return next.Query().Get("marker"), nil
-	}
-	return "", nil
 }
 
 // timestamp reads Nova's times, which are UTC with or without a zone, or null.

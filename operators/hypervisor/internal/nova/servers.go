@@ -246,29 +246,27 @@ type wireServerGroup struct {
 	}
 }
 
+func (w wireServerGroup) group() ServerGroup {
+	limit, _ := strconv.Atoi(w.Rules.MaxPerHost.String()) // Absent means 1.
+	return ServerGroup{ID: w.ID, Name: w.Name, Policy: w.Policy, MaxPerHost: max(limit, 1), Members: w.Members}
+}
+
 // ServerGroups lists the groups of all projects. It fails while a member of any is in a cell that is down.
 func (c *Client) ServerGroups(ctx context.Context) ([]ServerGroup, error) {
 	const op = "listing server groups"
-	var groups []ServerGroup
-	seen := map[string]bool{}
+	q := query{"all_projects": "true", "offset": "0"}
 	// Nova caps this listing like any other but gives no next link, so only an empty page ends it.
-	for offset := 0; ; {
-		q := query{"all_projects": "true", "offset": strconv.Itoa(offset)}
-		page, err := get[[]wireServerGroup](ctx, c.compute, op, q.on("os-server-groups"), "server_groups")
-		if err != nil {
-			return nil, err
+	groups, err := collect(ctx, c.compute, op, "os-server-groups", q, "server_groups", wireServerGroup.group,
+		func(_ envelope, items, total int) (bool, error) {
+			q["offset"] = strconv.Itoa(total)
+			return items > 0, nil
+		})
+	seen := map[string]bool{}
+	for _, group := range groups {
+		if seen[group.ID] {
+			return nil, failure(op, ErrUnavailable, "the groups changed between two pages")
 		}
-		if len(page) == 0 {
-			return groups, nil
-		}
-		for _, w := range page {
-			if seen[w.ID] {
-				return nil, failure(op, ErrUnavailable, "the groups changed between two pages")
-			}
-			seen[w.ID] = true
-			limit, _ := strconv.Atoi(w.Rules.MaxPerHost.String()) // Absent means 1.
-			groups = append(groups, ServerGroup{ID: w.ID, Name: w.Name, Policy: w.Policy, MaxPerHost: max(limit, 1), Members: w.Members})
-		}
-		offset += len(page)
+		seen[group.ID] = true
 	}
+	return groups, err
 }
