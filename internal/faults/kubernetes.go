@@ -54,6 +54,9 @@ func (r *Run) watch(next http.RoundTripper, req *http.Request) (*http.Response, 
 	resp, err := r.send(next, req.WithContext(ctx), call{})
 	if err == nil && r.fault.effect == staleCache {
 		resp.Body = lag(resp.Body)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.struck = true
 	}
 	return resp, err
 }

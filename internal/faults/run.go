@@ -43,7 +43,7 @@ func Undisturbed(t *testing.T) *Run { return newRun(t, fault{}) }
 func newRun(t *testing.T, f fault) *Run {
 	r := &Run{
 		t: t, fault: f, blows: make(chan struct{}, 1), stop: func() {},
-		sent: traffic{outsideReads: map[string]bool{}}, struck: f.effect == staleCache,
+		sent: traffic{outsideReads: map[string]bool{}},
 	}
 	t.Cleanup(r.checkSecrets)
 	return r
