@@ -23,12 +23,18 @@ var (
 	hostName      = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?\.?$`)
 	onlyDigits    = regexp.MustCompile(`^[0-9.]+$`)
 
+	// A column headed BMC or IPMI may hold the make, or a tick.
+	makeOrTick = regexp.MustCompile(`^(yes|no|y|n|x|true|false|n/a|none|enabled|disabled|(i?drac|ilo)\d{0,2}|bmc|ipmi|redfish|xcc|imm|cimc|irmc|ilom)$`)
+
 	errNotAnAddress = errors.New("the address is not a host name, an IP address or a BMC's URL")
 )
 
 func parseAddress(typed string) (address, error) {
 	var a address
 	rest := strings.ToLower(typed)
+	if makeOrTick.MatchString(rest) {
+		return a, errNotAnAddress
+	}
 	if match := schemePrefix.FindStringSubmatch(rest); match != nil {
 		a.scheme, rest = match[1]+match[2], rest[len(match[0]):]
 	}

@@ -23,38 +23,54 @@ type BMC struct {
 	Fingerprint, BootMAC string
 }
 
+// MaxProblems is the number of bad rows that are worth reporting at once.
+const MaxProblems = 20
+
+// ErrMoreProblems ends a report that was cut short.
+var ErrMoreProblems = fmt.Errorf("more rows are bad: these are the first %d", MaxProblems)
+
 // List is a whole file.
 type List struct {
 	BMCs []BMC
-	// IgnoredColumns are the headings that mean nothing here.
+	// Mapping says which heading was taken for what, as in: address from "iDRAC IP".
+	Mapping []string
+	// IgnoredColumns are the other headings.
 	IgnoredColumns []string
 }
 
-// Read checks the whole file, and reports every bad row.
+// Read checks the whole file, and reports up to MaxProblems bad rows. Once
+// it has the header, the Mapping is returned even with an error.
 func Read(r io.Reader) (List, error) {
 	s, err := open(r)
 	if err != nil {
 		return List{}, err
 	}
-	list := List{IgnoredColumns: s.ignored}
+	var list List
+	for i, heading := range s.header {
+		if s.columns[i] != "" {
+			list.Mapping = append(list.Mapping, fmt.Sprintf("%s from %.40q", s.columns[i], heading.text))
+		} else if heading.text != "" {
+			list.IgnoredColumns = append(list.IgnoredColumns, heading.text)
+		}
+	}
 	firstLines := map[string]int{}
 	var problems []error
-	for {
-		cells, err := s.rows.Read()
-		if errors.Is(err, io.EOF) {
+	for !errors.Is(err, errLongRow) {
+		var next row
+		if next, err = s.rows.read(); errors.Is(err, io.EOF) {
 			break
 		} else if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-			problems = append(problems, fmt.Errorf(`line %d: %w: put the value in quotes, and double each " in it`, parse.StartLine, parse.Err))
+			err = fmt.Errorf(`%w: put the value in quotes, and double each " in it`, parse.Err)
+		} else if err == nil {
+			err = list.add(s, next, firstLines)
+		}
+		if err == nil {
 			continue
 		}
-		line, _ := s.rows.FieldPos(0)
-		row, err := s.cellsOf(cells)
-		if err == nil && row != nil {
-			err = list.add(line, row, firstLines)
+		if len(problems) == MaxProblems {
+			return list, errors.Join(append(problems, ErrMoreProblems)...)
 		}
-		if err != nil {
-			problems = append(problems, fmt.Errorf("line %d: %w", line, err))
-		}
+		problems = append(problems, fmt.Errorf("line %d: %w", next.line, err))
 	}
 	if len(list.BMCs) == 0 && len(problems) == 0 {
 		return List{}, errors.New("the file has a header but no rows")
@@ -62,8 +78,12 @@ func Read(r io.Reader) (List, error) {
 	return list, errors.Join(problems...)
 }
 
-func (l *List) add(line int, row map[column]string, firstLines map[string]int) error {
-	bmc, place, err := parseRow(row)
+func (l *List) add(s *sheet, r row, firstLines map[string]int) error {
+	cells, err := s.cellsOf(r)
+	if cells == nil {
+		return err
+	}
+	bmc, place, err := parseRow(cells)
 	if err != nil {
 		return err
 	}
@@ -71,9 +91,9 @@ func (l *List) add(line int, row map[column]string, firstLines map[string]int) e
 		if earlier, taken := firstLines[key[0]+key[1]]; taken {
 			return fmt.Errorf("it has the same %s as line %d", key[0], earlier)
 		}
-		firstLines[key[0]+key[1]] = line
+		firstLines[key[0]+key[1]] = r.line
 	}
-	bmc.Line = line
+	bmc.Line = r.line
 	l.BMCs = append(l.BMCs, bmc)
 	return nil
 }
@@ -87,7 +107,7 @@ var (
 )
 
 func parseRow(row map[column]string) (bmc BMC, place string, err error) {
-	for _, required := range []column{addressColumn, usernameColumn, passwordColumn} {
+	for _, required := range requiredColumns {
 		if row[required] == "" {
 			return bmc, "", fmt.Errorf("the %s is empty", required)
 		}

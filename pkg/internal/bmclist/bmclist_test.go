@@ -86,3 +86,63 @@ func TestPasswordsSurviveAnySeparator(t *testing.T) {
 		assert.Equal(t, password, list.BMCs[0].Password)
 	})
 }
+
+func TestSpacesAroundAPassword(t *testing.T) {
+	const header, unclear = "address,username,password\n", ""
+	for text, want := range map[string]string{
+		header + `bmc1,root," two words "`:                        " two words ",
+		header + `bmc1, root, " two words "`:                      " two words ",
+		header + "\n\nbmc1, root, two words":                      "two words",
+		header + "bmc1 , root , pw ":                              "pw",
+		"address\tusername\tpassword\nbmc1\troot\t\" pw\"":        " pw",
+		"password | address | user\npw       | 10.10.10.10| root": "pw",
+		"notes," + header + "\"two\nlines\",bmc1,root,\" pw\"":    " pw",
+		header + "bmc1,root, pw":                                  unclear,
+		header + "bmc1,root,pw ":                                  unclear,
+		header + "bmc1,root,pw\u00a0":                             unclear,
+		header + "bmc1, root, pw ":                                unclear,
+		"address\tusername\tpassword\nbmc1\troot\t pw":            unclear,
+	} {
+		list, err := bmclist.Read(strings.NewReader(text))
+		if want == unclear {
+			assert.ErrorContains(t, err, "line 2: the password begins or ends with a space", text)
+		} else if assert.NoError(t, err, text) {
+			assert.Equal(t, want, list.BMCs[0].Password, text)
+		}
+	}
+}
+
+func TestAQuotedPasswordIsKeptAsItIs(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		password := rapid.StringMatching(`[ \t]*[ -~ä]*x[ \t]*`).Draw(t, "password")
+		separator := rapid.SampledFrom([]string{",", ", ", ";  ", "\t", "|"}).Draw(t, "separator")
+		text := strings.Join([]string{"address", "password", "username\nbmc1", `"` + strings.ReplaceAll(password, `"`, `""`) + `"`, "root"}, separator)
+
+		list, err := bmclist.Read(strings.NewReader(text))
+		require.NoError(t, err)
+		assert.Equal(t, password, list.BMCs[0].Password)
+	})
+}
+
+func TestReadingStopsAfterTwentyBadRows(t *testing.T) {
+	for rows, want := range map[int]int{20: 20, 21: 21, 40_000: 21} {
+		_, err := bmclist.Read(strings.NewReader("address,username,password\n" + strings.Repeat("a\n", rows)))
+		require.Error(t, err)
+		assert.Equal(t, want, strings.Count(err.Error(), "\n")+1)
+		assert.Equal(t, rows > 20, strings.Contains(err.Error(), "more rows"))
+	}
+}
+
+func TestAnEndlessRowIsRefused(t *testing.T) {
+	_, err := bmclist.Read(strings.NewReader("address,username,password\na,b,c\n" + strings.Repeat(",", 3<<20)))
+	assert.ErrorContains(t, err, "line 3: the row is longer than")
+}
+
+func TestAnyTextGivesRowsOrAnError(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"bmc1", "é", ",", "\t", " ", "\u00a0", `"`, "\n", "\r"})
+	rapid.Check(t, func(t *rapid.T) {
+		header := rapid.SampledFrom([]string{"ip,user,pass\n", "ip\tuser\tpass\n"}).Draw(t, "header")
+		list, err := bmclist.Read(strings.NewReader(header + strings.Join(rapid.SliceOf(pieces).Draw(t, "text"), "")))
+		assert.True(t, err != nil || len(list.BMCs) > 0)
+	})
+}

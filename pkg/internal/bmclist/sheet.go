@@ -1,15 +1,12 @@
 // Package bmclist reads a list of BMCs from a CSV file, as spreadsheets save it.
 //
-// Its errors never quote a cell: in a misaligned row, any cell may be a password.
+// Its errors never quote a cell below the header: in a misaligned row, any cell may be a password.
 package bmclist
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -19,49 +16,13 @@ import (
 // MaxBytes is the size limit of a file, enough for some 40,000 rows.
 const MaxBytes = 4 << 20
 
-type column string
-
-const (
-	nameColumn        column = "name"
-	addressColumn     column = "address"
-	usernameColumn    column = "username"
-	passwordColumn    column = "password"
-	protocolColumn    column = "protocol"
-	fingerprintColumn column = "fingerprint"
-	macColumn         column = "mac"
-)
-
-// headings maps what people write, as bare lower-case letters, to a column.
-var headings = map[string]column{
-	"name": nameColumn, "hostname": nameColumn, "server": nameColumn, "servername": nameColumn, "node": nameColumn,
-	"address": addressColumn, "bmc": addressColumn, "url": addressColumn, "endpoint": addressColumn,
-	"endpointurl": addressColumn, "ip": addressColumn, "ipaddress": addressColumn, "host": addressColumn,
-	"username": usernameColumn, "user": usernameColumn, "login": usernameColumn,
-	"password": passwordColumn, "pass": passwordColumn,
-	"protocol": protocolColumn, "driver": protocolColumn,
-	"fingerprint": fingerprintColumn, "pinnedsha256": fingerprintColumn,
-	"mac": macColumn, "macaddress": macColumn, "bootmac": macColumn, "bootmacaddress": macColumn,
-}
-
-var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
-
-func columnOf(heading string) column {
-	bare := notAlphanumeric.ReplaceAllString(strings.ToLower(heading), "")
-	if c, ok := headings[bare]; ok {
-		return c
-	}
-	// "BMC MAC" is not the boot MAC, nor "BMC name" the server's name.
-	if c := headings[strings.TrimPrefix(bare, "bmc")]; c != macColumn && c != nameColumn {
-		return c
-	}
-	return ""
-}
-
 // sheet is a file whose header has been read.
 type sheet struct {
-	rows    *csv.Reader
+	rows    *rowReader
+	header  header
 	columns []column
-	ignored []string
+	// padding is that of the header.
+	padding sides
 }
 
 // open finds the header: the first row that names the required columns, under
@@ -80,66 +41,54 @@ func open(r io.Reader) (*sheet, error) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 
 	for _, separator := range ",;\t|" {
-		rows := csv.NewReader(strings.NewReader(text))
-		rows.Comma, rows.FieldsPerRecord, rows.TrimLeadingSpace = separator, -1, separator != '\t'
+		rows := newRowReader(text, separator)
 		for {
-			cells, err := rows.Read()
-			if errors.Is(err, io.EOF) {
+			first, err := rows.read()
+			if errors.Is(err, io.EOF) || errors.Is(err, errLongRow) {
 				break
+			} else if err != nil {
+				continue
 			}
-			if s := (&sheet{rows: rows}); err == nil && s.takeHeader(cells) {
-				return s, s.checkHeader()
+			if header, ok := headerOf(first.cells); ok {
+				columns, err := header.columns()
+				return &sheet{rows: rows, header: header, columns: columns, padding: first.padding(-1)}, err
 			}
 		}
 	}
 	return nil, errors.New("found no header row: the file must be a CSV with the columns address, username and password")
 }
 
-func (s *sheet) takeHeader(cells []string) bool {
-	for _, cell := range cells {
-		c := columnOf(cell)
-		s.columns = append(s.columns, c)
-		if heading := strings.TrimSpace(cell); c == "" && heading != "" {
-			s.ignored = append(s.ignored, heading)
-		}
-	}
-	return slices.Contains(s.columns, addressColumn) && slices.Contains(s.columns, usernameColumn) && slices.Contains(s.columns, passwordColumn)
-}
-
-func (s *sheet) checkHeader() error {
-	for i, c := range s.columns {
-		if earlier := slices.Index(s.columns, c); c != "" && earlier < i {
-			return fmt.Errorf("columns %d and %d could both be the %s: rename one", earlier+1, i+1, c)
-		}
-	}
-	return nil
-}
-
-// isHeader reports a repeat of the header, as in two files pasted together.
-func (s *sheet) isHeader(cells []string) bool {
-	return slices.EqualFunc(cells, s.columns, func(cell string, c column) bool { return columnOf(cell) == c })
-}
-
 // cellsOf returns a row's cells by column, or nil for a blank row.
-func (s *sheet) cellsOf(cells []string) (map[column]string, error) {
-	if strings.TrimSpace(strings.Join(cells, "")) == "" || s.isHeader(cells) {
+func (s *sheet) cellsOf(r row) (map[column]string, error) {
+	if strings.TrimSpace(strings.Join(r.cells, "")) == "" || s.header.isRepeatedBy(r.cells) {
 		return nil, nil
 	}
-	row := map[column]string{}
-	for i, cell := range cells {
-		cell = strings.TrimSpace(cell)
+	cells := map[column]string{}
+	for i, cell := range r.cells {
+		trimmed := strings.TrimSpace(cell)
 		switch {
-		case cell == "":
+		case trimmed == "":
 		case i >= len(s.columns):
 			return nil, errors.New("it has more cells than the header: put quotes around a value that holds the separator")
 		case s.columns[i] == "":
 		case strings.ContainsRune(cell, '\uFFFD'):
 			return nil, fmt.Errorf("the %s is not valid UTF-8: save the file as CSV UTF-8", s.columns[i])
-		case strings.Contains(cell, "\n"):
+		case strings.Contains(trimmed, "\n"):
 			return nil, fmt.Errorf("the %s spans several lines: check its quotes", s.columns[i])
+		case s.columns[i] != passwordColumn:
+			cells[s.columns[i]] = trimmed
+		case s.hasUnexplainedSpaces(r, i):
+			return nil, errors.New("the password begins or ends with a space: remove it, or put the password in quotes if it belongs")
 		default:
-			row[s.columns[i]] = cell
+			cells[passwordColumn] = strings.Trim(cell, "\n")
 		}
 	}
-	return row, nil
+	return cells, nil
+}
+
+// hasUnexplainedSpaces reports spaces around an unquoted cell that are not the file's layout, as those of
+// `a, b, c` are. Spreadsheets save them unquoted whether they belong or slipped in, and a wrong guess locks the account.
+func (s *sheet) hasUnexplainedSpaces(r row, i int) bool {
+	has, usual := r.spaces[i], r.padding(i)
+	return !r.quoted[i] && (has.left && !usual.left && !s.padding.left || has.right && !usual.right && !s.padding.right)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,15 +40,14 @@ func (a *app) enrollCommand() *cobra.Command {
 The whole file is checked before anything is written, and running it again changes only what differs.
 
 Columns, in any order: address, username and password; optionally name, protocol (redfish or ipmi),
-fingerprint (SHA-256 of a Redfish certificate) and mac (the boot NIC of an IPMI server).`, bmclist.MaxBytes>>20),
+fingerprint (SHA-256 of a Redfish certificate) and mac (the boot NIC of an IPMI server).
+A heading that names the BMC, such as "iDRAC IP", wins over a general one. The columns in use are printed.`, bmclist.MaxBytes>>20),
 		Args: arguments("FILE"),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			list, err := a.readBMCs(args[0])
+			a.printColumns(list)
 			if err != nil {
 				return fail(exitBadInput, "%s: nothing was enrolled:\n%w", args[0], err)
-			}
-			if len(list.IgnoredColumns) > 0 {
-				fmt.Fprintln(a.ErrOut, "Ignoring the columns:", oneLine(strings.Join(list.IgnoredColumns, ", ")))
 			}
 			results, err := a.enrollAll(ctx, client.NewDryRunClient(a.client), list.BMCs)
 			if err != nil {
@@ -78,6 +78,15 @@ func (a *app) readBMCs(path string) (bmclist.List, error) {
 	return bmclist.Read(in)
 }
 
+func (a *app) printColumns(list bmclist.List) {
+	if len(list.Mapping) > 0 {
+		fmt.Fprintln(a.ErrOut, "Taking the", oneLine(strings.Join(list.Mapping, ", ")))
+	}
+	if len(list.IgnoredColumns) > 0 {
+		fmt.Fprintf(a.ErrOut, "Ignoring the columns: %.1000s\n", oneLine(strings.Join(list.IgnoredColumns, ", ")))
+	}
+}
+
 func (a *app) enrollAll(ctx context.Context, c client.Client, bmcs []bmclist.BMC) ([]enrolled, error) {
 	results, problems := make([]enrolled, len(bmcs)), make([]error, len(bmcs))
 	group, ctx := errgroup.WithContext(ctx)
@@ -93,6 +102,9 @@ func (a *app) enrollAll(ctx context.Context, c client.Client, bmcs []bmclist.BMC
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
+	}
+	if problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil }); len(problems) > bmclist.MaxProblems {
+		problems = append(problems[:bmclist.MaxProblems], bmclist.ErrMoreProblems)
 	}
 	return results, errors.Join(problems...)
 }

@@ -1,0 +1,186 @@
+package bmclist
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+type column string
+
+const (
+	nameColumn        column = "name"
+	addressColumn     column = "address"
+	usernameColumn    column = "username"
+	passwordColumn    column = "password"
+	protocolColumn    column = "protocol"
+	fingerprintColumn column = "fingerprint"
+	macColumn         column = "mac"
+)
+
+var requiredColumns = []column{addressColumn, usernameColumn, passwordColumn}
+
+// headings maps what people write, as bare lower-case letters, to a column.
+var headings = map[string]column{
+	"name": nameColumn, "hostname": nameColumn, "server": nameColumn, "servername": nameColumn, "node": nameColumn,
+	"address": addressColumn, "url": addressColumn, "endpoint": addressColumn,
+	"endpointurl": addressColumn, "ip": addressColumn, "ipaddress": addressColumn, "host": addressColumn,
+	"username": usernameColumn, "user": usernameColumn, "login": usernameColumn,
+	"password": passwordColumn, "pass": passwordColumn,
+	"protocol": protocolColumn, "driver": protocolColumn,
+	"fingerprint": fingerprintColumn, "pinnedsha256": fingerprintColumn,
+	"mac": macColumn, "macaddress": macColumn, "bootmac": macColumn, "bootmacaddress": macColumn,
+}
+
+const bmcNames = `bmc|ipmi|redfish|i?drac\d*|ilom|ilo\d*|xcc\d*|imm\d*|cimc|irmc|oob|outofband`
+
+var (
+	notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)
+	namesBMC        = regexp.MustCompile(`^(?:` + bmcNames + `)+(.*)$|^(.*?)(?:` + bmcNames + `)+$`)
+	// These may stand beside a BMC's name, and add to what headings has.
+	bmcAddress  = regexp.MustCompile(`^((ipv4|ip)?(addr|address)?|ipv4)$`)
+	bmcHostName = regexp.MustCompile(`^(hostname|fqdn|dns|dnsname)$`)
+)
+
+// rank decides between headings for one column.
+type rank int
+
+const (
+	general rank = iota
+	bmcByHostName
+	ofBMC
+)
+
+type heading struct {
+	// bare is the text in lower-case letters and digits.
+	text, bare string
+	column     column
+	rank       rank
+}
+
+func bare(text string) string { return notAlphanumeric.ReplaceAllString(strings.ToLower(text), "") }
+
+func headingOf(cell string) heading {
+	h := heading{text: strings.TrimSpace(cell), bare: bare(cell)}
+	if h.column = headings[h.bare]; h.column != "" {
+		return h
+	}
+	match := namesBMC.FindStringSubmatch(h.bare)
+	if match == nil {
+		return h
+	}
+	switch rest := match[1] + match[2]; {
+	case bmcAddress.MatchString(rest):
+		h.column, h.rank = addressColumn, ofBMC
+	case bmcHostName.MatchString(rest):
+		h.column, h.rank = addressColumn, bmcByHostName
+	case headings[rest] != macColumn && headings[rest] != nameColumn: // "BMC MAC" is not the boot MAC, nor "BMC name" the server's.
+		h.column, h.rank = headings[rest], ofBMC
+	}
+	return h
+}
+
+// header is a row that has a heading for each required column.
+type header []heading
+
+func headerOf(cells []string) (header, bool) {
+	if len(cells) < len(requiredColumns) {
+		return nil, false
+	}
+	h := make(header, len(cells))
+	for i, cell := range cells {
+		h[i] = headingOf(cell)
+	}
+	return h, !slices.ContainsFunc(requiredColumns, func(c column) bool { return len(h.best(c)) == 0 })
+}
+
+// best returns the positions of the column's headings of the highest rank.
+func (h header) best(c column) (positions []int) {
+	for i, candidate := range h {
+		switch {
+		case candidate.column != c:
+		case len(positions) == 0 || candidate.rank > h[positions[0]].rank:
+			positions = []int{i}
+		case candidate.rank == h[positions[0]].rank:
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+// columns says what each position holds, or "" for one that is ignored.
+func (h header) columns() ([]column, error) {
+	columns := make([]column, len(h))
+	for _, c := range []column{addressColumn, usernameColumn, passwordColumn, nameColumn, protocolColumn, fingerprintColumn, macColumn} {
+		best := h.best(c)
+		if len(best) == 0 {
+			continue
+		}
+		if best = append(best, h.rivals(best[0])...); len(best) > 1 {
+			first, second := min(best[0], best[1]), max(best[0], best[1])
+			return nil, fmt.Errorf(`columns %d and %d could both be the %s (%.40q, %.40q): %s`,
+				first+1, second+1, c, h[first].text, h[second].text, remedy(c, h[best[0]].rank))
+		}
+		columns[best[0]] = c
+	}
+	// Beside the BMC's address, a host is the server.
+	host := slices.IndexFunc(h, func(candidate heading) bool { return candidate.bare == "host" })
+	if host >= 0 && columns[host] == "" && !slices.Contains(columns, nameColumn) {
+		columns[host] = nameColumn
+	}
+	return columns, h.checkLogin()
+}
+
+func remedy(c column, r rank) string {
+	if r == general && slices.Contains(requiredColumns, c) {
+		return fmt.Sprintf(`head the right one "BMC %s"`, c)
+	}
+	return "rename one"
+}
+
+var (
+	mayMeanBMC = regexp.MustCompile(`(^|[^a-z])(` + bmcNames + `|lom|mgmt|mgt|management)([^a-z]|ip|addr|user|pass|$)`)
+	mayHold    = map[column]*regexp.Regexp{
+		addressColumn:  regexp.MustCompile(`ip(v[46])?\d*$|ipadd|addr|host|url|fqdn|(bmc|ipmi|drac|ilo)name|^(lom|mgmt|mgt|management)$`),
+		usernameColumn: regexp.MustCompile(`user|login|account`),
+		passwordColumn: regexp.MustCompile(`pass|pw`),
+	}
+	otherAddress = regexp.MustCompile(`mac|gateway|mask`)
+)
+
+// rivals returns the unknown headings that may be the BMC's, if the chosen one is general.
+func (h header) rivals(chosen int) (positions []int) {
+	hint := mayHold[h[chosen].column]
+	if hint == nil || h[chosen].rank != general {
+		return nil
+	}
+	for i, other := range h {
+		if other.column == "" && mayMeanBMC.MatchString(strings.ToLower(other.text)) &&
+			hint.MatchString(other.bare) && !otherAddress.MatchString(other.bare) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+// checkLogin refuses to pair one half of the BMC's login with half of another.
+func (h header) checkLogin() error {
+	named, plain := h[h.best(usernameColumn)[0]], h[h.best(passwordColumn)[0]]
+	if named.rank == general {
+		named, plain = plain, named
+	}
+	other := slices.IndexFunc(h, func(c heading) bool { return c.column == named.column && c.rank == general })
+	if named.rank == general || plain.rank != general || other < 0 {
+		return nil
+	}
+	return fmt.Errorf("%.40q may belong to %.40q, and not to %.40q: %s", plain.text, h[other].text, named.text, remedy(plain.column, general))
+}
+
+// isRepeatedBy reports a repeat of the header, as in two files pasted together.
+func (h header) isRepeatedBy(cells []string) bool {
+	return slices.EqualFunc(cells, h, func(cell string, want heading) bool {
+		got := headingOf(cell)
+		return got.column == want.column && got.rank == want.rank
+	})
+}
