@@ -3,7 +3,6 @@ module github.com/rackyard/rackyard/pkg
 go 1.26.0
 
 require (
-	github.com/gophercloud/gophercloud/v2 v2.16.0
 	github.com/spf13/cobra v1.10.2
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/term v0.47.0
@@ -12,10 +11,7 @@ require (
 	sigs.k8s.io/controller-runtime v0.24.1
 )
 
-require (
-	github.com/google/pprof v0.0.0-20260402051712-545e8a4df936 // indirect
-	github.com/kr/text v0.2.0 // indirect
-)
+require github.com/google/pprof v0.0.0-20260402051712-545e8a4df936 // indirect
 
 require (
 	github.com/Azure/go-ansiterm v0.0.0-20230124172434-306776ec8161 // indirect
@@ -77,7 +73,6 @@ require (
 	google.golang.org/protobuf v1.36.12-0.20260120151049-f2248ac996af // indirect
 	gopkg.in/evanphx/json-patch.v4 v4.13.0 // indirect
 	gopkg.in/inf.v0 v0.9.1 // indirect
-	gopkg.in/yaml.v2 v2.4.0 // indirect
 	k8s.io/api v0.36.3
 	k8s.io/apiextensions-apiserver v0.36.3 // indirect
 	k8s.io/apimachinery v0.36.3
