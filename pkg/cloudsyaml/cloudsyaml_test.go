@@ -36,7 +36,7 @@ func TestAnEntryIsReducedToWhatDecidesTheConnection(t *testing.T) {
 		"the present name wins":         {"auth: {tenant_name: t, project_name: p, project-name: q}", "", "auth: {project_name: p}"},
 		"insecure beats verify":         {"insecure: yes, verify: true", "", "verify: false, auth: {}"},
 		"verify":                        {"insecure: false, verify: False", "", "verify: false, auth: {}"},
-		"a typo still verifies":         {"insecure: ture, verify: fasle", "", "auth: {}"},
+		"a typo still verifies":         {"insecure: tru, verify: fals", "", "auth: {}"},
 		"the type picks the password":   {both + ", auth_type: v3password", "", "auth: {password: p}"},
 		"the type picks the credential": {both + ", auth_type: v3applicationcredential", "", "auth: {application_credential_id: i, application_credential_secret: s}"},
 		"the only login is meant":       {"auth_type: password, auth: {application_credential_id: i}", "", "auth: {application_credential_id: i}"},

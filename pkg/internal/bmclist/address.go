@@ -33,7 +33,7 @@ func parseAddress(typed string) (address, error) {
 	var a address
 	rest := strings.ToLower(typed)
 	if makeOrTick.MatchString(rest) {
-		return a, errNotAnAddress
+		return a, errors.New("the address is not one, but a make or a tick: rename its column, or write a URL")
 	}
 	if match := schemePrefix.FindStringSubmatch(rest); match != nil {
 		a.scheme, rest = match[1]+match[2], rest[len(match[0]):]

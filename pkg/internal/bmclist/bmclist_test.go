@@ -24,6 +24,7 @@ func TestSpreadsheetSpellings(t *testing.T) {
 		"semicolons":        "sep=;\nname;address;username;password\nr1-u01;10.0.0.1;root;\"p;w\"\n",
 		"title and blanks":  "Rack 1 (19\"),,,\n,,,\n" + plain + ",,,\n\n",
 		"people's headings": "Password, BMC IP ,Notes,User Name,Host name\np;w, 10.0.0.1 ,new,root,R1 U01\n",
+		"code fence":        "```csv\n" + plain + "```\n",
 		"pasted together":   plain + "Name,Address,Username,Password\n",
 	} {
 		list, err := bmclist.Read(strings.NewReader(text))
@@ -64,6 +65,7 @@ func TestUnusableFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "no header row",
 		"name,ip,user,password\nZoë,b,c,d\n":    "line 2: the name may hold only",
+		"ip,user,pass\nbmc1,root\x00,pw":        "the username holds a control character",
 		"address,user,password\n":               "no rows",
 		"host,ip,user,password\na,b,c,d\n":      "columns 1 and 2 could both be the address",
 		strings.Repeat("x", bmclist.MaxBytes+1): "larger than 4 MiB",

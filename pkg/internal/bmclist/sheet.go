@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -15,6 +16,8 @@ import (
 
 // MaxBytes is the size limit of a file, enough for some 40,000 rows.
 const MaxBytes = 4 << 20
+
+var controlCharacter = regexp.MustCompile(`[^\P{Cc}\t\n]`)
 
 // sheet is a file whose header has been read.
 type sheet struct {
@@ -60,7 +63,8 @@ func open(r io.Reader) (*sheet, error) {
 
 // cellsOf returns a row's cells by column, or nil for a blank row.
 func (s *sheet) cellsOf(r row) (map[column]string, error) {
-	if strings.TrimSpace(strings.Join(r.cells, "")) == "" || s.header.isRepeatedBy(r.cells) {
+	// The closing code fence of a copied list is as good as blank.
+	if strings.Trim(strings.TrimSpace(strings.Join(r.cells, "")), "`") == "" || s.header.isRepeatedBy(r.cells) {
 		return nil, nil
 	}
 	cells := map[column]string{}
@@ -75,6 +79,8 @@ func (s *sheet) cellsOf(r row) (map[column]string, error) {
 			return nil, fmt.Errorf("the %s is not valid UTF-8: save the file as CSV UTF-8", s.columns[i])
 		case strings.Contains(trimmed, "\n"):
 			return nil, fmt.Errorf("the %s spans several lines: check its quotes", s.columns[i])
+		case controlCharacter.MatchString(cell):
+			return nil, fmt.Errorf("the %s holds a control character: type it again", s.columns[i])
 		case s.columns[i] != passwordColumn:
 			cells[s.columns[i]] = trimmed
 		case s.hasUnexplainedSpaces(r, i):

@@ -46,7 +46,7 @@ func TestAServiceIsLookedUpAsItsOwnKeysSay(t *testing.T) {
 	} {
 		_, err := nova.Connect(t.Context(), adminWith(sim, line))
 		require.ErrorIs(t, err, nova.ErrNoEndpoint, line)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	assert.False(t, connect(t, adminWith(sim, "volume_region_name: west")).HasCinder())
 }
