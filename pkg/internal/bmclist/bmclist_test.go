@@ -24,6 +24,7 @@ func TestSpreadsheetSpellings(t *testing.T) {
 		"semicolons":        "sep=;\nname;address;username;password\nr1-u01;10.0.0.1;root;\"p;w\"\n",
 		"title and blanks":  "Rack 1 (19\"),,,\n,,,\n" + plain + ",,,\n\n",
 		"people's headings": "Password, BMC IP ,Notes,User Name,Host name\np;w, 10.0.0.1 ,new,root,R1 U01\n",
+		"code fence":        "```csv\n" + plain + "```\n",
 		"pasted together":   plain + "Name,Address,Username,Password\n",
 	} {
 		list, err := bmclist.Read(strings.NewReader(text))
@@ -64,6 +65,7 @@ func TestUnusableFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "no header row",
 		"name,ip,user,password\nZoë,b,c,d\n":    "line 2: the name may hold only",
+		"ip,user,pass\nbmc1,root\x00,pw":        "the username holds a control character",
 		"address,user,password\n":               "no rows",
 		"host,ip,user,password\na,b,c,d\n":      "columns 1 and 2 could both be the address",
 		strings.Repeat("x", bmclist.MaxBytes+1): "larger than 4 MiB",
@@ -84,5 +86,65 @@ func TestPasswordsSurviveAnySeparator(t *testing.T) {
 		list, err := bmclist.Read(strings.NewReader(text.String()))
 		require.NoError(t, err)
 		assert.Equal(t, password, list.BMCs[0].Password)
+	})
+}
+
+func TestSpacesAroundAPassword(t *testing.T) {
+	const header, unclear = "address,username,password\n", ""
+	for text, want := range map[string]string{
+		header + `bmc1,root," two words "`:                        " two words ",
+		header + `bmc1, root, " two words "`:                      " two words ",
+		header + "\n\nbmc1, root, two words":                      "two words",
+		header + "bmc1 , root , pw ":                              "pw",
+		"address\tusername\tpassword\nbmc1\troot\t\" pw\"":        " pw",
+		"password | address | user\npw       | 10.10.10.10| root": "pw",
+		"notes," + header + "\"two\nlines\",bmc1,root,\" pw\"":    " pw",
+		header + "bmc1,root, pw":                                  unclear,
+		header + "bmc1,root,pw ":                                  unclear,
+		header + "bmc1,root,pw\u00a0":                             unclear,
+		header + "bmc1, root, pw ":                                unclear,
+		"address\tusername\tpassword\nbmc1\troot\t pw":            unclear,
+	} {
+		list, err := bmclist.Read(strings.NewReader(text))
+		if want == unclear {
+			assert.ErrorContains(t, err, "line 2: the password begins or ends with a space", text)
+		} else if assert.NoError(t, err, text) {
+			assert.Equal(t, want, list.BMCs[0].Password, text)
+		}
+	}
+}
+
+func TestAQuotedPasswordIsKeptAsItIs(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		password := rapid.StringMatching(`[ \t]*[ -~ä]*x[ \t]*`).Draw(t, "password")
+		separator := rapid.SampledFrom([]string{",", ", ", ";  ", "\t", "|"}).Draw(t, "separator")
+		text := strings.Join([]string{"address", "password", "username\nbmc1", `"` + strings.ReplaceAll(password, `"`, `""`) + `"`, "root"}, separator)
+
+		list, err := bmclist.Read(strings.NewReader(text))
+		require.NoError(t, err)
+		assert.Equal(t, password, list.BMCs[0].Password)
+	})
+}
+
+func TestReadingStopsAfterTwentyBadRows(t *testing.T) {
+	for rows, want := range map[int]int{20: 20, 21: 21, 40_000: 21} {
+		_, err := bmclist.Read(strings.NewReader("address,username,password\n" + strings.Repeat("a\n", rows)))
+		require.Error(t, err)
+		assert.Equal(t, want, strings.Count(err.Error(), "\n")+1)
+		assert.Equal(t, rows > 20, strings.Contains(err.Error(), "more rows"))
+	}
+}
+
+func TestAnEndlessRowIsRefused(t *testing.T) {
+	_, err := bmclist.Read(strings.NewReader("address,username,password\na,b,c\n" + strings.Repeat(",", 3<<20)))
+	assert.ErrorContains(t, err, "line 3: the row is longer than")
+}
+
+func TestAnyTextGivesRowsOrAnError(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"bmc1", "é", ",", "\t", " ", "\u00a0", `"`, "\n", "\r"})
+	rapid.Check(t, func(t *rapid.T) {
+		header := rapid.SampledFrom([]string{"ip,user,pass\n", "ip\tuser\tpass\n"}).Draw(t, "header")
+		list, err := bmclist.Read(strings.NewReader(header + strings.Join(rapid.SliceOf(pieces).Draw(t, "text"), "")))
+		assert.True(t, err != nil || len(list.BMCs) > 0)
 	})
 }

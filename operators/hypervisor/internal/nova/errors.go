@@ -11,6 +11,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/rackyard/rackyard/internal/plaintext"
+	"github.com/rackyard/rackyard/pkg/outbound"
 )
 
 // Every error from this package matches exactly one of these with errors.Is.
@@ -170,7 +171,7 @@ func classOfTransport(err error) error {
 	switch {
 	case untrusted:
 		return ErrUntrusted
-	case garbled, mistyped:
+	case garbled, mistyped, errors.Is(err, outbound.ErrBodyTooLarge):
 		return ErrUnavailable
 	default:
 		return ErrUnreachable
