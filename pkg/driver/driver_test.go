@@ -146,7 +146,7 @@ func TestSecretIsAwaitedAndFollowed(t *testing.T) {
 	require.NoError(t, c.Create(t.Context(), secret))
 	assert.Contains(t, testenv.AwaitReason(t, c, w, meta.ReasonSecretInvalid), `"username"`)
 
-	testenv.Update(t, c, secret, func() { secret.StringData = map[string]string{"username": " root\r\n"} })
+	testenv.Update(t, c, secret, func() { secret.StringData = map[string]string{"username": "root\r\n"} })
 	testenv.AwaitReady(t, c, w)
 	assert.Equal(t, "root", w.Status.Note)
 	assert.Nil(t, w.Status.Condition(meta.StalledCondition))

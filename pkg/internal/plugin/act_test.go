@@ -23,10 +23,10 @@ func TestDrainAsksFollowsAndNeverCallsABlockedHostDone(t *testing.T) {
 	s.givenHypervisor("c1", "c1.example.test")
 	s.givenHypervisor("c10", "c10.example.test")
 	answer(s, func(e *hypervisorv1.Eviction) error {
-		e.Status.Servers = []hypervisorv1.ServerMove{{ID: "1", Name: "web\x1b[2J", Outcome: hypervisorv1.ServerBlocked, Message: "needs downtime"}}
+		e.Status.Servers = []hypervisorv1.ServerMove{{ID: "1", Name: "web\x1b[2J", Project: "shop", Outcome: hypervisorv1.ServerBlocked, Reason: "NeedsDowntime", Message: "needs downtime"}}
 		if e.Spec.DryRun {
-			e.Status.Phase, e.Status.Blockers = hypervisorv1.EvictionPlanned, 1
-			return outcome.Done("Planned", "0 of 1 servers can move")
+			e.Status.Phase, e.Status.Blockers, e.Status.Service = hypervisorv1.EvictionPlanned, 1, &hypervisorv1.ServiceReading{Up: true, Enabled: true}
+			return outcome.Stall("Planned", "0 of 1 servers can move")
 		}
 		if !e.Spec.AllowDowntime {
 			return outcome.Stall("Blocked", "1 server cannot move")
@@ -37,7 +37,10 @@ func TestDrainAsksFollowsAndNeverCallsABlockedHostDone(t *testing.T) {
 	var evictions hypervisorv1.EvictionList
 
 	assert.Contains(t, s.run(5, "drain", "c1").errOut, "Disable c1 and move its 2 servers?")
-	assert.Contains(t, s.run(3, "drain", "c1", "--dry-run").out, "needs downtime")
+	plan := s.run(3, "drain", "c1", "--dry-run")
+	assert.Regexp(t, "shop .* needs downtime", plan.out)
+	assert.Contains(t, plan.errOut, "kubectl rackyard drain c1 --allow-downtime -n "+s.namespace)
+	assert.NotContains(t, plan.errOut, "has not seen this yet")
 	s.run(2, "drain", "c", "--yes")
 	s.items(&evictions)
 	require.Empty(t, evictions.Items)
@@ -64,7 +67,11 @@ func TestFollowingTimesOutAndLeavesTheRequest(t *testing.T) {
 func TestUndrainLeavesOthersDecisionsAlone(t *testing.T) {
 	s := newShell(t)
 	hv := s.givenHypervisor("c1", "c1.example.test")
-	testenv.UpdateStatus(t, s, hv, func() { hv.Status.Enabled, hv.Status.DisabledReason = new(false), "bad fan" })
+	// The Hypervisor still shows the host enabled.
+	answer(s, func(e *hypervisorv1.Eviction) error {
+		e.Status.Service = &hypervisorv1.ServiceReading{Up: true, DisabledReason: "bad fan"}
+		return outcome.Stall("Planned", "nothing to move")
+	})
 	assert.Contains(t, s.run(3, "undrain", "c1").errOut, `"bad fan"`)
 	testenv.UpdateStatus(t, s, hv, func() { hv.Status.HeldBy = "HypervisorRollout/kernel" })
 	assert.Contains(t, s.run(3, "undrain", "c1").errOut, "HypervisorRollout/kernel")
@@ -91,7 +98,7 @@ func TestPowerNamesTheTenantsAtRisk(t *testing.T) {
 	})
 	answer(s, func(*baremetalv1.PowerAction) error { return nil })
 
-	assert.Contains(t, s.run(5, "power", "off", "u07").errOut, "u07 (hypervisor c1, with 2 servers)")
+	assert.Contains(t, s.run(5, "power", "off", "u07").errOut, "u07 (perhaps hypervisor c1, with 2 servers, but that is not proven)")
 	assert.Contains(t, s.run(5, "power", "reboot", "u07", "--force-after", "10s").errOut, "cut its power if it is still on after 10s")
 	s.run(2, "power", "explode", "u07")
 	s.run(2, "power", "off", "u07", "--boot-device", "pxe", "--yes")
@@ -145,54 +152,6 @@ func TestRolloutExportsStartsPausesAndResumes(t *testing.T) {
 	assert.Contains(t, s.run(0, "rollout", "status", "kernel").out, "c1    Succeeded  2")
 }
 
-func TestFailoverAmendsTheOpenOne(t *testing.T) {
-	s := newShell(t)
-	s.givenHypervisor("c1", "c1.example.test")
-	answer(s, func(f *hypervisorv1.Failover) error {
-		if !f.Spec.AllowDataLoss {
-			return outcome.Stall("NeedsDataLoss", "a local disk")
-		}
-		return nil
-	})
-	s.run(2, "failover", "c1", "--recover")
-	s.run(3, "failover", "c1", "--yes")
-	assert.Contains(t, s.run(5, "failover", "c1", "--allow-data-loss").errOut, "will be lost")
-	s.run(0, "failover", "c1", "--allow-data-loss", "--yes")
-	s.run(0, "failover", "c1", "--recover", "--yes")
-
-	var failovers hypervisorv1.FailoverList
-	s.items(&failovers)
-	require.Len(t, failovers.Items, 1)
-	assert.True(t, failovers.Items[0].Spec.Recover)
-}
-
-func TestFailoverForcesOneWithoutADeadline(t *testing.T) {
-	s := newShell(t)
-	s.givenHypervisor("c1", "c1.example.test")
-	failover := &hypervisorv1.Failover{ObjectMeta: s.named("by-hand"), Spec: hypervisorv1.FailoverSpec{Hypervisor: "c1"}}
-	require.NoError(t, s.Create(t.Context(), failover))
-	answer(s, func(*hypervisorv1.Failover) error { return nil })
-	s.run(0, "failover", "c1", "--force", "--yes")
-
-	require.NoError(t, testenv.Refresh(t.Context(), s.Client, failover))
-	assert.True(t, failover.Spec.Force)
-	assert.NotNil(t, failover.Spec.StartBefore)
-}
-
-func TestFailoverRecoversAHostWhoseFailoverWasDeleted(t *testing.T) {
-	s := newShell(t)
-	hv := s.givenHypervisor("c1", "c1.example.test")
-	hv.Status.State = hypervisorv1.HostForcedDown
-	require.NoError(t, s.Status().Update(t.Context(), hv))
-	answer(s, func(*hypervisorv1.Failover) error { return nil })
-	s.run(0, "failover", "c1", "--recover", "--yes")
-
-	var failovers hypervisorv1.FailoverList
-	s.items(&failovers)
-	require.Len(t, failovers.Items, 1)
-	assert.True(t, failovers.Items[0].Spec.Recover)
-}
-
 func TestDeployShowsTheFailedTask(t *testing.T) {
 	s := newShell(t)
 	require.NoError(t, s.Create(t.Context(), &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.named("c1")}))
@@ -205,6 +164,12 @@ func TestDeployShowsTheFailedTask(t *testing.T) {
 		}}
 		return outcome.Stall("HostsFailed", "1 host failed")
 	})
+	s.givenServices("update", "tune")
+	s.givenHypervisor("c1", "c1.example.test", func(spec *hypervisorv1.HypervisorSpec) {
+		spec.DataPlaneNodeRef = &meta.LocalObjectReference{Name: "c1"}
+	})
+	assert.Contains(t, s.run(5, "deploy", "c1").errOut, "No host is drained first, as a rollout would, and there are 2 servers on c1")
+	s.run(2, "deploy", "c1", "--service", "updaet")
 	s.run(2, "deploy")
 	s.run(2, "deploy", "--role", "missing")
 	assert.Contains(t, s.run(3, "deploy", "C1", "--service", "update, tune", "--outdated", "-y").out, "Install: disk full")

@@ -38,16 +38,19 @@ func TestStatusPutsProblemsFirst(t *testing.T) {
 	s := troubledServer(t)
 	assert.Equal(t, `Not Ready
   openstackdataplanenode/edpm-1  ✗ Disk full
+                                   To bring it up to date: kubectl rackyard deploy edpm-1 --outdated -n `+s.namespace+`
   redfishendpoint/u07            ! No answer
 
 Hosts out of service
   hypervisor/c1  ! bad fan
 
-KIND                    STALLED  WAITING  PAUSED  WORKING  READY
-BareMetalNode           -        -        -       -        1
-RedfishEndpoint         -        1        -       -        -
-OpenStackDataPlaneNode  1        -        -       -        -
-Hypervisor              -        -        -       -        1
+KIND                    STALLED  WAITING  PAUSED  WORKING  ENDED  READY
+BareMetalNode           -        -        -       -        -      1
+RedfishEndpoint         -        1        -       -        -      -
+OpenStackDataPlaneNode  1        -        -       -        -      -
+Hypervisor              -        -        -       -        -      1
+
+Of 1 host, 1 cannot be fenced and 1 cannot be patched: see kubectl get hypervisors
 `, s.run(3, "status").out)
 	assert.Contains(t, s.run(3, "status", "-o", "yaml").out, "health: Stalled")
 	assert.NotContains(t, s.run(1, "status", "--as", "nobody").out, "Everything is Ready")

@@ -114,3 +114,12 @@ func answer[T driver.Object](s *shell, reconcile func(T) error) {
 		return driver.New(mgr, "answer", reconcileFunc[T](reconcile)).Complete()
 	})
 }
+
+func (s *shell) givenServices(names ...string) {
+	s.t.Helper()
+	for _, name := range names {
+		require.NoError(s.t, s.Create(s.t.Context(), &dataplanev1.OpenStackDataPlaneService{
+			ObjectMeta: s.named(name), Spec: dataplanev1.OpenStackDataPlaneServiceSpec{Playbook: name + ".yaml"},
+		}))
+	}
+}

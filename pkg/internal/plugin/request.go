@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/pkg/driver"
 )
+
+const maxAnswerBytes = 1024
 
 // requestFlags are the flags of every command that creates a request.
 type requestFlags struct {
@@ -73,7 +76,7 @@ func (a *app) confirm(ctx context.Context, yes bool, question string) error {
 	fmt.Fprintf(a.ErrOut, "%s [y/N] ", paint(a.ErrOut, bold, question))
 	answers := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(a.In).ReadString('\n') // No input is a no.
+		answer, _ := bufio.NewReader(io.LimitReader(a.In, maxAnswerBytes)).ReadString('\n') // No input is a no.
 		answers <- strings.ToLower(strings.TrimSpace(answer))
 	}()
 	select {

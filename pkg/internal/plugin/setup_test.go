@@ -60,18 +60,28 @@ func TestConnectWaitsForTheCloudAndNeverRepointsAFleet(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "clouds.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(`clouds:
   Prod: {auth: {auth_url: "http://localhost:1", username: admin, password: hunter2}}
+  alias: {auth: {auth_url: "http://127.0.0.1:1", username: admin, password: hunter2}}
   test: {auth: {auth_url: "http://localhost:2", username: admin, password: other}}`), 0o600))
 	answer(s, func(f *hypervisorv1.Fleet) error {
 		if f.Name == "test" {
 			return outcome.Stall("CredentialsRejected", "Keystone refused")
 		}
+		if f.Name == "alias" {
+			return outcome.Stall(hypervisorv1.ReasonDuplicateFleet, "Host c1 belongs to Fleet prod, so this Fleet does nothing")
+		}
 		return nil
 	})
 
-	assert.Contains(t, s.run(2, "connect", "--clouds-file", path).errOut, "Prod, test")
+	assert.Contains(t, s.run(2, "connect", "--clouds-file", path).errOut, "Prod, alias, test")
 	s.run(0, "connect", "--clouds-file", path, "--cloud", "Prod")
 	assert.Contains(t, s.run(3, "connect", "--clouds-file", path, "--cloud", "test").errOut, "Keystone refused")
 	assert.Contains(t, s.run(2, "connect", "prod", "--clouds-file", path, "--cloud", "test").errOut, "is connected to http://localhost:1")
+
+	assert.Contains(t, s.run(2, "connect", "production", "--clouds-file", path, "--cloud", "Prod").errOut, `Fleet "prod" already has this region`)
+	assert.Contains(t, s.run(2, "connect", "--clouds-file", path, "--cloud", "alias").errOut, "Host c1 belongs to Fleet prod")
+	var fleets hypervisorv1.FleetList
+	s.items(&fleets)
+	assert.Len(t, fleets.Items, 2)
 
 	secret := &corev1.Secret{ObjectMeta: s.named("prod-clouds")}
 	require.NoError(t, testenv.Refresh(t.Context(), s, secret))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -313,4 +314,22 @@ func TestFaultsANewLeaderFinishesAnAction(t *testing.T) {
 	f.ends(reboot, meta.ReasonSucceeded)
 	assert.Equal(t, []string{"GracefulShutdown", "On"}, f.sim.Host().Resets)
 	assert.Equal(t, 1, f.sim.State().Sessions)
+}
+
+func TestAnActionThatIsAppliedAgainDoesNothing(t *testing.T) {
+	f := managed(t)
+	apply := func(startBefore *metav1.Time, reason string) string {
+		action := &bmv1.PowerAction{ObjectMeta: f.named("cycle"), Spec: bmv1.PowerActionSpec{
+			NodeRef: meta.LocalObjectReference{Name: f.node.Name}, Action: bmv1.ActionPowerCycle, StartBefore: startBefore,
+		}}
+		f.create(action)
+		defer f.delete(action)
+		return f.reason(action, reason)
+	}
+	apply(nil, meta.ReasonSucceeded)
+	assert.Contains(t, apply(nil, meta.ReasonReplayed), "another name or with spec.startBefore")
+	assert.Equal(t, []string{"ForceOff", "On"}, f.sim.Host().Resets)
+
+	apply(in(time.Hour), meta.ReasonSucceeded)
+	assert.Len(t, f.sim.Host().Resets, 4)
 }

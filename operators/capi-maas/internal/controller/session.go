@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -77,6 +78,7 @@ func (s *session) connect(ctx context.Context) error {
 	if config.APIKey, err = secrets.Value(secret, apiKeyKey); err != nil {
 		return err
 	}
+	config.Endpoint, config.APIKey = strings.TrimSpace(config.Endpoint), strings.TrimSpace(config.APIKey)
 	if s.api, err = s.poller.Client(config); err != nil {
 		return outcome.Stall(meta.ReasonSecretInvalid, "Secret %s is not usable: %v", s.secret, err)
 	}

@@ -35,6 +35,7 @@ const (
 	unpullable = "localhost/missing:1"
 	// unknownTag is the one tag that no task has.
 	unknownTag = "typo"
+	checkTask  = "Check that it is the right machine"
 )
 
 // cluster stands in for the Job controller, the kubelet, Ansible and the hosts.
@@ -55,7 +56,9 @@ type host struct {
 	unreachable bool
 	edited      bool
 	keyVersion  int
-	marker      map[string]string
+	// answersAs is the host name of the machine at the host's address, if that is another.
+	answersAs string
+	marker    map[string]string
 }
 
 func (c *cluster) host(name string) *host {
@@ -165,11 +168,18 @@ type invocation struct {
 	check       bool
 	voids, idle bool
 	knownHosts  string
+	// checks is true if the playbook stops a machine for which wrongMachine is.
+	checks       bool
+	wrongMachine func(name, machine string) bool
 }
 
 // ansible returns the pod's termination message.
 func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error) {
 	var inventory map[string]struct {
+		Vars struct {
+			HostNames []string `json:"rackyard_host_names"`
+			Expected  []string `json:"rackyard_expected"`
+		} `json:"vars"`
 		Hosts map[string]struct {
 			Revision string `json:"rackyard_revision"`
 		} `json:"hosts"`
@@ -186,6 +196,7 @@ func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error
 		voids:      strings.Contains(opening, "echo void > ~/.rackyard/"+pod.Labels[v1.ServiceLabel]),
 		idle:       slices.Contains(args, "--tags="+unknownTag),
 		knownHosts: "\n" + string(mounted(pod.Spec, secret, "/runner/ssh/known_hosts")),
+		checks:     strings.Contains(opening, checkTask),
 	}
 
 	c.mu.Lock()
@@ -193,6 +204,12 @@ func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error
 	c.runs = append(c.runs, cmp.Or(call.service, "probe")+":"+strings.Join(limit, ","))
 	report := runner.Report{}
 	for _, group := range inventory {
+		call.wrongMachine = func(name, machine string) bool {
+			if group.Vars.Expected != nil {
+				return !slices.Contains(group.Vars.Expected, "rackyard-hostName="+machine)
+			}
+			return machine != name && slices.Contains(group.Vars.HostNames, machine)
+		}
 		for _, name := range limit {
 			report[name] = c.host(name).run(name, call, group.Hosts[name].Revision)
 		}
@@ -212,15 +229,20 @@ func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error
 }
 
 func (h *host) run(name string, call invocation, revision string) runner.HostReport {
-	report, key := runner.HostReport{}, hostKey(name, h.keyVersion)
+	report, key := runner.HostReport{}, hostKey(cmp.Or(h.answersAs, name), h.keyVersion)
 	switch {
 	case h.unreachable:
-		report.Failure = &runner.TaskFailure{Unreachable: true, Message: "Connection refused"}
+		report.Failure = &runner.TaskFailure{Unreachable: true, Opening: true, Message: "Connection refused"}
 		return report
 	case !strings.Contains(call.knownHosts, "\n"+name+" "):
 		report.HostKey = key
 	case !strings.Contains(call.knownHosts, "\n"+name+" "+key):
-		report.Failure = &runner.TaskFailure{Unreachable: true, Message: "Host key verification failed."}
+		report.Failure = &runner.TaskFailure{Unreachable: true, Opening: true, Message: "Host key verification failed."}
+		return report
+	}
+	machine := cmp.Or(h.answersAs, name)
+	if report.Identity = "\r\nrackyard-hostName=" + machine + "\r\n"; call.checks && call.wrongMachine(name, machine) {
+		report.Failure = &runner.TaskFailure{Task: checkTask, Message: "Assertion failed", Opening: true}
 		return report
 	}
 	if call.service != "" {

@@ -41,11 +41,7 @@ type chaos struct {
 // The seed fixes the events, though not how they interleave with the operator.
 // RACKYARD_SEEDS sets the number of seeds.
 func TestNoMixOfRolloutsEvictionsDeathsAndRestartsHarmsATenant(t *testing.T) {
-	seeds, err := strconv.Atoi(os.Getenv("RACKYARD_SEEDS"))
-	if err != nil {
-		seeds = 3
-	}
-	for seed := range seeds {
+	for seed := range seeds(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			c := newChaos(t, uint64(seed))
@@ -54,7 +50,7 @@ func TestNoMixOfRolloutsEvictionsDeathsAndRestartsHarmsATenant(t *testing.T) {
 			c.Eventually("the rollout is under way", func() bool { return len(c.carriedOut()) > 1 })
 			events := []func(){c.startRollout, c.startEviction, c.startEviction, c.deleteWork, c.killHost, c.killHost, c.restart, c.restart}
 			for _, i := range c.random.Perm(len(events)) {
-				c.letWork()
+				letWork(c.Harness, 1+c.random.IntN(6))
 				events[i]()
 			}
 			c.settle()
@@ -62,6 +58,13 @@ func TestNoMixOfRolloutsEvictionsDeathsAndRestartsHarmsATenant(t *testing.T) {
 			c.checkIncidents()
 		})
 	}
+}
+
+func seeds(byDefault int) int {
+	if count, err := strconv.Atoi(os.Getenv("RACKYARD_SEEDS")); err == nil {
+		return count
+	}
+	return byDefault
 }
 
 func newChaos(t *testing.T, seed uint64) *chaos {
@@ -84,10 +87,10 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 
 // letWork waits for a few writes to the cloud, or until none seems to come. Counting writes
 // rather than time makes the events fall at like points of the work on a slow machine.
-func (c *chaos) letWork() {
+func letWork(h *harness.Harness, count int) {
 	const patience = 15
-	writes, polls := c.Sim.Writes()+1+c.random.IntN(6), c.Polls()+patience
-	c.Eventually("the operator works", func() bool { return c.Sim.Writes() >= writes || c.Polls() >= polls })
+	writes, polls := h.Sim.Writes()+count, h.Polls()+patience
+	h.Eventually("the operator works", func() bool { return h.Sim.Writes() >= writes || h.Polls() >= polls })
 }
 
 func (c *chaos) startRollout() {

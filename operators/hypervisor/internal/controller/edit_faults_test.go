@@ -87,13 +87,14 @@ func TestRolloutEditFaults(t *testing.T) {
 			return rolloutSpec{FleetRef: meta.LocalObjectReference{Name: "fleet"}, DryRun: true, Reboot: true, AllowDowntime: true}
 		},
 		Changes: map[string]func(*rolloutSpec){
-			"a bad time zone":       func(s *rolloutSpec) { s.TimeZone = "Mars/Olympus" },
-			"a selector of no host": func(s *rolloutSpec) { s.Selector = only("c9") },
-			"fewer hosts":           func(s *rolloutSpec) { s.Selector = only("c1") },
-			"too large a reserve":   func(s *rolloutSpec) { s.ReserveHosts = new(int32(3)) },
-			"no downtime":           func(s *rolloutSpec) { s.AllowDowntime = false },
-			"slow moves":            func(s *rolloutSpec) { s.ForceComplete, s.StallTimeout = true, &metav1.Duration{Duration: time.Minute} },
-			"other work":            func(s *rolloutSpec) { s.Services, s.Reboot = []string{"update"}, false },
+			"a bad time zone":        func(s *rolloutSpec) { s.TimeZone = "Mars/Olympus" },
+			"a selector of no host":  func(s *rolloutSpec) { s.Selector = only("c9") },
+			"fewer hosts":            func(s *rolloutSpec) { s.Selector = only("c1") },
+			"hosts by name and zone": func(s *rolloutSpec) { s.Hypervisors, s.Zones = []string{"c1", "c2"}, []string{"nova"} },
+			"too large a reserve":    func(s *rolloutSpec) { s.ReserveHosts = new(int32(3)) },
+			"no downtime":            func(s *rolloutSpec) { s.AllowDowntime = false },
+			"slow moves":             func(s *rolloutSpec) { s.ForceComplete, s.StallTimeout = true, &metav1.Duration{Duration: time.Minute} },
+			"other work":             func(s *rolloutSpec) { s.Services, s.Reboot = []string{"update"}, false },
 			"budgets": func(s *rolloutSpec) {
 				s.Canary, s.MaxUnavailable, s.MaxFailures = new(int32(0)), new(intstr.FromInt(3)), 1
 				s.Topology = []hypervisorv1.TopologyLimit{{Key: "rack", MaxUnavailable: intstr.FromInt(2)}}
@@ -145,17 +146,20 @@ func TestFailoverEditFaults(t *testing.T) {
 		Changes: map[string]func(*failoverSpec){
 			"no data loss, which blocks the server": func(s *failoverSpec) { s.AllowDataLoss = false },
 			"force and parallelism":                 func(s *failoverSpec) { s.Force, s.StartBefore, s.MaxParallel = true, inAnHour(), 1 },
+			"a project that has no server here": func(s *failoverSpec) {
+				s.Exclude = &hypervisorv1.ServerSelector{Projects: []hypervisorv1.ProjectID{otherProject}}
+			},
 			"consent for another server": func(s *failoverSpec) {
 				other := []string{"0b6c2f0e-52a1-4c55-9f0c-7d1f6e3a9b01"}
 				s.Consent = &hypervisorv1.FailoverConsent{CleanedUp: other, Erase: other}
 			},
 		},
-		Fixed: map[string]string{"hypervisor": "immutable", "reason": "immutable", "recover": "cannot be turned off again"},
+		Fixed: map[string]string{"hypervisor": "immutable", "reason": "immutable", "recover": "cannot be turned off again", "dryRun": "cannot be turned on again"},
 		Start: func(t *testing.T) func(failoverSpec) []string {
 			s := newSite(t, novasim.Options{}, 1, 0)
 			s.Sim.Disable("c2", "bad fan")
 			s.start()
-			s.Sim.Crash("c1")
+			s.losePower("c1")
 			failover := &hypervisorv1.Failover{ObjectMeta: s.Meta("rescue")}
 			return func(spec failoverSpec) []string {
 				s.Apply(failover, func() { failover.Spec = spec })

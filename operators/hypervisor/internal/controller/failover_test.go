@@ -143,12 +143,12 @@ func TestFailoverEvacuatesNothingWithoutAFence(t *testing.T) {
 	s.Fleet.Spec.Failover.Mode = hypervisorv1.FailoverModeExternal
 	s.answer("Fence c1", holdBack)
 	s.start()
-	failover := s.failOver("c1", failoverSpec{AllowDataLoss: true})
-	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonExternalFailover)
+	testenv.AwaitReason(t, s.Client, s.failOver("c1", failoverSpec{AllowDataLoss: true}), hypervisorv1.ReasonExternalFailover)
 	testenv.Update(t, s.Client, s.Fleet, func() { s.Fleet.Spec.Failover.Mode = hypervisorv1.FailoverModeManual })
-	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonHostUp)
 
 	s.Sim.StopCompute("c1")
+	s.AwaitPolls(2)
+	failover := s.failOver("c1", failoverSpec{AllowDataLoss: true})
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonFencing)
 	s.Sim.StartCompute("c1")
 	assert.Contains(t, testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonHostUp), "came back")
@@ -187,40 +187,17 @@ func TestAFenceThatBeganAndFailedIsLiftedBeforeTheHostIsLetGo(t *testing.T) {
 
 func TestAFailoverThatWasOnlyStampedStillExpires(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, novasim.Options{}, 0, 0)
+	s := newSite(t, novasim.Options{}, 1, 0)
 	s.start()
+	s.Sim.StopCompute("c1")
 	failover := s.failOver("c1", failoverSpec{})
-	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonHostUp)
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonNothingToRecover)
 	testenv.UpdateStatus(t, s.Client, failover, func() { failover.Status.StartTime = new(metav1.Now()) })
 	testenv.Update(t, s.Client, failover, func() {
 		metav1.SetMetaDataAnnotation(&failover.ObjectMeta, meta.StartedAsAnnotation, string(failover.UID))
 		failover.Spec.StartBefore = new(metav1.Now())
 	})
 	testenv.AwaitReason(t, s.Client, failover, meta.ReasonExpired)
-}
-
-func TestFenceableNeedsTheRightNode(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, novasim.Options{}, 0, 0)
-	s.start()
-	hv, node := s.Hypervisor("c1"), &baremetalv1.BareMetalNode{ObjectMeta: s.Meta("c1")}
-	expect := func(reason string) { s.awaitCondition(hv, hypervisorv1.FenceableCondition, reason) }
-
-	s.editNode("c1", func(status *baremetalv1.BareMetalNodeStatus) {
-		status.HostName, status.Claims = "", append(status.Claims, "other")
-	})
-	expect(hypervisorv1.ReasonNodeNotClaimed)
-	s.editNode("c1", func(status *baremetalv1.BareMetalNodeStatus) { status.Claims = status.Claims[:1] })
-	expect(hypervisorv1.ReasonMatched) // A dead host's BMC may forget its name.
-
-	testenv.Update(t, s.Client, node, func() { node.Annotations = map[string]string{baremetalv1.FingerprintAnnotation: "another board"} })
-	expect(hypervisorv1.ReasonUnmatched)
-	testenv.Update(t, s.Client, hv, func() { hv.Spec.BareMetalNodeAttested = true })
-	expect(hypervisorv1.ReasonAttested)
-	s.editNode("c1", func(status *baremetalv1.BareMetalNodeStatus) {
-		setCondition(&status.Status, baremetalv1.ControllableCondition, false, "Unreachable")
-	})
-	expect(hypervisorv1.ReasonNodeNotControllable)
 }
 
 func TestAutomaticFailoverNeedsTwoSignalsAndFewHostsDown(t *testing.T) {

@@ -64,6 +64,7 @@ func TestRolloutDoesWhatItsDryRunSaid(t *testing.T) {
 		order = append(order, "Patch "+host.Name, "Reboot "+host.Name)
 	}
 	require.Zero(t, s.Sim.Writes())
+	assert.False(t, rollout.Status.IsReady(rollout.Generation), "a plan is not the work")
 
 	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.DryRun = false })
 	assert.Equal(t, "3/3 hosts done, with 10 moves", testenv.AwaitReason(t, s.Client, rollout, meta.ReasonSucceeded))
@@ -106,10 +107,10 @@ func TestRolloutKeepsToItsBudgets(t *testing.T) {
 func TestRolloutLeavesAFailedHostOutOfService(t *testing.T) {
 	for reason, tc := range map[string]struct{ spoil, mend func(*site) }{
 		hypervisorv1.ReasonPatchFailed: {
-			func(s *site) { s.answer("Patch c1", refuse) }, func(s *site) { s.answer("Patch c1", carryOut) },
+			func(s *site) { s.answer("Patch c1", breakOff) }, func(s *site) { s.answer("Patch c1", carryOut) },
 		},
 		hypervisorv1.ReasonRebootFailed: {
-			func(s *site) { s.answer("Reboot c1", refuse) }, func(s *site) { s.answer("Reboot c1", carryOut) },
+			func(s *site) { s.answer("Reboot c1", breakOff) }, func(s *site) { s.answer("Reboot c1", carryOut) },
 		},
 		// Nova takes the host for up all along, as it does after a quick reboot.
 		hypervisorv1.ReasonComputeNotBack: {
@@ -155,6 +156,14 @@ func TestRolloutSaysWhyAPatchCannotStart(t *testing.T) {
 	s.answer("Patch c1", expire)
 	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed), "ServiceMissing")
 
+	assert.Equal(t, hypervisorv1.ReasonNotStarted, partOf(rollout, "c1").Reason)
+	s.requireInService("c1")
+
+	s.answer("Patch c1", breakOff)
+	s.retry(rollout)
+	testenv.Await(t, s.Client, rollout, "halt again", func() bool {
+		return partOf(rollout, "c1").Reason == hypervisorv1.ReasonPatchFailed && rollout.Status.Phase == hypervisorv1.RolloutHalted
+	})
 	s.Delete(s.Hypervisor("c1"))
 	s.retry(rollout)
 	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonBlocked), "Hypervisor was deleted")
@@ -163,7 +172,7 @@ func TestRolloutSaysWhyAPatchCannotStart(t *testing.T) {
 func TestRolloutHaltsAtItsFailureBudget(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 0, 0, 0)
-	s.answer("Patch c2", refuse)
+	s.answer("Patch c2", breakOff)
 	s.start()
 	rollout := s.roll("kernel", rolloutSpec{})
 	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonHostsFailed)
@@ -277,7 +286,7 @@ func TestDeletingARolloutReturnsOnlyUntouchedHosts(t *testing.T) {
 func TestRolloutRestoreFaults(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 0)
-	s.answer("Patch c2", refuse)
+	s.answer("Patch c2", breakOff)
 	s.start()
 	rollout := s.roll("kernel", rolloutSpec{})
 	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonHostsFailed)
@@ -319,14 +328,14 @@ func TestRolloutFaults(t *testing.T) {
 func TestAHaltedRolloutAndABlockedFailoverAreQuiet(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 1, 0, 0)
-	s.answer("Patch c1", refuse)
+	s.answer("Patch c1", breakOff)
 	s.automatic(time.Hour)
 	run := faults.Undisturbed(t)
 	s.StartUnder(run)
 	s.awaitFenceable()
 	rollout := s.roll("kernel", rolloutSpec{})
 	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
-	s.Sim.Crash("c2")
+	s.losePower("c2")
 	failover := s.failOver("c2", failoverSpec{})
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
 	run.Quiet(s.Client, s.Fleet, rollout, failover, s.Hypervisor("c2"))

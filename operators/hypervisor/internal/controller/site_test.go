@@ -1,6 +1,7 @@
 package controller_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,6 +42,8 @@ type site struct {
 	// answers overrides the fate of requests, by the same words.
 	answers map[string]answer
 	seen    map[string]bool
+	// reaches has the data plane nodes whose address is another host's.
+	reaches map[string]string
 }
 
 type answer int
@@ -54,13 +57,16 @@ const (
 	lackInput
 	// begin stamps the request, and gets no further.
 	begin
+	// breakOff fails a request after it has begun its work.
+	breakOff
 )
 
 // newSite takes the number of servers on each host.
 func newSite(t *testing.T, options novasim.Options, servers ...int) *site {
 	t.Helper()
-	s := &site{Harness: harness.New(t, env, options), t: t, answers: map[string]answer{}, seen: map[string]bool{}}
+	s := &site{Harness: harness.New(t, env, options), t: t, answers: map[string]answer{}, seen: map[string]bool{}, reaches: map[string]string{}}
 	s.Fleet.Spec.Discover = false
+	s.Create(&dataplanev1.OpenStackDataPlaneService{ObjectMeta: s.Meta("update"), Spec: dataplanev1.OpenStackDataPlaneServiceSpec{Playbook: "update.yaml"}})
 	for _, count := range servers {
 		s.addHost(novasim.Host{}, count)
 	}
@@ -88,7 +94,9 @@ func (s *site) addHost(host novasim.Host, servers int) {
 	hv.Labels = map[string]string{"name": name}
 	configured := &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.Meta(name)}
 	s.Create(node, configured, hv)
-	testenv.UpdateStatus(s.t, s.Client, configured, func() { configured.Status.Deployed = true })
+	testenv.UpdateStatus(s.t, s.Client, configured, func() {
+		configured.Status.Deployed, configured.Status.Machine = true, reading(dataplanev1.MachineIdentity{HostName: name})
+	})
 	s.editNode(name, func(status *baremetalv1.BareMetalNodeStatus) {
 		status.HostName, status.PowerState, status.Claims = name, baremetalv1.PowerStateOn, []string{"hypervisor-" + name}
 		setCondition(&status.Status, baremetalv1.ControllableCondition, true, "Managed")
@@ -106,7 +114,32 @@ func (s *site) awaitFenceable() {
 	s.t.Helper()
 	for _, host := range s.hosts {
 		s.awaitCondition(s.Hypervisor(host), hypervisorv1.FenceableCondition, hypervisorv1.ReasonMatched)
+		s.awaitCondition(s.Hypervisor(host), hypervisorv1.PatchableCondition, hypervisorv1.ReasonMatched)
 	}
+}
+
+func reading(machine dataplanev1.MachineIdentity) *dataplanev1.MachineReading {
+	return &dataplanev1.MachineReading{MachineIdentity: machine, Time: metav1.Now()}
+}
+
+// setMachine changes what a data plane node has read of its machine.
+func (s *site) setMachine(name string, machine *dataplanev1.MachineReading) {
+	s.t.Helper()
+	node := &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.Meta(name)}
+	testenv.UpdateStatus(s.t, s.Client, node, func() { node.Status.Machine = machine })
+}
+
+// rewire makes a data plane node's address lead to a host, unknown to the node.
+func (s *site) rewire(node, host string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reaches[node] = host
+}
+
+func (s *site) hostBehind(node string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.reaches[node], node)
 }
 
 func (s *site) awaitCondition(obj testenv.Object, conditionType, reason string) {
@@ -201,7 +234,7 @@ func setCondition(status *meta.Status, conditionType string, holds bool, reason 
 
 var (
 	lookSoon = reconcile.Result{RequeueAfter: harness.Interval}
-	reasons  = map[answer]string{carryOut: meta.ReasonSucceeded, refuse: "Refused", expire: meta.ReasonExpired, lackInput: "ServiceMissing"}
+	reasons  = map[answer]string{carryOut: meta.ReasonSucceeded, refuse: "Refused", breakOff: "BrokeOff", expire: meta.ReasonExpired, lackInput: "ServiceMissing"}
 )
 
 type bmcs struct{ *site }
@@ -235,6 +268,8 @@ func (b bmcs) Reconcile(ctx context.Context, action *baremetalv1.PowerAction) (r
 		if err := b.mirror(ctx, host, change); err != nil {
 			return reconcile.Result{}, err
 		}
+	case breakOff:
+		action.Status = baremetalv1.PowerActionStatus{Phase: baremetalv1.PowerActionFailed, StartTime: now, CompletionTime: now}
 	default:
 		action.Status = baremetalv1.PowerActionStatus{Phase: baremetalv1.PowerActionFailed, CompletionTime: now}
 	}
@@ -269,8 +304,13 @@ func (a ansible) Reconcile(ctx context.Context, deployment *dataplanev1.OpenStac
 	if deployment.Status.Phase.Finished() {
 		return reconcile.Result{}, nil
 	}
-	host := deployment.Spec.Nodes[0]
-	result := a.decide(deployment, "Patch "+host, func() { assert.Empty(a.t, a.Sim.Host(host).Servers, "servers on %s during its patch", host) })
+	if deployment.Spec.Identify {
+		return reconcile.Result{}, a.identify(ctx, deployment)
+	}
+	host, result := a.hostBehind(deployment.Spec.Nodes[0]), refuse
+	if expected := deployment.Spec.ExpectedMachine; expected == nil || expected.HostName == host {
+		result = a.decide(deployment, "Patch "+host, func() { assert.Empty(a.t, a.Sim.Host(host).Servers, "servers on %s during its patch", host) })
+	}
 	if result == holdBack {
 		return lookSoon, nil
 	}
@@ -278,11 +318,28 @@ func (a ansible) Reconcile(ctx context.Context, deployment *dataplanev1.OpenStac
 	switch result {
 	case carryOut:
 		deployment.Status.Phase = dataplanev1.DeploymentSucceeded
+	case refuse, breakOff:
+		deployment.Status.Hosts = []dataplanev1.HostResult{{
+			Node: deployment.Spec.Nodes[0], Phase: dataplanev1.HostFailed, Untouched: result == refuse, Failure: &dataplanev1.Failure{Reason: reasons[result], Message: "no luck"},
+		}}
 	case lackInput:
 		deployment.Status.Phase = dataplanev1.DeploymentPending
 	}
 	setCondition(&deployment.Status.Status, meta.ReadyCondition, result == carryOut, reasons[result])
 	return lookSoon, client.IgnoreNotFound(a.Client.Status().Update(ctx, deployment))
+}
+
+func (a ansible) identify(ctx context.Context, deployment *dataplanev1.OpenStackDataPlaneDeployment) error {
+	for _, name := range deployment.Spec.Nodes {
+		node := &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: a.Meta(name)}
+		before := node.DeepCopy()
+		node.Status.Machine = reading(dataplanev1.MachineIdentity{HostName: a.hostBehind(name)})
+		if err := a.Client.Status().Patch(ctx, node, client.MergeFrom(before)); err != nil {
+			return err
+		}
+	}
+	deployment.Status.Phase, deployment.Status.CompletionTime = dataplanev1.DeploymentSucceeded, new(metav1.Now())
+	return client.IgnoreNotFound(a.Client.Status().Update(ctx, deployment))
 }
 
 // sample calls look every few milliseconds until the returned function is called, or the test ends.

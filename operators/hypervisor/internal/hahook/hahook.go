@@ -111,7 +111,7 @@ func (h Hook) authenticate(request *http.Request, trust *tls.Config) error {
 			return outcome.Stall(meta.ReasonSecretInvalid, "Key ca.crt of Secret %q holds no PEM certificate: correct it", h.Credentials.Name)
 		}
 	}
-	switch token, username, password := value("token"), value("username"), value("password"); {
+	switch token, username, password := value("token"), value("username"), strings.TrimRight(string(h.Credentials.Data["password"]), "\r\n"); {
 	case token != "":
 		request.Header.Set("Authorization", "Bearer "+token)
 	case username != "" && password != "":

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 
 	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 )
 
 const hookToken = "hook-token"
@@ -65,7 +67,9 @@ func TestInstanceHAIsOffBeforeTheNodeMayGo(t *testing.T) {
 	service := s.useInstanceHA(func(h http.Handler) http.Handler { return h })
 	s.Start()
 	node, hv := s.addNode("c1")
-	enabled := func() bool { return hv.Status.InstanceHA != nil && hv.Status.InstanceHA.Enabled }
+	enabled := func() bool {
+		return hv.Status.InstanceHA != nil && hv.Status.InstanceHA.Enabled && !hv.Status.InstanceHA.Unconfirmed
+	}
 	s.await(hv, "be covered", enabled)
 
 	service.setBroken(true)
@@ -82,5 +86,35 @@ func TestInstanceHAIsOffBeforeTheNodeMayGo(t *testing.T) {
 	s.await(hv, "be covered again", enabled)
 	assert.Equal(t, []string{
 		"/RegionOne/nova/c1 true with 2 servers", "/RegionOne/nova/c1 false with 0 servers", "/RegionOne/nova/c1 true with 0 servers",
+	}, service.history())
+}
+
+func TestAnInstanceHAServiceThatIsDroppedIsToldFirst(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "c1")
+	s.AddServers("c1", 1)
+	service := s.useInstanceHA(func(h http.Handler) http.Handler { return h })
+	s.Start()
+	hv := s.add("c1", hvv1.HypervisorSpec{})
+	awaitTold := func(suffix string) {
+		s.await(hv, "be covered", func() bool {
+			told := hv.Status.InstanceHA
+			return told != nil && !told.Unconfirmed && strings.HasSuffix(told.URL, suffix)
+		})
+	}
+	awaitTold("/c1")
+	s.update(s.Fleet, func() { s.Fleet.Spec.InstanceHA.URL += "/v2" })
+	awaitTold("/v2")
+
+	service.setBroken(true)
+	s.update(s.Fleet, func() { s.Fleet.Spec.InstanceHA, s.Fleet.Spec.Failover.Mode = nil, hvv1.FailoverModeManual })
+	assert.Contains(t, s.awaitReason(hv, hvv1.InstanceHAUpdatedCondition, hvv1.ReasonHookFailed), hvv1.InstanceHAGoneAnnotation)
+	assert.False(t, lifecycle.InstanceHAOff(s.Fleet, hv))
+
+	service.setBroken(false)
+	s.await(hv, "forget the service", func() bool { return hv.Status.InstanceHA == nil })
+	assert.Equal(t, []string{
+		"/RegionOne/nova/c1 true with 1 servers", "/RegionOne/nova/c1 false with 1 servers",
+		"/RegionOne/nova/c1/v2 true with 1 servers", "/RegionOne/nova/c1/v2 false with 1 servers",
 	}, service.history())
 }

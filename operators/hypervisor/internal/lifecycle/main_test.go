@@ -31,7 +31,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, hosts ...string) site {
-	return newSiteWith(t, novasim.Options{TenantIsolation: true}, hosts...)
+	return newSiteWith(t, novasim.Options{}, hosts...)
 }
 
 func newSiteWith(t *testing.T, options novasim.Options, hosts ...string) site {

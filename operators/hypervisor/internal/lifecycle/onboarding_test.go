@@ -13,20 +13,18 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
 )
 
 func (s site) assertNoTraceOfTest() {
 	s.t.Helper()
 	assert.Empty(s.t, s.Sim.Servers())
-	assert.False(s.t, s.isolated())
+	for _, host := range s.Sim.Hosts() {
+		assert.Equal(s.t, host.Disabled, slices.Contains(host.Traits, nova.TraitDisabled), "Placement agrees with Nova on %s", host.Name)
+	}
 	s.refresh(s.Fleet)
 	assert.Empty(s.t, hold.All(s.Fleet))
-}
-
-// isolated reports whether host c1 is reserved for the smoke test.
-func (s site) isolated() bool {
-	return slices.ContainsFunc(s.Sim.Host("c1").Aggregates, func(name string) bool { return strings.HasPrefix(name, "rackyard-smoke") })
 }
 
 // startStuckTest leaves a host in a smoke test that waits for a text which never comes.
@@ -71,8 +69,8 @@ func TestOnboardingKeepsTenantsOff(t *testing.T) {
 	t.Parallel()
 	s, hv := startStuckTest(t)
 	assert.Equal(t, hvv1.OnboardingTesting, hv.Status.Onboarding)
-	assert.True(t, s.isolated())
-	assert.True(t, s.Sim.Host("c1").Disabled, "the host is closed again once the server is on it")
+	assert.True(t, s.Sim.Host("c1").Disabled, "the host stays closed")
+	assert.Contains(t, s.Sim.Host("c1").Traits, nova.TraitDisabled)
 
 	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Millisecond} })
 	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonOnboardingFailed), `waiting for "login:"`)
@@ -152,7 +150,7 @@ func TestOnboardingYieldsToMaintenance(t *testing.T) {
 	s, hv := startStuckTest(t)
 	s.update(hv, func() { hv.Spec.Maintenance = hvv1.MaintenanceAuto })
 	s.await(hv, "be evicted", func() bool { return hv.Status.Evicted })
-	assert.False(t, s.isolated())
+	assert.Contains(t, s.Sim.Host("c1").Traits, nova.TraitDisabled)
 
 	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.ConsoleText = "" })
 	s.update(hv, func() { hv.Spec.Maintenance = "" })
@@ -176,11 +174,42 @@ func TestOnboardingKeepsAHostWithoutLibvirtClosedWhenThatReturns(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "c1")
 	s.Sim.StopLibvirt("c1")
+	s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Second}
 	s.Start()
-	hv := s.add("c1", hvv1.HypervisorSpec{})
-	s.await(hv, "wait for libvirt", func() bool { return strings.Contains(hv.Status.SmokeTest.Message, "libvirt") })
-	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.Timeout = &metav1.Duration{Duration: time.Millisecond} })
-	assert.Contains(t, s.awaitReason(hv, hvv1.OnboardedCondition, hvv1.ReasonOnboardingFailed), "libvirt")
+	s.awaitReason(s.add("c1", hvv1.HypervisorSpec{}), hvv1.OnboardedCondition, hvv1.ReasonOnboardingFailed)
+
 	s.Sim.StartLibvirt("c1")
 	assert.True(t, s.Sim.Host("c1").Disabled)
+}
+
+// The cloud has Nova's default filters, and its scheduler is slow.
+func TestNoTenantCanBootOnAHostWhileItsSmokeServerIsScheduled(t *testing.T) {
+	t.Parallel()
+	s := newSiteWith(t, novasim.Options{Timings: novasim.Timings{Schedule: time.Hour}}, "c1")
+	s.Start()
+	s.add("c1", hvv1.HypervisorSpec{})
+	s.Eventually("the smoke server is asked for", func() bool { return s.boots() == 1 })
+
+	_, scheduled := s.Sim.ScheduleServer()
+	assert.False(t, scheduled)
+}
+
+func TestASmokeTestFailsIfATenantLandsAllTheSame(t *testing.T) {
+	t.Parallel()
+	s, hv := startStuckTest(t)
+	tenant := s.AddServers("c1", 1)[0]
+	s.update(s.Fleet, func() { s.Fleet.Spec.SmokeTest.ConsoleText = "" })
+	assert.Contains(t, s.awaitStall(hv, hvv1.ReasonOnboardingFailed), tenant)
+	assert.True(t, s.Sim.Host("c1").Disabled)
+}
+
+func TestASmokeServerThatNovaComputeShutOutIsBootedAgain(t *testing.T) {
+	t.Parallel()
+	s := newSiteWith(t, novasim.Options{Timings: novasim.Timings{Schedule: time.Second}}, "c1")
+	s.Start()
+	hv := s.add("c1", hvv1.HypervisorSpec{})
+	s.Eventually("the smoke server is asked for", func() bool { return s.boots() == 1 })
+	s.Sim.SetTraits("c1") // As nova-compute does at its next refresh.
+	s.awaitReady(hv)
+	s.assertNoTraceOfTest()
 }

@@ -167,8 +167,16 @@ func (c *contract) bootOnDisabledHost(t *testing.T) {
 	server := c.settled(t, c.request(t, c.Hosts[0]), nova.StatusError, "")
 	assert.Contains(t, server.Fault, "No valid host")
 
-	_, err := c.BootServer(t.Context(), nova.BootRequest{Name: "contract", Host: "no-such-host", ImageID: c.imageID, FlavorID: c.flavorID})
-	require.ErrorIs(t, err, nova.ErrRejected)
+	// The smoke test rests on this: without the trait, a disabled host takes a server that is forced on it, and no other.
+	for _, other := range c.Hosts[1:] {
+		c.disable(t, other)
+	}
+	provider := c.hypervisor(t, c.Hosts[0]).ID
+	traits := must(c.Traits(t.Context(), provider))(t)
+	traits.Names = slices.DeleteFunc(traits.Names, func(name string) bool { return name == nova.TraitDisabled })
+	require.NoError(t, c.SetTraits(t.Context(), provider, traits))
+	assert.Contains(t, c.settled(t, c.request(t, ""), nova.StatusError, "").Fault, "No valid host")
+	c.boot(t, c.Hosts[0])
 }
 
 func (c *contract) liveMigration(t *testing.T) {

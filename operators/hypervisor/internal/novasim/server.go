@@ -138,6 +138,18 @@ func (c *Cloud) AddServer(spec Server) string {
 	return id
 }
 
+// ScheduleServer adds a tenant's server to the host that the scheduler picks, if there is one.
+func (c *Cloud) ScheduleServer() (id string, scheduled bool) {
+	defer c.enter()()
+	h := c.schedule(&server{owner: c.accounts[Member], flavor: c.flavor(DefaultFlavor)}, nil)
+	if h == nil {
+		return "", false
+	}
+	id, err := c.addServer(Server{Host: h.name})
+	must(err)
+	return id, true
+}
+
 func (c *Cloud) addServer(spec Server) (string, error) {
 	h, flavor, g := c.hostsByName[spec.Host], c.flavor(cmp.Or(spec.Flavor, DefaultFlavor)), c.group(spec.Group)
 	vmState := vmStateOf(cmp.Or(spec.Status, "ACTIVE"))

@@ -1,6 +1,7 @@
 package deadhost
 
 import (
+	"net"
 	"net/netip"
 	"os"
 	"syscall"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -77,19 +79,24 @@ func TestDownHostsLeavesOutThoseThatAreDownOnPurpose(t *testing.T) {
 
 func TestAHostIsNotFailedOverOnWhatWasLastSeenOfIt(t *testing.T) {
 	host := &cloud.Host{Service: nova.Service{CellDown: true}, Servers: []*nova.Server{{VolumeBacked: true}}}
-	assert.Contains(t, exemption(&hypervisorv1.Fleet{}, &hypervisorv1.Hypervisor{}, host), "cell")
+	assert.Contains(t, exemption(&hypervisorv1.Fleet{}, &hypervisorv1.Hypervisor{}, host, false), "cell")
 }
 
 func TestWeigh(t *testing.T) {
-	kubelet := func(ready corev1.ConditionStatus) signal {
-		return nodeSignal(&corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}}})
+	healthyUntil, address := time.Now(), netip.MustParseAddrPort("127.0.0.1:22")
+	kubeletSince := func(ready corev1.ConditionStatus, offset time.Duration) signal {
+		condition := corev1.NodeCondition{Type: corev1.NodeReady, Status: ready, LastTransitionTime: metav1.NewTime(healthyUntil.Add(offset))}
+		return nodeSignal(&corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{condition}}}, healthyUntil)
 	}
-	port := func(err error) signal { return probeSignal(netip.MustParseAddrPort("127.0.0.1:22"), err) }
+	kubelet := func(ready corev1.ConditionStatus) signal { return kubeletSince(ready, time.Minute) }
+	port := func(err error) signal { return probeSignal(address, err, true) }
 	for name, tc := range map[string]struct {
 		signals []signal
 		dead    bool
 	}{
-		"nothing to ask":               {[]signal{nodeSignal(nil)}, false},
+		"nothing to ask":               {[]signal{nodeSignal(nil, healthyUntil)}, false},
+		"a port that never answered":   {[]signal{probeSignal(address, os.ErrDeadlineExceeded, false)}, false},
+		"a kubelet that was long dead": {[]signal{kubeletSince(corev1.ConditionUnknown, -time.Hour)}, false},
 		"a silent kubelet":             {[]signal{kubelet(corev1.ConditionUnknown)}, true},
 		"a kubelet with trouble":       {[]signal{kubelet(corev1.ConditionFalse)}, false},
 		"a silent port":                {[]signal{port(os.ErrDeadlineExceeded)}, true},
@@ -101,4 +108,21 @@ func TestWeigh(t *testing.T) {
 		evidence, dead := weigh(tc.signals)
 		assert.Equal(t, tc.dead, dead, "%s: %s", name, evidence)
 	}
+}
+
+func TestTheSurveyRemembersWhichLiveHostsAnswer(t *testing.T) {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	address, start := netip.MustParseAddrPort(listener.Addr().String()), time.Now()
+	c := &cloud.Cloud{Fleet: &hypervisorv1.Fleet{}, Snapshot: &cloud.Snapshot{Hosts: map[string]*cloud.Host{
+		"up": {Service: nova.Service{Up: true}, HypervisorID: "up", HostIP: "127.0.0.1"}, "down": {HypervisorID: "down", HostIP: "127.0.0.1"},
+	}}}
+	c.Fleet.Spec.Failover.ProbePort = int32(address.Port())
+
+	var p prober
+	p.survey(t.Context(), c)
+	require.Eventually(t, func() bool { return p.answeredSince("up", address, start) }, time.Minute, time.Millisecond)
+	assert.False(t, p.answeredSince("down", address, start))
+	assert.False(t, p.answeredSince("up", address, time.Now()), "an answer from before a new firewall is no proof")
 }

@@ -1,0 +1,124 @@
+package controller_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/novasim"
+)
+
+func TestARolloutDrainsNothingForAServiceThatDoesNotExist(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 1, 1, 1)
+	s.start()
+	rollout := &hypervisorv1.HypervisorRollout{ObjectMeta: s.Meta("kernel"), Spec: rolloutSpec{
+		FleetRef: meta.LocalObjectReference{Name: s.Fleet.Name}, Services: []string{"kernle"}, Hypervisors: []string{"c2"}, DryRun: true,
+	}}
+	s.Create(rollout)
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonServiceUnusable), `"kernle"`)
+	testenv.Update(t, s.Client, rollout, func() { rollout.Spec.DryRun = false })
+	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonServiceUnusable)
+	require.Zero(t, s.Sim.Writes())
+
+	s.Create(&dataplanev1.OpenStackDataPlaneService{ObjectMeta: s.Meta("kernle"), Spec: dataplanev1.OpenStackDataPlaneServiceSpec{Playbook: "kernel.yaml"}})
+	testenv.AwaitReady(t, s.Client, rollout)
+	assert.Equal(t, []string{"Patch c2"}, s.carriedOut())
+
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, s.roll("typo", rolloutSpec{Hypervisors: []string{"c1", "c9"}}), meta.ReasonSpecInvalid), `"c9"`)
+}
+
+func TestDeletingARolloutWhosePatchNeverStartedReturnsTheHost(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0)
+	s.answer("Patch c1", holdBack)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{})
+	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostPatching)
+	s.Delete(rollout)
+	s.requireInService("c1")
+}
+
+func TestALaterRolloutEnablesAHostThatADeletedOneLeftUnverified(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.answer("Patch c1", breakOff)
+	s.start()
+	first := s.roll("first", rolloutSpec{})
+	testenv.AwaitReason(t, s.Client, first, hypervisorv1.ReasonCanaryFailed)
+	s.Delete(first)
+	require.True(t, s.Sim.Host("c1").Disabled)
+
+	// A patch that cannot start leaves the host as doubtful as it was.
+	s.answer("Patch c1", refuse)
+	second := s.roll("second", rolloutSpec{})
+	testenv.AwaitReason(t, s.Client, second, hypervisorv1.ReasonCanaryFailed)
+	require.True(t, s.Sim.Host("c1").Disabled)
+	s.Delete(second)
+
+	s.answer("Patch c1", carryOut)
+	testenv.AwaitReady(t, s.Client, s.roll("third", rolloutSpec{}))
+	s.requireInService(s.hosts...)
+}
+
+func TestAHostThatHasJustReturnedWaitsForTheBudget(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 1, 1)
+	s.Sim.Disable("c2", "bad fan")
+	s.Fleet.Spec.PollInterval.Duration = time.Hour
+	s.start()
+
+	// The poll still shows c2 out of service, which would exempt it, and c1 in service.
+	s.Sim.Enable("c2")
+	s.Sim.Disable("c1", "bad fan")
+	s.answer("Patch c1", holdBack)
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1", "c2"), ReserveHosts: new(int32(0))})
+	testenv.Await(t, s.Client, rollout, "start a host", func() bool { return rollout.Status.StartTime != nil })
+	assert.Equal(t, []int32{1, 0}, []int32{partOf(rollout, "c1").Attempts, partOf(rollout, "c2").Attempts})
+}
+
+func TestARolloutThatIsAppliedAgainRebootsNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0)
+	s.start()
+	original := s.roll("kernel", rolloutSpec{})
+	testenv.AwaitReady(t, s.Client, original)
+	testenv.Update(t, s.Client, original, func() { original.Spec.MaxFailures = 1 })
+	testenv.AwaitReady(t, s.Client, original)
+	s.Delete(original)
+
+	for _, spec := range []rolloutSpec{{}, {MaxFailures: 1}} {
+		again := s.roll("kernel", spec)
+		assert.Contains(t, testenv.AwaitReason(t, s.Client, again, meta.ReasonReplayed), "spec.startBefore")
+		s.Delete(again)
+	}
+	require.Len(t, s.carriedOut(), 2)
+	testenv.AwaitReady(t, s.Client, s.roll("kernel", rolloutSpec{StartBefore: inAnHour()}))
+	assert.Len(t, s.carriedOut(), 4)
+}
+
+func TestADrainThatItsStatusCouldNotListChangesNothing(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1")
+	h.AddServers("c1", hypervisorv1.MaxServers+1)
+	h.Fleet.Spec.PollInterval.Duration = time.Hour
+	h.Start()
+	for _, dryRun := range []bool{true, false} {
+		testenv.AwaitReason(t, h.Client, evict(h, fmt.Sprint("drain-", dryRun), hypervisorv1.EvictionSpec{Hypervisor: "c1", DryRun: dryRun}), hypervisorv1.ReasonTooLarge)
+	}
+	assert.Zero(t, h.Sim.Writes())
+}
+
+func TestAReasonReachesNovaAsPlainText(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1")
+	h.Start()
+	testenv.AwaitReady(t, h.Client, evict(h, "drain", hypervisorv1.EvictionSpec{Hypervisor: "c1", Reason: "it\u0092s\x7fa\u202eDIMM"}))
+	assert.True(t, strings.HasSuffix(h.Sim.Host("c1").DisabledReason, ": it s a DIMM"), h.Sim.Host("c1").DisabledReason)
+}
