@@ -29,67 +29,98 @@ spec:
         summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.backend }} fail"
         description: Check that system, and the network between it and the operator.
     - alert: RackyardBMCUnreachable
-      expr: sum by (namespace) (rackyard_baremetal_endpoints{reason="Unreachable"}) > 0
+      expr: rackyard_baremetal_endpoint_not_ready{reason="Unreachable"} > 0
       for: 15m
       labels: {severity: warning}
       annotations:
-        summary: "{{ $value }} BMCs in {{ $labels.namespace }} are unreachable"
-        description: Their hosts cannot be fenced, so they cannot be failed over.
+        summary: "BMC {{ $labels.endpoint }} in {{ $labels.namespace }} is unreachable"
+        description: Its host cannot be fenced, so it cannot be failed over.
     - alert: RackyardBMCLoginFailing
-      expr: sum by (namespace, reason) (rackyard_baremetal_endpoints{reason=~"CredentialsRejected|AccountLocked|CertificateUntrusted|SessionLimit"}) > 0
+      expr: rackyard_baremetal_endpoint_not_ready{reason=~"CredentialsRejected|AccountLocked|CertificateUntrusted|SessionLimit"} > 0
       for: 15m
       labels: {severity: warning}
       annotations:
-        summary: "{{ $value }} BMCs in {{ $labels.namespace }} report {{ $labels.reason }}"
+        summary: "BMC {{ $labels.endpoint }} in {{ $labels.namespace }} reports {{ $labels.reason }}"
         description: The endpoint's Ready condition gives the remedy.
     - alert: RackyardHostsStale
-      expr: sum by (namespace) (rackyard_dataplane_nodes{state=~"Stale|Drifted"}) > 0
+      expr: max by (namespace, node) (rackyard_dataplane_node_outdated{state=~"Stale|Drifted"}) > 0
       for: 24h
       labels: {severity: info}
       annotations:
-        summary: "{{ $value }} hosts in {{ $labels.namespace }} differ from their inputs"
-        description: Run kubectl rackyard deploy --outdated, or a rollout.
+        summary: "Host {{ $labels.node }} in {{ $labels.namespace }} differs from its inputs"
+        description: Run kubectl rackyard deploy {{ $labels.node }} --outdated, or a rollout.
     - alert: RackyardHostsFailed
-      expr: sum by (namespace) (rackyard_dataplane_nodes{state="Failed"}) > 0
+      expr: rackyard_dataplane_node_outdated{state="Failed"} > 0
       for: 15m
       labels: {severity: warning}
       annotations:
-        summary: "{{ $value }} hosts in {{ $labels.namespace }} failed their last Ansible run"
-        description: Each node's status names the task.
+        summary: "Host {{ $labels.node }} in {{ $labels.namespace }} failed its last Ansible run"
+        description: The node's status names the task.
+    - alert: RackyardHostDown
+      expr: rackyard_hypervisor_host_down > 0
+      for: 2m
+      labels: {severity: critical}
+      annotations:
+        summary: "Host {{ $labels.hypervisor }} in {{ $labels.namespace }} is down, with {{ $value }} servers"
+        description: See kubectl rackyard failover {{ $labels.hypervisor }} --dry-run -n {{ $labels.namespace }}.
+    - alert: RackyardEmptyHostDown
+      expr: rackyard_hypervisor_host_down == 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "Host {{ $labels.hypervisor }} in {{ $labels.namespace }} is down, and has no servers"
+        description: Repair it, or drain it to take it out of service.
+    - alert: RackyardLinkContradicted
+      expr: rackyard_hypervisor_link_contradicted > 0
+      labels: {severity: critical}
+      annotations:
+        summary: "Host {{ $labels.hypervisor }} in {{ $labels.namespace }} is not {{ $labels.link }}: that link leads to another machine"
+        description: See kubectl rackyard tree {{ $labels.hypervisor }} -n {{ $labels.namespace }}.
     - alert: RackyardFleetDegraded
-      expr: sum by (namespace, reason) (rackyard_hypervisor_fleets{reason=~"CellDown|RoleMissing"}) > 0
+      expr: sum by (namespace, reason) (rackyard_hypervisor_fleets{reason=~"CellDown|RoleMissing|DuplicateFleet"}) > 0
       for: 5m
       labels: {severity: warning}
       annotations:
         summary: "A Fleet in {{ $labels.namespace }} reports {{ $labels.reason }}"
         description: Some of its servers could not be recovered. kubectl rackyard status gives the remedy.
     - alert: RackyardDrainBlocked
-      expr: sum by (namespace) (rackyard_hypervisor_evictions{phase=~"Blocked|Failed"}) > 0
+      expr: max by (namespace, eviction, hypervisor) (rackyard_hypervisor_eviction_phase{phase=~"Blocked|Failed"}) > 0
       for: 15m
       labels: {severity: warning}
       annotations:
-        summary: "A drain in {{ $labels.namespace }} needs a person"
-        description: The host is not empty. The Eviction's status names each server that is left.
+        summary: "The drain of {{ $labels.hypervisor }} in {{ $labels.namespace }} needs a person"
+        description: The host is not empty. The status of Eviction {{ $labels.eviction }} names each server that is left.
     - alert: RackyardRolloutHalted
-      expr: sum by (namespace) (rackyard_hypervisor_rollouts{phase=~"Halted|Blocked|Failed"}) > 0
+      expr: max by (namespace, rollout) (rackyard_hypervisor_rollout_phase{phase=~"Halted|Blocked|Failed"}) > 0
       for: 5m
       labels: {severity: warning}
       annotations:
-        summary: "A rollout in {{ $labels.namespace }} has stopped"
-        description: See kubectl rackyard rollout status NAME.
-    - alert: RackyardHostFailedOver
-      expr: sum by (namespace) (rackyard_hypervisor_failovers{phase="Succeeded"}) > 0
+        summary: "Rollout {{ $labels.rollout }} in {{ $labels.namespace }} has stopped"
+        description: See kubectl rackyard rollout status {{ $labels.rollout }} -n {{ $labels.namespace }}.
+    - alert: RackyardRolloutWaiting
+      # The second half is a rollout that is under way, and has finished no host for three hours.
+      expr: >-
+        max by (namespace, rollout) (rackyard_hypervisor_rollout_phase{phase=~"Pending|Waiting",reason!="OutsideWindow"}) > 0
+        or (max by (namespace, rollout) (rackyard_hypervisor_rollout_phase{phase="Running"} and rackyard_hypervisor_rollout_phase{phase="Running"} offset 3h)
+        and on (namespace, rollout) changes(rackyard_hypervisor_rollout_hosts_done[3h]) == 0)
+      for: 1h
       labels: {severity: warning}
       annotations:
-        summary: "A host in {{ $labels.namespace }} was fenced and evacuated"
-        description: Repair it, then run kubectl rackyard failover HOST --recover.
+        summary: "Rollout {{ $labels.rollout }} in {{ $labels.namespace }} has been waiting for too long"
+        description: See kubectl rackyard rollout status {{ $labels.rollout }} --wait=false -n {{ $labels.namespace }}.
+    - alert: RackyardHostFailedOver
+      expr: max by (namespace, hypervisor) (rackyard_hypervisor_failover_phase{phase="Succeeded"}) > 0
+      labels: {severity: warning}
+      annotations:
+        summary: "Host {{ $labels.hypervisor }} in {{ $labels.namespace }} was fenced and evacuated"
+        description: Repair it, then run kubectl rackyard failover {{ $labels.hypervisor }} --recover -n {{ $labels.namespace }}.
     - alert: RackyardFailoverStuck
-      expr: sum by (namespace) (rackyard_hypervisor_failovers{phase=~"Pending|Fencing|Blocked|Failed"}) > 0
+      expr: max by (namespace, failover, hypervisor) (rackyard_hypervisor_failover_phase{phase=~"Pending|Fencing|Blocked|Failed"}) > 0
       for: 5m
       labels: {severity: critical}
       annotations:
-        summary: "Servers of a dead host in {{ $labels.namespace }} are not being recovered"
-        description: The Failover's Ready condition gives the remedy.
+        summary: "The servers of {{ $labels.hypervisor }} in {{ $labels.namespace }} are not being recovered"
+        description: The Ready condition of Failover {{ $labels.failover }} gives the remedy.
     - alert: RackyardFailoverLatched
       expr: rackyard_hypervisor_failover_latched > 0
       labels: {severity: critical}

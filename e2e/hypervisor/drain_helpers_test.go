@@ -33,6 +33,7 @@ type drainSite struct {
 func newDrainSite(t *testing.T, hosts int, spec openstack.HostSpec) *drainSite {
 	t.Helper()
 	s := &drainSite{t: t, cloud: labtest.OpenStack(t)}
+	s.cloud.EndDemo()
 	s.zone = s.cloud.NewZone(hosts, spec)
 	s.Env = labtest.New(t, hypervisorv1.AddToScheme)
 	fleet := discoveringFleet("lab")

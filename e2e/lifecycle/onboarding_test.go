@@ -51,9 +51,7 @@ func TestHypervisorOnboarding(t *testing.T) {
 	assert.Equal(t, hvv1.OnboardingTesting, hv.Status.Onboarding)
 	assert.Equal(t, 1, s.countServers(fresh))
 	assert.Equal(t, "disabled", s.service(fresh).Status)
-	assert.True(t, slices.ContainsFunc(slices.Collect(maps.Values(s.memberships(fresh))), func(a aggregates.Aggregate) bool {
-		return a.Metadata["filter_tenant_id"] != ""
-	}), "the host is reserved for the smoke test's project")
+	assert.Contains(t, s.traits(hv).Traits, "COMPUTE_STATUS_DISABLED")
 
 	t.Log("a new operator finishes the same test")
 	server := hv.Status.SmokeTest.ServerID

@@ -3,6 +3,7 @@ package monitoring
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -28,6 +29,7 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/e2e/internal/standalone"
 	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/pkg/driver"
 )
 
 var watched = []string{"baremetal", "dataplane", "hypervisor"}
@@ -105,6 +107,16 @@ func createOneOfEach(t *testing.T, namespace string) {
 	} {
 		require.NoError(t, env.Client(t).Create(t.Context(), obj))
 	}
+
+	// The pause keeps the operators from correcting these statuses.
+	troubled := metav1.ObjectMeta{Namespace: namespace, Name: "troubled", Annotations: map[string]string{meta.PausedAnnotation: "true"}}
+	hv, node := &hypervisorv1.Hypervisor{ObjectMeta: troubled, Spec: hypervisorv1.HypervisorSpec{FleetRef: ref}}, &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: troubled}
+	require.NoError(t, errors.Join(env.Client(t).Create(t.Context(), hv), env.Client(t).Create(t.Context(), node)))
+	testenv.UpdateStatus(t, env.Client(t), hv, func() {
+		hv.Status.State, hv.Status.Servers = hypervisorv1.HostDown, new(int32(2))
+		driver.SetCondition(hv, hypervisorv1.FenceableCondition, false, hypervisorv1.ReasonOtherHost, "")
+	})
+	testenv.UpdateStatus(t, env.Client(t), node, func() { node.Status.State = dataplanev1.NodeStale })
 }
 
 func token(t *testing.T, namespace, name string) string {

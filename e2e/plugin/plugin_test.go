@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/services"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -18,20 +19,6 @@ import (
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/labtest"
 )
-
-// plugin runs the plugin through kubectl, and requires the exit code.
-func plugin(t *testing.T, e *labtest.Env) func(code int, args ...string) string {
-	t.Helper()
-	require.NoError(t, e.Lab.Build(t.Context(), "pkg/cmd/kubectl-rackyard"))
-	return func(code int, args ...string) string {
-		t.Helper()
-		cmd := e.Lab.Command(t.Context(), "kubectl", append(append([]string{"rackyard"}, args...), "-n", e.Namespace)...)
-		out, err := cmd.CombinedOutput()
-		t.Logf("$ kubectl rackyard %v\n%s", args, out)
-		require.Equal(t, code, cmd.ProcessState.ExitCode(), err)
-		return string(out)
-	}
-}
 
 func file(t *testing.T, name string, content []byte) string {
 	t.Helper()
@@ -58,9 +45,13 @@ func TestHypervisorPluginConnectsDrainsAndUndrains(t *testing.T) {
 		// Nova lists a server for a moment after its guest has gone.
 		assert.Len(t, slices.DeleteFunc(resident, func(s servers.Server) bool { return s.Status == "DELETED" }), left)
 	}
-	rackyard := plugin(t, labtest.New(t))
+	cloud.EndDemo()
+	rackyard := labtest.New(t).Plugin()
 
-	rackyard(0, "connect", "--cloud", "openstack", "--clouds-file", file(t, "clouds.yaml", []byte(cloud.Secret("").StringData["clouds.yaml"])))
+	connect := []string{"connect", "--cloud", "openstack", "--clouds-file", file(t, "clouds.yaml", []byte(cloud.Secret("").StringData["clouds.yaml"]))}
+	rackyard(0, connect...)
+	assert.Contains(t, rackyard(2, append(connect, "production")...), "already has this region")
+	assert.Contains(t, labtest.New(t).Plugin()(2, connect...), "belongs to Fleet")
 	assert.Contains(t, rackyard(3, "drain", openstack.NodeName(host), "--dry-run"), "Blocked")
 	expect("enabled", 2)
 
@@ -75,6 +66,11 @@ func TestHypervisorPluginConnectsDrainsAndUndrains(t *testing.T) {
 
 	rackyard(0, "undrain", host)
 	expect("enabled", 0)
+
+	service, err := cloud.Service(ctx, host)
+	require.NoError(t, err)
+	require.NoError(t, services.Update(ctx, cloud.Compute, service.ID, services.UpdateOpts{Status: services.ServiceDisabled, DisabledReason: "bad fan"}).Err)
+	assert.Contains(t, rackyard(3, "undrain", host), "bad fan")
 }
 
 func TestBareMetalPluginEnrollsAndPowers(t *testing.T) {
@@ -82,7 +78,7 @@ func TestBareMetalPluginEnrollsAndPowers(t *testing.T) {
 	server, err := bmc.StartIPMI(ctx, e.Lab, labtest.UniqueName(t))
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, server.Stop(ctx)) }()
-	rackyard := plugin(t, e)
+	rackyard := e.Plugin()
 
 	sheet := fmt.Appendf(nil, "Rack 1;;;\r\nName;BMC;User;Password\r\nU01;ipmi://%s:%d;%s;%s\r\n", server.Host, server.Port, bmc.Username, bmc.Password)
 	assert.NotContains(t, rackyard(0, "enroll", file(t, "rack.csv", sheet)), bmc.Password)

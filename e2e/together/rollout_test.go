@@ -38,7 +38,7 @@ func TestRolloutPatchesAFleetWhileItsOperatorsAreKilled(t *testing.T) {
 	rollout := f.rollout("patch")
 	rollout.Spec.MaxUnavailable, rollout.Spec.DryRun = new(intstr.FromInt(budget)), true
 	f.Create(service("patch", appendLine), rollout)
-	f.WaitReady(rollout)
+	f.WaitCondition(rollout, meta.ReadyCondition, metav1.ConditionFalse, hypervisorv1.ReasonPlanned)
 	t.Log(rollout.Status.Condition(meta.ReadyCondition).Message)
 	require.Zero(t, rollout.Status.Blocked)
 

@@ -10,3 +10,4 @@ spec:
   dryRun: true
   # Lets you read the manifest first: the run starts when this is false.
   paused: true
+  startBefore: "2030-01-01T00:00:00Z" # Set this to soon after the run should start.

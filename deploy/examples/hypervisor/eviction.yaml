@@ -7,3 +7,4 @@ spec:
   hypervisor: compute-17
   reason: replace a DIMM
   dryRun: true
+  startBefore: "2030-01-01T00:00:00Z" # Set this to soon after the drain should start.

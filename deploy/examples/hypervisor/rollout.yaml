@@ -19,3 +19,4 @@ spec:
     end: "06:00"
   timeZone: Europe/Berlin
   dryRun: true
+  startBefore: "2030-01-01T00:00:00Z" # Set this to soon after the first host should start.

@@ -26,6 +26,7 @@ func BenchmarkDrain(b *testing.B) {
 	for _, concurrency := range []int{1, 4} {
 		b.Run(fmt.Sprint("concurrency=", concurrency), func(b *testing.B) {
 			cloud := labtest.OpenStack(b)
+			cloud.EndDemo()
 			zone := cloud.NewZone(4, openstack.HostSpec{ConcurrentLiveMigrations: concurrency, MigrationTime: 5 * time.Second})
 			host := zone.Hosts[0]
 			e := labtest.New(b, hypervisorv1.AddToScheme)

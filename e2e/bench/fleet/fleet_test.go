@@ -58,7 +58,7 @@ func BenchmarkFleet(b *testing.B) {
 					ObjectMeta: metav1.ObjectMeta{GenerateName: "plan-"}, Spec: hypervisorv1.EvictionSpec{Hypervisor: "c0", DryRun: true},
 				}
 				require.NoError(b, c.Create(b.Context(), plan))
-				testenv.AwaitReady(b, c, plan)
+				testenv.AwaitReason(b, c, plan, hypervisorv1.ReasonPlanned)
 				require.Len(b, plan.Status.Servers, serversPerHost)
 				require.Zero(b, plan.Status.Blockers)
 			}

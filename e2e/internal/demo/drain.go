@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/e2e/internal/component/site"
@@ -58,8 +59,14 @@ func runDrain(ctx context.Context, s *Story) error {
 
 func discover(ctx context.Context, s *Story, cloud *site.Site) error {
 	fleet := cloud.Fleet()
-	fleet.Spec.Discover = true
-	if err := s.Create(ctx, cloud.Secret(), fleet); err != nil {
+	objects := []client.Object{cloud.Secret(), fleet}
+	// The real cloud also has the hosts of other steps, and a host takes one Fleet.
+	if fleet.Spec.Discover = cloud.Simulator != nil; !fleet.Spec.Discover {
+		for _, host := range cloud.Hosts {
+			objects = append(objects, cloud.Hypervisor(host))
+		}
+	}
+	if err := s.Create(ctx, objects...); err != nil {
 		return err
 	}
 	if err := s.WaitReady(ctx, fleet); err != nil {

@@ -4,6 +4,7 @@ package labtest
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -166,6 +167,20 @@ func (e *Env) Kubectl(args ...string) string {
 	out, err := e.Lab.Exec(e.tb.Context(), "kubectl", kube.InNamespace(e.Namespace, args)...)
 	require.NoError(e.tb, err)
 	return out
+}
+
+// Plugin returns a function that runs kubectl rackyard in the test's namespace, requires the exit code, and returns the output.
+func (e *Env) Plugin() func(code int, args ...string) string {
+	e.tb.Helper()
+	require.NoError(e.tb, e.Lab.Build(e.tb.Context(), "pkg/cmd/kubectl-rackyard"))
+	return func(code int, args ...string) string {
+		e.tb.Helper()
+		cmd := e.Lab.Command(e.tb.Context(), "kubectl", slices.Concat([]string{"rackyard"}, args, []string{"-n", e.Namespace})...)
+		out, err := cmd.CombinedOutput()
+		e.tb.Logf("$ kubectl rackyard %v\n%s", args, out)
+		require.Equal(e.tb, code, cmd.ProcessState.ExitCode(), err)
+		return string(out)
+	}
 }
 
 // KillOperator sends SIGKILL to an operator, such as "hypervisor", and returns once it runs again.

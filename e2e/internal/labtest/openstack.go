@@ -3,12 +3,14 @@ package labtest
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/e2e/internal/component/openstack"
 	"github.com/rackyard/rackyard/e2e/internal/kube"
 	"github.com/rackyard/rackyard/e2e/internal/lab"
@@ -87,4 +89,19 @@ func (c *Cloud) lock(ctx context.Context, mode lab.LockMode) {
 	unlock, err := lab.Lock(ctx, openstack.BrokerLock(c.lab), mode)
 	require.NoError(c.tb, err)
 	c.unlock = unlock
+}
+
+// EndDemo deletes the demo's namespaces that have a Fleet. A test must do that before it discovers the cloud's hosts,
+// since a host takes one Fleet. For the same reason it cannot run beside another test that has Hypervisors.
+func (c *Cloud) EndDemo() {
+	c.tb.Helper()
+	cluster, err := kube.NewClient(c.lab.Kubeconfig(), hypervisorv1.AddToScheme)
+	require.NoError(c.tb, err)
+	var fleets hypervisorv1.FleetList
+	require.NoError(c.tb, cluster.List(c.tb.Context(), &fleets))
+	for _, fleet := range fleets.Items {
+		if strings.HasPrefix(fleet.Namespace, "demo-") {
+			require.NoError(c.tb, kube.DeleteNamespace(c.tb.Context(), cluster, fleet.Namespace))
+		}
+	}
 }

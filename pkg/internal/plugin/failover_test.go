@@ -96,13 +96,14 @@ func TestFailoverPlansBeforeItAsks(t *testing.T) {
 	s.givenHypervisor("c1", "c1.example.test")
 	s.givenHypervisor("healthy", "c2.example.test")
 	answer(s, func(f *hypervisorv1.Failover) error {
+		if !f.Spec.DryRun {
+			return nil
+		}
 		blocked := hypervisorv1.ServerEvacuation{Project: "shop", ProjectID: project, Outcome: hypervisorv1.ServerBlocked, Reason: hypervisorv1.ReasonNeedsDataLoss, LosesData: true}
 		servers := []hypervisorv1.ServerEvacuation{blocked, blocked}
 		servers[0].ID, servers[0].Name, servers[1].ID, servers[1].Name = db, "db", web, "web"
 		f.Status.Phase, f.Status.HostPower, f.Status.Servers, f.Status.Blockers = hypervisorv1.FailoverPlanned, "On", servers, 1
 		switch {
-		case !f.Spec.DryRun:
-			return nil
 		case f.Spec.Hypervisor == "healthy":
 			return outcome.Stall(hypervisorv1.ReasonHostUp, "Dry run: Nova still hears from it")
 		case f.Spec.Consent == nil:

@@ -104,7 +104,8 @@ func TestRolloutStartSaysWhichHostsAndServices(t *testing.T) {
 		return outcome.Wait(meta.ReasonPaused, "Paused")
 	})
 	assert.Contains(t, s.run(4, "rollout", "start", "one", "--reboot", "--host", "c1.example.test", "--yes").out, "kubectl rackyard rollout resume one")
-	assert.Regexp(t, "HypervisorRollout +- +- +1 +- ", s.run(0, "status").out)
+	// No operator has seen the Fleet.
+	assert.Regexp(t, "HypervisorRollout +- +- +1 +- ", s.run(3, "status").out)
 }
 
 func TestProgressIsShortAndOutputSurvivesControlCharacters(t *testing.T) {

@@ -33,6 +33,14 @@ func (s *Site) Fleet() *hypervisorv1.Fleet {
 	}
 }
 
+// Hypervisor returns a Hypervisor without links, yet to be created, that takes a host as it is.
+func (s *Site) Hypervisor(host string) *hypervisorv1.Hypervisor {
+	return &hypervisorv1.Hypervisor{
+		ObjectMeta: metav1.ObjectMeta{Name: host},
+		Spec:       hypervisorv1.HypervisorSpec{FleetRef: meta.LocalObjectReference{Name: s.Fleet().Name}, LifecycleEnabled: new(false)},
+	}
+}
+
 // Secret returns the Fleet's Secret, yet to be created.
 func (s *Site) Secret() *corev1.Secret { return s.secret.DeepCopy() }
 
@@ -48,9 +56,8 @@ func (s *Site) Objects() []client.Object {
 	}
 	for _, host := range s.Hosts {
 		ref := &meta.LocalObjectReference{Name: host}
-		hv := &hypervisorv1.Hypervisor{ObjectMeta: metav1.ObjectMeta{Name: host}, Spec: hypervisorv1.HypervisorSpec{
-			FleetRef: meta.LocalObjectReference{Name: s.Fleet().Name}, BareMetalNodeRef: ref, LifecycleEnabled: new(false),
-		}}
+		hv := s.Hypervisor(host)
+		hv.Spec.BareMetalNodeRef = ref
 		if machine := s.Machines[host]; machine != nil {
 			hv.Spec.DataPlaneNodeRef = ref
 			objects = append(objects, machine.Node(host, "compute"))

@@ -57,14 +57,6 @@ func (c *Client) DeleteAggregate(ctx context.Context, id int) error {
 	return ignore(ErrNotFound, c.compute.call(ctx, op, http.MethodDelete, at("os-aggregates", strconv.Itoa(id)), nil, nil))
 }
 
-// SetAggregateMetadata sets the given keys and leaves the others.
-func (c *Client) SetAggregateMetadata(ctx context.Context, id int, metadata map[string]string) error {
-	type update struct {
-		Metadata map[string]string `json:"metadata"`
-	}
-	return c.actOnAggregate(ctx, "setting the metadata of", id, map[string]update{"set_metadata": {metadata}})
-}
-
 type aggregateHost struct {
 	Host string `json:"host"`
 }

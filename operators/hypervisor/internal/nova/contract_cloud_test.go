@@ -64,7 +64,7 @@ func labContract(t *testing.T, encodedTarget string) *contract {
 }
 
 func simulatedContract(t *testing.T, version string) *contract {
-	sim := novasim.Start(t, novasim.Options{MaxMicroversion: version, TenantIsolation: true, Timings: novasim.Timings{LiveMigration: 2 * time.Second}})
+	sim := novasim.Start(t, novasim.Options{MaxMicroversion: version, Timings: novasim.Timings{LiveMigration: 2 * time.Second}})
 	if version == zed {
 		sim.HideEndpoints("volumev3")
 	}

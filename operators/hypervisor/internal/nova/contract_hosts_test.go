@@ -39,18 +39,14 @@ func (c *contract) aggregates(t *testing.T) {
 	require.ErrorIs(t, err, nova.ErrConflict, "but not one that would change a host's zone")
 	assert.NotEmpty(t, c.aggregate(t, zoned.ID).Zone)
 
-	require.NoError(t, c.SetAggregateMetadata(ctx, plain.ID, map[string]string{"ssd": "true"}))
 	require.NoError(t, c.AddAggregateHost(ctx, plain.ID, host))
-	plain.Hosts, plain.Metadata = []string{host}, map[string]string{"ssd": "true"}
+	plain.Hosts, plain.Metadata = []string{host}, map[string]string{}
 	assert.Equal(t, plain, c.aggregate(t, plain.ID))
 
 	require.ErrorIs(t, c.AddAggregateHost(ctx, plain.ID, host), nova.ErrConflict)
 	require.ErrorIs(t, c.AddAggregateHost(ctx, zoned.ID, host), nova.ErrConflict, "a second zone")
 	require.ErrorIs(t, c.AddAggregateHost(ctx, plain.ID, c.hypervisor(t, host).Hostname), nova.ErrNotFound)
 	require.ErrorIs(t, c.DeleteAggregate(ctx, plain.ID), nova.ErrRejected)
-
-	require.NoError(t, c.SetAggregateMetadata(ctx, plain.ID, map[string]string{"filter_tenant_id": "another-project"}))
-	assert.Contains(t, c.settled(t, c.request(t, host), nova.StatusError, "").Fault, "No valid host", "the host is kept for that project")
 
 	for range 2 {
 		require.NoError(t, c.RemoveAggregateHost(ctx, plain.ID, host))

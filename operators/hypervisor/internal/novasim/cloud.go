@@ -27,8 +27,6 @@ type Options struct {
 	PageSize int
 	// ConcurrentLiveMigrations is the limit per source host. The default is 1.
 	ConcurrentLiveMigrations int
-	// TenantIsolation turns on the scheduler's AggregateMultiTenancyIsolation filter.
-	TenantIsolation bool
 	// IsolatedAggregates turns on enable_isolated_aggregate_filtering.
 	IsolatedAggregates bool
 	// DefaultZone is Nova's default_schedule_zone.

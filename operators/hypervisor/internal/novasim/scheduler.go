@@ -1,9 +1,6 @@
 package novasim
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 const noValidHost = "NoValidHost"
 
@@ -29,28 +26,12 @@ func (c *Cloud) accepts(h *host, s *server) bool {
 	return h != s.host && c.passesPlacement(h, s) && !h.disabled && !h.filtered && c.up(h) &&
 		(s.host == nil || s.host.cell == h.cell) && (s.move == nil || s.move.kind != kindLive || s.passesLiveChecks(h)) &&
 		s.group.allows(s, h) &&
-		(!c.opts.TenantIsolation || h.admitsProject(s.owner.projectID)) &&
 		(!c.opts.IsolatedAggregates || h.admitsFlavor(s.flavor))
 }
 
 // passesPlacement is what the scheduler asks of Placement, before its filters.
 func (c *Cloud) passesPlacement(h *host, s *server) bool {
 	return h.mapped && !h.cell.down && h.hasRoom(s.needs()) && !h.traits[traitDisabled] && h.hasTraits(s.flavor.traits()) && (s.zone == "" || s.zone == h.zone())
-}
-
-func (h *host) admitsProject(projectID string) bool {
-	restricted := false
-	for _, a := range h.aggregates {
-		for key, projects := range a.metadata {
-			if strings.HasPrefix(key, "filter_tenant_id") {
-				if slices.Contains(strings.Split(projects, ","), projectID) {
-					return true
-				}
-				restricted = true
-			}
-		}
-	}
-	return !restricted
 }
 
 func (h *host) admitsFlavor(flavor *Flavor) bool {

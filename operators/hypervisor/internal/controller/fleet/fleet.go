@@ -74,6 +74,7 @@ func (r *reconciler) Reconcile(ctx context.Context, fleet *hypervisorv1.Fleet) e
 		return explain(fleet, err)
 	}
 	if err := r.requireSole(ctx, c); err != nil {
+		driver.RemoveCondition(fleet, hypervisorv1.DegradedCondition)
 		return err
 	}
 	if driver.RetryRequested(fleet) {

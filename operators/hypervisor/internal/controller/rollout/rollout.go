@@ -69,6 +69,10 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 		func(rollout *hypervisorv1.HypervisorRollout) []driver.Sample {
 			return driver.One(rollout.Name, string(rollout.Status.Phase), child.Ready(rollout).Reason)
 		})
+	c.Series("rackyard_hypervisor_rollout_hosts_done", "The number of hosts that each HypervisorRollout has finished.", []string{"rollout"},
+		func(rollout *hypervisorv1.HypervisorRollout) []driver.Sample {
+			return []driver.Sample{{Labels: []string{rollout.Name}, Value: float64(count(&rollout.Status, done))}}
+		})
 	return c.Complete()
 }
 
