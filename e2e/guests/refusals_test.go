@@ -45,9 +45,16 @@ func TestGuestsMistakesEndInARefusal(t *testing.T) {
 	t.Log("\n" + f.Kubectl("get", "hypervisors"))
 	assert.Contains(t, rackyard(3, "rollout", "start", "--host", c2, "--service", "patch", "--yes"), "reaches host "+c3)
 	f.Kubectl("delete", "hypervisorrollouts", "--all")
-	assert.Contains(t, rackyard(3, "deploy", c2, "--service", "patch", "--yes"), "leads to another machine")
+	assert.Contains(t, rackyard(3, "deploy", c2, "--service", "patch", "--yes"), "reaches host "+c3)
+	byHand := &dataplanev1.OpenStackDataPlaneDeployment{
+		ObjectMeta: named("by-hand"), Spec: dataplanev1.OpenStackDataPlaneDeploymentSpec{Nodes: []string{c2}, ServicesOverride: []string{"patch"}},
+	}
+	f.Create(byHand)
+	f.WaitCondition(byHand, meta.StalledCondition, metav1.ConditionTrue, dataplanev1.ReasonHostsFailed)
+	assert.Equal(t, dataplanev1.ReasonWrongHost, byHand.Status.Hosts[0].Failure.Reason)
 	f.setAddresses(map[string]string{c2: c2, c3: c3})
 	f.WaitCondition(hv, hypervisorv1.PatchableCondition, metav1.ConditionTrue, hypervisorv1.ReasonMatched)
+	f.WaitReady(hv)
 
 	t.Log("the machine at an address changes after it was identified")
 	f.run(c2, "hostname elsewhere")

@@ -122,7 +122,7 @@ func TestFailoverFencesNothingWhenRabbitMQStops(t *testing.T) {
 			return nil
 		})
 		f.Create(manual)
-		f.WaitCondition(manual, meta.ReadyCondition, metav1.ConditionFalse, hypervisorv1.ReasonNoHostUp)
+		f.WaitCondition(manual, meta.StalledCondition, metav1.ConditionTrue, hypervisorv1.ReasonNoHostUp)
 		f.Delete(manual)
 	})
 

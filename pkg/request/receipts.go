@@ -48,6 +48,11 @@ type Receipts[T driver.Object, Spec any] struct {
 	writing sync.Mutex
 }
 
+// NeedsReceipt reports whether a request could be applied again long after it has run. A near deadline is guard enough.
+func NeedsReceipt(obj metav1.Object, startBefore *metav1.Time) bool {
+	return startBefore == nil || startBefore.Sub(obj.GetCreationTimestamp().Time) > time.Hour
+}
+
 // Check returns a Stall for a new request that repeats a deleted one. Call it at the start of every
 // pass: it also keeps a receipt for each later spec of a request that has started.
 func (r *Receipts[T, Spec]) Check(ctx context.Context, obj T) error {
@@ -71,7 +76,7 @@ func (r *Receipts[T, Spec]) Check(ctx context.Context, obj T) error {
 	}
 	if started, uid, found := strings.Cut(receipts.Data[key], " "); found && uid != string(obj.GetUID()) {
 		return outcome.Stall(meta.ReasonReplayed, "A %s of this name and spec already started at %s, so this one does nothing. "+
-			"To run it again on purpose, delete it, and apply it under another name or with spec.startBefore", r.Kind, started)
+			"To run it again on purpose, delete it, and apply it under another name or with a new spec.startBefore", r.Kind, started)
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ type FailoverSpec struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Reason string `json:"reason,omitempty"`
 
-	// DryRun only reports the BMC's reading, and what would become of each server. Turning it off starts the Failover.
+	// DryRun only reports the BMC's reading, and what would become of each server. Turning it off starts the Failover,
+	// unless that has expired.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 
@@ -235,9 +236,13 @@ type FailoverStatus struct {
 	// +kubebuilder:validation:MaxItems=4096
 	Servers []ServerEvacuation `json:"servers,omitempty"`
 
-	// Heartbeat is the last sign of life from before the Failover was asked for and, later, from before the host was powered on again.
+	// Heartbeat is the last sign of life from before the fence and, later, from before the host was powered on again.
 	// +optional
 	Heartbeat *Heartbeat `json:"heartbeat,omitempty"`
+
+	// SignsOfLife counts the changes of the service's time stamp while the Failover was Pending. Three end it.
+	// +optional
+	SignsOfLife int32 `json:"signsOfLife,omitempty"`
 
 	// StartTime is when the Failover got the host.
 	// +optional

@@ -11,7 +11,7 @@ import (
 const FleetLabel = "hypervisor.rackyard.io/fleet"
 
 // InstanceHAGoneAnnotation on a Fleet states that an instance-HA service which its spec no longer names is turned off,
-// and so need not be told to leave the hosts alone.
+// so that a failure to tell it to leave the hosts alone does not matter.
 const InstanceHAGoneAnnotation = "hypervisor.rackyard.io/instance-ha-gone"
 
 // DegradedCondition is on a Fleet that works, but not for all of its hosts or in every case. It is absent otherwise.

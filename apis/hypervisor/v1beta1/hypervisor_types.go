@@ -71,6 +71,7 @@ type HypervisorSpec struct {
 
 	// DataPlaneNodeAttested states that the OpenStackDataPlaneNode is this host, where neither the
 	// machine's host name nor its compute_id shows that. If that is wrong, a rollout patches another server.
+	// It lapses when another machine answers there.
 	// +optional
 	DataPlaneNodeAttested bool `json:"dataPlaneNodeAttested,omitempty"`
 
@@ -81,6 +82,7 @@ type HypervisorSpec struct {
 
 	// BareMetalNodeAttested vouches that the BareMetalNode is this host, where its BMC does not
 	// report the host's name. If that is wrong, a reboot or a fence hits another server.
+	// It lapses when the node's hardware changes.
 	// +optional
 	BareMetalNodeAttested bool `json:"bareMetalNodeAttested,omitempty"`
 

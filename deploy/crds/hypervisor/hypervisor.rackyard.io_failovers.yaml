@@ -124,8 +124,9 @@ spec:
                     x-kubernetes-list-type: set
                 type: object
               dryRun:
-                description: DryRun only reports the BMC's reading, and what would
-                  become of each server. Turning it off starts the Failover.
+                description: |-
+                  DryRun only reports the BMC's reading, and what would become of each server. Turning it off starts the Failover,
+                  unless that has expired.
                 type: boolean
               exclude:
                 description: Exclude picks servers that stay on the host, beside those
@@ -296,8 +297,8 @@ spec:
                 description: Fleet is the Fleet that the host belongs to.
                 type: string
               heartbeat:
-                description: Heartbeat is the last sign of life from before the Failover
-                  was asked for and, later, from before the host was powered on again.
+                description: Heartbeat is the last sign of life from before the fence
+                  and, later, from before the host was powered on again.
                 properties:
                   novaTime:
                     description: NovaTime is the service's updated_at, by Nova's clock.
@@ -488,6 +489,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - id
                 x-kubernetes-list-type: map
+              signsOfLife:
+                description: SignsOfLife counts the changes of the service's time
+                  stamp while the Failover was Pending. Three end it.
+                format: int32
+                type: integer
               startTime:
                 description: StartTime is when the Failover got the host.
                 format: date-time

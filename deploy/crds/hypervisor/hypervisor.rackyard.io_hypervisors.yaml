@@ -101,6 +101,7 @@ spec:
                 description: |-
                   BareMetalNodeAttested vouches that the BareMetalNode is this host, where its BMC does not
                   report the host's name. If that is wrong, a reboot or a fence hits another server.
+                  It lapses when the node's hardware changes.
                 type: boolean
               bareMetalNodeRef:
                 description: |-
@@ -130,6 +131,7 @@ spec:
                 description: |-
                   DataPlaneNodeAttested states that the OpenStackDataPlaneNode is this host, where neither the
                   machine's host name nor its compute_id shows that. If that is wrong, a rollout patches another server.
+                  It lapses when another machine answers there.
                 type: boolean
               dataPlaneNodeRef:
                 description: |-

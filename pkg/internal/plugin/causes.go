@@ -148,3 +148,11 @@ func rank(obj driver.Object, h health) int {
 		return slices.Index(byUrgency, h)
 	}
 }
+
+// stepsFor also knows whether a data plane node has tenants.
+func (o objects) stepsFor(obj driver.Object) []step {
+	if node, ok := obj.(*dataplanev1.OpenStackDataPlaneNode); ok {
+		return nodeSteps(node, o.hypervisorOf[keyOf(node)])
+	}
+	return stepsFor(obj)
+}

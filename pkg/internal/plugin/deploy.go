@@ -91,7 +91,13 @@ func (a *app) deployQuestion(ctx context.Context, spec dataplanev1.OpenStackData
 	var occupied []string
 	servers := 0
 	for _, hv := range hypervisors {
-		if n := ptr.Deref(hv.Status.Servers, 0); n > 0 && targets.Has(nameIn(hv.Spec.DataPlaneNodeRef)) {
+		if !targets.Has(nameIn(hv.Spec.DataPlaneNodeRef)) {
+			continue
+		}
+		if c := hv.Status.Condition(hypervisorv1.PatchableCondition); c != nil && c.Reason == hypervisorv1.ReasonOtherHost {
+			return "", fail(exitProblem, "nothing was changed, because %s", c.Message)
+		}
+		if n := ptr.Deref(hv.Status.Servers, 0); n > 0 {
 			occupied, servers = append(occupied, hv.Name), servers+int(n)
 		}
 	}

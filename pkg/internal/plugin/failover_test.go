@@ -115,9 +115,9 @@ func TestFailoverPlansBeforeItAsks(t *testing.T) {
 	var failovers hypervisorv1.FailoverList
 
 	assert.Contains(t, s.run(3, "failover", "healthy", "--yes").errOut, "kubectl rackyard drain healthy")
-	refusal := s.run(3, "failover", "c1", "--yes").errOut
+	refusal := s.run(3, "failover", "c1", "--exclude-metadata", "role=lb", "--yes").errOut
 	assert.Contains(t, refusal, "0 of 2 servers can be evacuated")
-	assert.Contains(t, refusal, "kubectl rackyard failover c1 --allow-data-loss-for "+db+","+web)
+	assert.Contains(t, refusal, "kubectl rackyard failover c1 --allow-data-loss-for "+db+","+web+" --exclude-metadata role=lb")
 	assert.Regexp(t, "web +shop +Pending .* loses its local disks", s.run(3, "failover", "c1", "--dry-run", "--allow-data-loss-for", web).out)
 	assert.Contains(t, s.run(5, "failover", "c1", "--allow-data-loss-for", "web").errOut, "1 of 2 servers can be evacuated; the BMC says On. 1 will stay on the host")
 	s.run(2, "failover", "c1", "--exclude-project", "shpo", "--yes")

@@ -57,11 +57,42 @@ func TestPowerRefusesTheWrongMachineWhateverTheFlags(t *testing.T) {
 	assert.Empty(t, actions.Items)
 }
 
+func TestPowerNeedsForceForAHostWhoseLinkIsNotProven(t *testing.T) {
+	s := newShell(t)
+	unmatched := s.givenServer("c1", "")
+	testenv.UpdateStatus(t, s, unmatched, func() {
+		driver.SetCondition(unmatched, hypervisorv1.FenceableCondition, false, hypervisorv1.ReasonUnmatched, "its BMC reports no name")
+	})
+	s.givenHypervisor("c2", "c2.example.test")
+	s.givenNode("u07")
+	unclaimed := &baremetalv1.BareMetalNode{ObjectMeta: s.named("u07")}
+	testenv.UpdateStatus(t, s, unclaimed, func() { unclaimed.Status.HostName = "c2" })
+	answer(s, func(*baremetalv1.PowerAction) error { return nil })
+
+	assert.Contains(t, s.run(3, "power", "cycle", "c1", "--claim", "hypervisor-c1", "--yes").errOut, "its BMC reports no name")
+	assert.Contains(t, s.run(3, "power", "cycle", "u07", "--yes").errOut, "hypervisor c2 has 2 servers and is not drained")
+	s.run(0, "power", "on", "u07")
+	s.run(0, "power", "cycle", "u07", "--force", "--yes")
+}
+
+func TestDeployRefusesANodeThatReachesAnotherHost(t *testing.T) {
+	s := newShell(t)
+	require.NoError(t, s.Create(t.Context(), &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.named("n2")}))
+	hv := s.givenHypervisor("c2", "c2.example.test", func(spec *hypervisorv1.HypervisorSpec) {
+		spec.DataPlaneNodeRef = &meta.LocalObjectReference{Name: "n2"}
+	})
+	testenv.UpdateStatus(t, s, hv, func() {
+		driver.SetCondition(hv, hypervisorv1.PatchableCondition, false, hypervisorv1.ReasonOtherHost, "it reaches host c3")
+	})
+	assert.Contains(t, s.run(3, "deploy", "n2", "--yes").errOut, "it reaches host c3")
+}
+
 func TestPowerActsOnAClaimedHostOnlyWhileItIsProvenEmpty(t *testing.T) {
 	s := newShell(t)
 	hv := s.givenServer("c1", "c1")
 	refusal := s.run(3, "power", "cycle", "c1").errOut
-	assert.Contains(t, refusal, "kubectl rackyard power cycle c1 --claim hypervisor-c1")
+	assert.Contains(t, refusal, "kubectl rackyard drain c1 -n "+s.namespace)
+	assert.Contains(t, refusal, "add --claim hypervisor-c1")
 	assert.NotContains(t, refusal, "[y/N]")
 
 	var inUse atomic.Bool
@@ -93,7 +124,7 @@ func TestRolloutStartSaysWhichHostsAndServices(t *testing.T) {
 
 	assert.Contains(t, s.run(2, "rollout", "start", "--service", "kernle", "--dry-run").errOut, "which has: kernel")
 	assert.Contains(t, s.run(2, "rollout", "start", "C1", "--reboot").errOut, "--host C1")
-	for _, selection := range [][]string{{"--host", "c9"}, {"--host", ""}, {"--zone", "wets"}, {"--host", "c1", "--zone", "west"}} {
+	for _, selection := range [][]string{{"--host", "c9"}, {"--host", ""}, {"-l", ""}, {"--zone", "wets"}, {"--host", "c1", "--zone", "west"}} {
 		s.run(2, append([]string{"rollout", "start", "--reboot"}, selection...)...)
 	}
 	assert.Contains(t, s.run(5, "rollout", "start", "--service", "kernel", "--zone", "west").errOut, "Drain, patch (kernel) and return 1 host (c2), 1 at a time?")

@@ -65,7 +65,7 @@ func (a *app) powerCommand() *cobra.Command {
 				return err
 			}
 			if !spec.Force && !flags.export {
-				if claim, err = a.claimFor(ctx, s, word, claim); err != nil {
+				if claim, err = a.claimFor(ctx, s, verb.action, claim); err != nil {
 					return err
 				}
 			}
@@ -84,7 +84,7 @@ func (a *app) powerCommand() *cobra.Command {
 	flags.register(cmd, 10*time.Minute)
 	cmd.Flags().StringVar(&boot, "boot-device", "", "boot once from PXE, Disk, CD or BIOSSetup")
 	cmd.Flags().StringVar(&claim, "claim", "", "the BareMetalNodeClaim on whose behalf you act")
-	cmd.Flags().BoolVar(&spec.Force, "force", false, "act on a claimed node; a fence is never overridden")
+	cmd.Flags().BoolVar(&spec.Force, "force", false, "act on a claimed node or an undrained hypervisor; a fence is never overridden")
 	cmd.Flags().DurationVar(&forceAfter, "force-after", 0, "cut the power if the system has not shut down after this long (default: never)")
 	return cmd
 }

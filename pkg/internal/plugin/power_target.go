@@ -30,10 +30,14 @@ func (a *app) poweredServer(ctx context.Context, typed string, action baremetalv
 	case s.bareMetal == nil:
 		return s, fail(exitBadInput, "no BareMetalNode for %q in namespace %q: see 'kubectl get baremetalnodes -A'", typed, a.namespace)
 	}
-	if action == baremetalv1.ActionPowerOn || action == baremetalv1.ActionUnfence {
-		return s, nil // They take no power away, and they undo a mistake.
+	if !takesPower(action) {
+		return s, nil // It may undo a mistake.
 	}
 	return all.identify(s)
+}
+
+func takesPower(action baremetalv1.Action) bool {
+	return action != baremetalv1.ActionPowerOn && action != baremetalv1.ActionUnfence
 }
 
 // identify refuses a server whose BMC is another host's. It also finds the host of a BMC that nothing refers to.
@@ -53,33 +57,42 @@ func (l layers) identify(s server) (server, error) {
 	return s, nil
 }
 
-// isProven reports whether the operator has shown that the BMC is the hypervisor's.
-func (s server) isProven() bool {
-	if s.hypervisor == nil || nameIn(s.hypervisor.Spec.BareMetalNodeRef) != s.bareMetal.Name {
-		return false
+// link returns the operator's current verdict on whether the BMC is the hypervisor's, or an empty one.
+func (s server) link() metav1.Condition {
+	if s.hypervisor != nil && nameIn(s.hypervisor.Spec.BareMetalNodeRef) == s.bareMetal.Name {
+		if c := s.hypervisor.Status.Condition(hypervisorv1.FenceableCondition); c != nil && c.ObservedGeneration == s.hypervisor.Generation {
+			return *c
+		}
 	}
-	c := s.hypervisor.Status.Condition(hypervisorv1.FenceableCondition)
-	return c != nil && c.Status == metav1.ConditionTrue && c.ObservedGeneration == s.hypervisor.Generation
+	return metav1.Condition{}
 }
 
+func (s server) isProven() bool { return s.link().Status == metav1.ConditionTrue }
+
 // claimFor returns the claim to act under, and refuses what the operator would. It supplies the claim of a hypervisor that is proven empty now.
-func (a *app) claimFor(ctx context.Context, s server, verb, typed string) (string, error) {
-	claims := s.bareMetal.Status.Claims
-	switch {
+func (a *app) claimFor(ctx context.Context, s server, action baremetalv1.Action, typed string) (string, error) {
+	switch claims := s.bareMetal.Status.Claims; {
+	case takesPower(action) && s.link().Reason == hypervisorv1.ReasonUnmatched:
+		return "", fail(exitProblem, "nothing was changed, because %s\n  To act all the same, add --force", s.link().Message)
+	case len(claims) == 0 && takesPower(action) && s.hypervisor != nil:
+		return typed, a.requireDrained(ctx, s.hypervisor, "--force")
 	case len(claims) == 0 || slices.Equal(claims, []string{typed}):
 		return typed, nil
 	case len(claims) > 1:
 		return "", fail(exitProblem, "%s has the claims %s, and so refuses all: delete all but one", s.bareMetal.Name, strings.Join(claims, " and "))
+	case typed != "" || !s.isProven() || s.hypervisor.Status.BareMetalNodeClaim != claims[0]:
+		return "", fail(exitProblem, "%s is claimed by %s, so nothing was changed\n  To act all the same, add --claim %[2]s", s.bareMetal.Name, claims[0])
+	default:
+		return claims[0], a.requireDrained(ctx, s.hypervisor, "--claim "+claims[0])
 	}
-	override := "To act all the same: kubectl rackyard " + shellWords([]string{"power", verb, s.bareMetal.Name, "--claim", claims[0]})
-	if typed != "" || !s.isProven() || s.hypervisor.Status.BareMetalNodeClaim != claims[0] {
-		return "", fail(exitProblem, "%s is claimed by %s, so nothing was changed\n  %s", s.bareMetal.Name, claims[0], override)
+}
+
+func (a *app) requireDrained(ctx context.Context, hv *hypervisorv1.Hypervisor, override string) error {
+	if drained, err := a.isDrained(ctx, hv); drained || err != nil {
+		return err
 	}
-	if drained, err := a.isDrained(ctx, s.hypervisor); drained || err != nil {
-		return claims[0], err
-	}
-	return "", fail(exitProblem, "hypervisor %s has %s and is not drained, so nothing was changed\n  To empty it: kubectl rackyard drain %[1]s\n  %[3]s",
-		s.hypervisor.Name, serversOn(s.hypervisor), override)
+	return fail(exitProblem, "hypervisor %s has %s and is not drained, so nothing was changed\n  %s\n  To act all the same, add %s",
+		hv.Name, serversOn(hv), a.spell(to("empty it", "drain", hv.Name), hv.Namespace), override)
 }
 
 // isDrained has the operator repeat the proof of a host's drain. A host that a rollout has drained is the rollout's.

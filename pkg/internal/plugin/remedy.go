@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	baremetalv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -23,24 +25,31 @@ func to(purpose string, args ...string) step { return step{purpose, args} }
 // nextSteps returns lines to append to an object's message, each with a command to paste.
 func (a *app) nextSteps(obj driver.Object) string {
 	var text strings.Builder
-	for _, command := range a.commandsFor(obj) {
-		text.WriteString("\n  " + command)
+	for _, s := range stepsFor(obj) {
+		text.WriteString("\n  " + a.spell(s, obj.GetNamespace()))
 	}
 	return text.String()
 }
 
-func (a *app) commandsFor(obj driver.Object) (commands []string) {
-	for _, s := range stepsFor(obj) {
-		args := s.args
-		if name := ptr.Deref(a.kube.Context, ""); name != "" {
-			args = append(args, "--context", name)
-		}
-		if ptr.Deref(a.kube.Namespace, "") != "" || a.namespace == "" {
-			args = append(args, "-n", obj.GetNamespace())
-		}
-		commands = append(commands, "To "+s.purpose+": kubectl rackyard "+shellWords(args))
+// spell writes a step out, aimed at the same cluster and namespace as the command that is running.
+func (a *app) spell(s step, namespace string) string {
+	args := withFlags(s.args, flagValue{"--kubeconfig", ptr.Deref(a.kube.KubeConfig, "")}, flagValue{"--context", ptr.Deref(a.kube.Context, "")})
+	if ptr.Deref(a.kube.Namespace, "") != "" || a.namespace == "" {
+		args = append(args, "-n", namespace)
 	}
-	return commands
+	return "To " + s.purpose + ": kubectl rackyard " + shellWords(args)
+}
+
+type flagValue struct{ flag, value string }
+
+// withFlags adds the flags that have a value.
+func withFlags(args []string, flags ...flagValue) []string {
+	for _, f := range flags {
+		if f.value != "" {
+			args = append(slices.Clip(args), f.flag, f.value)
+		}
+	}
+	return args
 }
 
 var plainWord = regexp.MustCompile(`^[\w.,:/@=-]+$`)
@@ -60,18 +69,29 @@ func stepsFor(obj driver.Object) []step {
 	case *hypervisorv1.Eviction:
 		return evictionSteps(obj)
 	case *hypervisorv1.Failover:
-		return failoverSteps(obj)
+		return withChoices(failoverSteps(obj), obj.Spec)
 	case *hypervisorv1.HypervisorRollout:
 		return rolloutSteps(obj)
 	case *dataplanev1.OpenStackDataPlaneDeployment:
 		return deploymentSteps(obj)
 	case *dataplanev1.OpenStackDataPlaneNode:
-		return nodeSteps(obj)
+		return nodeSteps(obj, nil)
+	case *hypervisorv1.Hypervisor:
+		return hypervisorSteps(obj)
+	default:
+		return nil
 	}
-	if needsFailover(obj) {
-		return []step{to("see what a failover would do", "failover", obj.GetName(), "--dry-run")}
+}
+
+func hypervisorSteps(hv *hypervisorv1.Hypervisor) []step {
+	switch {
+	case hv.Status.State == hypervisorv1.HostForcedDown && hv.Status.HeldBy == "":
+		return []step{to("bring the repaired host back", "failover", hv.Name, "--recover")}
+	case needsFailover(hv):
+		return []step{to("see what a failover would do", "failover", hv.Name, "--dry-run")}
+	default:
+		return nil
 	}
-	return nil
 }
 
 func evictionSteps(e *hypervisorv1.Eviction) (steps []step) {
@@ -100,7 +120,9 @@ func evictionSteps(e *hypervisorv1.Eviction) (steps []step) {
 
 func failoverSteps(f *hypervisorv1.Failover) (steps []step) {
 	host, reason := f.Spec.Hypervisor, assess(f).Reason
-	if reason == hypervisorv1.ReasonHostUp {
+	if reason == hypervisorv1.ReasonHostUp && f.Status.HostPower == string(baremetalv1.PowerStateOff) {
+		return []step{to("fail it over as soon as Nova misses it", "failover", host)}
+	} else if reason == hypervisorv1.ReasonHostUp {
 		return []step{to("empty a host that lives", "drain", host)}
 	}
 	for _, consent := range []struct{ reason, purpose, flag string }{
@@ -130,6 +152,32 @@ func failoverSteps(f *hypervisorv1.Failover) (steps []step) {
 	return steps
 }
 
+// withChoices repeats a plan's exclusions and consent in its steps, since the plan is deleted. A real Failover keeps them.
+func withChoices(steps []step, spec hypervisorv1.FailoverSpec) []step {
+	exclude, consent := ptr.Deref(spec.Exclude, hypervisorv1.ServerSelector{}), ptr.Deref(spec.Consent, hypervisorv1.FailoverConsent{})
+	choices := withFlags(nil,
+		flagValue{"--exclude-project", commaList(exclude.Projects)}, flagValue{"--exclude-metadata", labels.Set(exclude.Metadata).String()},
+		flagValue{"--allow-data-loss-for", commaList(consent.DataLoss)}, flagValue{"--allow-data-loss-project", commaList(consent.DataLossProjects)},
+		flagValue{"--cleaned-up", commaList(consent.CleanedUp)})
+	if spec.AllowDataLoss {
+		choices = append(choices, "--allow-data-loss")
+	}
+	for i := range steps {
+		if spec.DryRun && steps[i].args[0] == "failover" {
+			steps[i].args = slices.Concat(steps[i].args, choices)
+		}
+	}
+	return steps
+}
+
+func commaList[S ~string](items []S) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = string(item)
+	}
+	return strings.Join(words, ",")
+}
+
 func rolloutSteps(rollout *hypervisorv1.HypervisorRollout) []step {
 	switch rollout.Status.Phase {
 	case hypervisorv1.RolloutHalted:
@@ -152,22 +200,21 @@ func deploymentSteps(d *dataplanev1.OpenStackDataPlaneDeployment) []step {
 	if d.Status.Phase != dataplanev1.DeploymentFailed || len(left) == 0 || d.Spec.DryRun || d.Spec.AnsibleExtraVars != nil {
 		return nil
 	}
-	args := append([]string{"deploy"}, left...)
-	for _, flag := range [][2]string{{"--service", strings.Join(d.Spec.ServicesOverride, ",")}, {"--tags", d.Spec.AnsibleTags}, {"--skip-tags", d.Spec.AnsibleSkipTags}} {
-		if flag[1] != "" {
-			args = append(args, flag[:]...)
-		}
-	}
+	args := withFlags(append([]string{"deploy"}, left...),
+		flagValue{"--service", commaList(d.Spec.ServicesOverride)}, flagValue{"--tags", d.Spec.AnsibleTags}, flagValue{"--skip-tags", d.Spec.AnsibleSkipTags})
 	if d.Spec.Scope == dataplanev1.ScopeOutdated {
 		args = append(args, "--outdated")
 	}
 	return []step{to("run it on the hosts that are left", args...)}
 }
 
-func nodeSteps(node *dataplanev1.OpenStackDataPlaneNode) []step {
+// nodeSteps takes the node's Hypervisor, or nil.
+func nodeSteps(node *dataplanev1.OpenStackDataPlaneNode, hv *hypervisorv1.Hypervisor) []step {
 	switch failure := node.Status.Failure; {
 	case !node.Status.IsStalled(node.Generation) || node.Status.State == dataplanev1.NodeBlocked:
 		return nil
+	case failure != nil && failure.Service != "" && hv != nil && ptr.Deref(hv.Status.Servers, 0) > 0:
+		return []step{to("drain the host and run it again", "rollout", "start", "--host", hv.Name, "--service", failure.Service)}
 	case failure != nil && failure.Service != "":
 		return []step{to("run it again", "deploy", node.Name, "--service", failure.Service)}
 	default:

@@ -118,7 +118,10 @@ func (r *fleetReport) add(a *app, known objects, obj driver.Object) {
 		entry.Health = working
 	case !echo && entry.Health != ready:
 		listed := entry
-		listed.rank, listed.NextSteps = rank(obj, entry.Health), a.commandsFor(obj)
+		listed.rank = rank(obj, entry.Health)
+		for _, s := range known.stepsFor(obj) {
+			listed.NextSteps = append(listed.NextSteps, a.spell(s, obj.GetNamespace()))
+		}
 		if hv, ok := obj.(*hypervisorv1.Hypervisor); ok && needsFailover(hv) {
 			listed.Message = "Down, with " + serversOn(hv) + ". " + listed.Message
 		}

@@ -108,6 +108,7 @@ rules:
   - hypervisor.rackyard.io
   resources:
   - evictions
+  - failovers
   - hypervisors
   verbs:
   - create
@@ -126,16 +127,6 @@ rules:
   - hypervisors/status
   verbs:
   - patch
-- apiGroups:
-  - hypervisor.rackyard.io
-  resources:
-  - failovers
-  verbs:
-  - create
-  - get
-  - list
-  - patch
-  - watch
 - apiGroups:
   - hypervisor.rackyard.io
   resources:

@@ -28,7 +28,7 @@ func setupActions(mgr manager.Manager, f *fleet) error {
 	c := driver.New(mgr, "poweraction", actions{fleet: f, receipts: &request.Receipts[*bmv1.PowerAction, bmv1.PowerActionSpec]{
 		Client: f.client, Kind: "PowerAction",
 		Describe: func(action *bmv1.PowerAction) (bmv1.PowerActionSpec, bool) {
-			return action.Spec, action.Spec.StartBefore == nil
+			return action.Spec, request.NeedsReceipt(action, action.Spec.StartBefore)
 		},
 	}})
 	c.Builder().Watches(&bmv1.BareMetalNode{}, c.Referrers(func(action *bmv1.PowerAction) []string {

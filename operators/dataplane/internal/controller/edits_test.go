@@ -200,7 +200,7 @@ func TestServiceEditFaults(t *testing.T) {
 func TestDeploymentEditFaults(t *testing.T) {
 	fixed := map[string]string{}
 	for field := range strings.FieldsSeq(`roles nodes servicesOverride scope dryRun adopt ansibleTags ansibleSkipTags ansibleLimit
-		ansibleExtraVars rollout timeout startBefore`) {
+		ansibleExtraVars rollout timeout startBefore identify expectedMachine`) {
 		fixed[field] = "immutable"
 	}
 	faults.Edits[spec, string]{

@@ -122,13 +122,13 @@ func (r *Record) Adopt(revisions map[string]string, own []string) {
 	}
 }
 
-// Fail notes a failure. The service may be half applied, so its revision is void.
+// Fail notes a failure. The service may be half applied, so its revision is void, unless the run never reached the host.
 func (r *Record) Fail(failure Failure) {
 	failure.Attempts = 1
 	if r.Failure != nil && r.Failure.Inputs == failure.Inputs {
 		failure.Attempts += r.Failure.Attempts
 	}
-	if failure.Service != "" {
+	if failure.Service != "" && failure.Reason != v1.ReasonWrongHost {
 		r.Applied[failure.Service] = ""
 	}
 	r.Failure = &failure
@@ -156,6 +156,9 @@ func (r *Record) MachineAt(route string) *v1.MachineReading {
 func (r *Record) SawMachine(route string, reading v1.MachineReading) {
 	if last := r.MachineAt(route); reading.Error != "" && last != nil && last.Error == "" {
 		reading.MachineIdentity, reading.Error = last.MachineIdentity, ""
+	}
+	if r.Failure != nil && r.Failure.Reason == v1.ReasonWrongHost && reading.Error == "" && (r.Machine == nil || r.Machine.MachineIdentity != reading.MachineIdentity) {
+		r.Failure = nil // The machine that it was about has gone.
 	}
 	r.Machine, r.Route = &reading, route
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
 )
 
@@ -19,4 +20,20 @@ func TestOnlyOurOwnRunsExplainAMarker(t *testing.T) {
 	adopted.Adopt(marker, own)
 	assert.True(t, ran.Explains(marker))
 	assert.False(t, adopted.Explains(marker))
+}
+
+func TestAWrongHostLeavesNoTraceOnceTheRightOneAnswers(t *testing.T) {
+	known := record.Of(&metav1.ObjectMeta{}, 0)
+	saw := func(name string) {
+		known.SawMachine("route", v1.MachineReading{MachineIdentity: v1.MachineIdentity{HostName: name}})
+	}
+	known.Apply("app", "1", []string{"app"})
+	saw("c3")
+	known.Fail(record.Failure{Failure: v1.Failure{Reason: v1.ReasonWrongHost, Service: "app"}})
+	assert.True(t, known.Current("app", "1"))
+
+	saw("c3")
+	assert.NotNil(t, known.Failure)
+	saw("c2")
+	assert.Nil(t, known.Failure)
 }

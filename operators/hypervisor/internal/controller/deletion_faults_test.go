@@ -28,13 +28,13 @@ func holdEveryWay(t *testing.T) (*site, []client.Object) {
 	s.Sim.AddServer(novasim.Server{Host: "c3", Status: "SUSPENDED"})
 	s.Fleet.Spec.SmokeTest = smokeTest()
 	s.Fleet.Spec.SmokeTest.ConsoleText = "never printed"
-	s.answer("Patch c2", refuse)
+	s.answer("Patch c2", breakOff)
 	s.start()
 
 	// The rollout goes first: later, it would keep c2 for the servers of the other hosts.
 	rollout := s.roll("kernel", rolloutSpec{Selector: only("c2"), ReserveHosts: new(int32(0))})
 	testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
-	s.Sim.Crash("c1")
+	s.losePower("c1")
 	failover, eviction, hv := s.failOver("c1", failoverSpec{}), evictHost(s.Harness, "c3"), s.Hypervisor("c4")
 	testenv.Update(t, s.Client, hv, func() { hv.Spec.LifecycleEnabled = new(true) })
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
@@ -191,7 +191,7 @@ func TestRolloutNamesakeFaults(t *testing.T) {
 
 	// An allocation keeps the namesake in its drain, where it has not touched the host itself.
 	s.Sim.AddAllocation("c1")
-	second := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	second := s.roll("kernel", rolloutSpec{Selector: only("c1"), StartBefore: inAnHour()})
 	s.awaitRequest(second, "c1", hypervisorv1.RolloutHostDraining)
 	s.Delete(second)
 	assert.True(t, s.Sim.Host("c1").Disabled, "the first one patched it, and nobody has verified it")

@@ -236,7 +236,7 @@ func TestEvictionWithdrawsASuccessThatNoReadingSaw(t *testing.T) {
 	h.Start()
 	h.AwaitStatusesCurrent()
 	e := evict(h, "drain", hypervisorv1.EvictionSpec{Hypervisor: "c1", DryRun: true})
-	testenv.AwaitReady(t, h.Client, e)
+	testenv.AwaitReason(t, h.Client, e, hypervisorv1.ReasonPlanned)
 	h.AwaitPolls(2)
 
 	// This is all that remains of a drain if the host is enabled again before the next reading.

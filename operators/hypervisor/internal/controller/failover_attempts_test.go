@@ -184,7 +184,7 @@ func TestRecoveryLooksAgainBeforeItPowersOn(t *testing.T) {
 	id := s.Sim.AddServer(onLocalDisk())
 	s.answer("Unfence c1", holdBack)
 	s.start()
-	s.Sim.Crash("c1")
+	s.losePower("c1")
 	failover := s.failOver("c1", failoverSpec{})
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
 	testenv.Update(t, s.Client, failover, func() { failover.Spec.Recover = true })

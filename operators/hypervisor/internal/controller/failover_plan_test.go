@@ -1,11 +1,15 @@
 package controller_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -22,6 +26,7 @@ func TestAFailoverThatCouldRecoverNothingCutsNoPower(t *testing.T) {
 	first, second := s.Sim.AddServer(novasim.Server{Host: "c1", Name: "db"}), s.AddServers("c1", 1)[0]
 	s.start()
 	s.Sim.StopCompute("c1")
+	s.Eventually("Nova misses c1", func() bool { return !s.Sim.Host("c1").Up })
 
 	plan := s.failOver("c1", failoverSpec{DryRun: true})
 	assert.Contains(t, testenv.AwaitReason(t, s.Client, plan, hypervisorv1.ReasonNothingToRecover), `"db" (`+first+`) of project "demo"`)
@@ -78,6 +83,38 @@ func TestAMistakenFailoverDoesNotStayArmed(t *testing.T) {
 	s.AwaitStatusesCurrent()
 	refused("c1", hypervisorv1.ReasonNoHostUp)
 	assert.Empty(t, s.carriedOut())
+}
+
+func TestDisablingAHostThatHasJustDiedIsNoSignOfLife(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{Timings: novasim.Timings{ServiceDown: 5 * time.Second}}, 1, 0)
+	s.start()
+	s.losePower("c1")
+	failover := s.failOver("c1", failoverSpec{AllowDataLoss: true})
+	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonHostUp)
+	s.Sim.Disable("c1", "it smells of smoke")
+	testenv.AwaitReady(t, s.Client, failover)
+}
+
+func TestAnAutomaticFailoverThatNeverBeganIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 1, 1, 0)
+	s.automatic(harness.Interval)
+	s.Fleet.Spec.Failover.MaxDownHosts, s.Fleet.Spec.Limits.MaxFailovers = 2, 1
+	s.answer("Fence c1", holdBack)
+	s.start()
+	of := func(host string) hypervisorv1.Failover {
+		all := append(s.failovers(), hypervisorv1.Failover{Spec: failoverSpec{Hypervisor: host}})
+		return all[slices.IndexFunc(all, func(f hypervisorv1.Failover) bool { return f.Spec.Hypervisor == host })]
+	}
+	s.losePower("c1")
+	s.Eventually("c1 takes the only place", func() bool { return of("c1").Status.Phase == hypervisorv1.FailoverFencing })
+	s.losePower("c2")
+	s.Eventually("c2 waits", func() bool { return of("c2").Status.Phase == hypervisorv1.FailoverPending })
+
+	first := of("c2")
+	testenv.Update(t, s.Client, &first, func() { first.Spec.StartBefore = new(metav1.NewTime(time.Now().Add(-time.Hour))) })
+	s.Eventually("c2 has another Failover", func() bool { return !slices.Contains([]types.UID{"", first.UID}, of("c2").UID) })
 }
 
 func TestAFailoverLeavesExcludedServersOut(t *testing.T) {
@@ -141,17 +178,24 @@ func TestAFailoverThatIsAppliedAgainFencesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 0)
 	s.start()
-	apply := func() *hypervisorv1.Failover {
+	apply := func(spec failoverSpec) *hypervisorv1.Failover {
 		s.losePower("c1")
-		failover := &hypervisorv1.Failover{ObjectMeta: s.Meta("rescue"), Spec: failoverSpec{Hypervisor: "c1"}}
+		failover := &hypervisorv1.Failover{ObjectMeta: s.Meta("rescue"), Spec: spec}
 		s.Create(failover)
 		return failover
 	}
-	original := apply()
+	first := failoverSpec{Hypervisor: "c1", StartBefore: new(metav1.NewTime(time.Now().AddDate(1, 0, 0)))}
+	original := apply(first)
 	testenv.AwaitReady(t, s.Client, original)
 	s.bringBack(original)
 	s.Delete(original)
 
-	testenv.AwaitReason(t, s.Client, apply(), meta.ReasonReplayed)
+	last := first
+	last.Recover = true
+	for _, spec := range []failoverSpec{first, last} {
+		again := apply(spec)
+		testenv.AwaitReason(t, s.Client, again, meta.ReasonReplayed)
+		s.Delete(again)
+	}
 	assert.Equal(t, []string{"Fence c1", "Unfence c1", "PowerOn c1"}, s.carriedOut())
 }

@@ -33,6 +33,8 @@ func TestFenceableNeedsTheRightNode(t *testing.T) {
 	expect(hypervisorv1.ReasonUnmatched)
 	testenv.Update(t, s.Client, hv, func() { hv.Spec.BareMetalNodeAttested = true })
 	expect(hypervisorv1.ReasonAttested)
+	testenv.Update(t, s.Client, node, func() { node.Annotations[baremetalv1.FingerprintAnnotation] = "a third board" })
+	expect(hypervisorv1.ReasonUnmatched)
 
 	s.editNode("c1", func(status *baremetalv1.BareMetalNodeStatus) {
 		setCondition(&status.Status, baremetalv1.ControllableCondition, false, "Unreachable")
@@ -102,6 +104,23 @@ func TestPatchableNeedsTheRightMachine(t *testing.T) {
 	s.awaitCondition(c1, hypervisorv1.PatchableCondition, hypervisorv1.ReasonAttested)
 	testenv.Update(t, s.Client, c2, func() { c2.Spec.DataPlaneNodeRef.Name = "c1" })
 	s.awaitCondition(c1, hypervisorv1.PatchableCondition, hypervisorv1.ReasonUnmatched)
+}
+
+func TestAnAttestationDoesNotFollowTheAddressToAnotherMachine(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.start()
+	c1 := s.Hypervisor("c1")
+	s.setMachine("c1", reading(dataplanev1.MachineIdentity{HostName: "localhost", SerialNumber: "A1"}))
+	s.awaitCondition(c1, hypervisorv1.PatchableCondition, hypervisorv1.ReasonUnmatched)
+	testenv.Update(t, s.Client, c1, func() { c1.Spec.DataPlaneNodeAttested = true })
+	s.awaitCondition(c1, hypervisorv1.PatchableCondition, hypervisorv1.ReasonAttested)
+
+	s.setMachine("c1", reading(dataplanev1.MachineIdentity{HostName: "localhost", SerialNumber: "B2"}))
+	s.awaitCondition(c1, hypervisorv1.PatchableCondition, hypervisorv1.ReasonUnmatched)
+	require.Contains(t, c1.Status.Condition(hypervisorv1.PatchableCondition).Message, "hypervisor.rackyard.io/attested-machine")
+	testenv.Update(t, s.Client, c1, func() { delete(c1.Annotations, "hypervisor.rackyard.io/attested-machine") })
+	s.awaitCondition(c1, hypervisorv1.PatchableCondition, hypervisorv1.ReasonAttested)
 }
 
 func TestARolloutDrainsNoHostWhoseAddressIsAnothers(t *testing.T) {

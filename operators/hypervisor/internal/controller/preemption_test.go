@@ -20,10 +20,10 @@ func dieInMidPatch(t *testing.T, beforeDeath func(*site)) (*site, *hypervisorv1.
 	t.Helper()
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0, 0, 0)
-	s.answer("Patch c1", holdBack)
+	s.answer("Patch c1", begin)
 	s.start()
 	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
-	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostPatching)
+	s.awaitPatchBegun()
 	beforeDeath(s)
 	s.Sim.Crash("c1")
 	failover := s.failOver("c1", failoverSpec{})
@@ -34,8 +34,8 @@ func dieInMidPatch(t *testing.T, beforeDeath func(*site)) (*site, *hypervisorv1.
 
 func TestRecoveryLeavesAnUnverifiedHostToItsRollout(t *testing.T) {
 	for name, beforeDeath := range map[string]func(*site){
-		"disabled":                     func(*site) {},
-		"enabled, as for a smoke test": func(s *site) { s.Sim.Enable("c1") },
+		"disabled":           func(*site) {},
+		"enabled by someone": func(s *site) { s.Sim.Enable("c1") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, rollout, failover := dieInMidPatch(t, beforeDeath)
@@ -79,7 +79,7 @@ func TestARolloutDeletedDuringAFenceLeavesNoMark(t *testing.T) {
 			testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonCanaryFailed)
 			if !fenceInTime {
 				s.Delete(rollout)
-				assert.Equal(t, "Failover/"+failover.Name+" took the host over", s.Sim.Host("c1").DisabledReason)
+				assert.Regexp(t, "^the rollout was deleted .*: Failover/"+failover.Name+" took the host over$", s.Sim.Host("c1").DisabledReason)
 				return
 			}
 			require.NoError(t, s.Client.Delete(t.Context(), rollout))
@@ -101,7 +101,7 @@ func TestRecoveryLeavesAnUntestedHostToOnboarding(t *testing.T) {
 	hv := s.Hypervisor("c1")
 	testenv.Update(t, s.Client, hv, func() { hv.Spec.LifecycleEnabled = new(true) })
 	s.Eventually("the smoke server is on the closed host", func() bool { return len(s.Sim.Host("c1").Servers) == 1 && s.Sim.Host("c1").Disabled })
-	s.Sim.Crash("c1")
+	s.losePower("c1")
 	failover := s.failOver("c1", failoverSpec{})
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)
 

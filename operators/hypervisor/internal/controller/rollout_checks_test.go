@@ -122,3 +122,21 @@ func TestAReasonReachesNovaAsPlainText(t *testing.T) {
 	testenv.AwaitReady(t, h.Client, evict(h, "drain", hypervisorv1.EvictionSpec{Hypervisor: "c1", Reason: "it\u0092s\x7fa\u202eDIMM"}))
 	assert.True(t, strings.HasSuffix(h.Sim.Host("c1").DisabledReason, ": it s a DIMM"), h.Sim.Host("c1").DisabledReason)
 }
+
+func TestARolloutGoesOnWhenAHostThatItNamesIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0, 0)
+	s.answer("Patch c1", holdBack)
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Hypervisors: []string{"c1", "c2"}})
+	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostPatching)
+	testenv.Update(t, s.Client, s.Fleet, func() { s.Fleet.Spec.Discover = false })
+	s.AwaitStatusesCurrent()
+	s.Delete(s.Hypervisor("c2"))
+
+	s.answer("Patch c1", carryOut)
+	testenv.Await(t, s.Client, rollout, "do only c1", func() bool {
+		return rollout.Status.Phase == hypervisorv1.RolloutBlocked && rollout.Status.Progress == "1/2"
+	})
+	assert.Equal(t, hypervisorv1.ReasonHostMissing, partOf(rollout, "c2").Reason)
+}

@@ -219,6 +219,17 @@ func (s *site) awaitNoHolds() {
 	})
 }
 
+func (s *site) awaitPatchBegun() {
+	s.t.Helper()
+	s.Eventually("a Deployment has begun", func() bool {
+		var runs dataplanev1.OpenStackDataPlaneDeploymentList
+		return s.Client.List(s.t.Context(), &runs, client.InNamespace(s.Namespace)) == nil &&
+			slices.ContainsFunc(runs.Items, func(d dataplanev1.OpenStackDataPlaneDeployment) bool {
+				return d.Annotations[meta.StartedAsAnnotation] != ""
+			})
+	})
+}
+
 func (s *site) awaitPowerActionBegun() {
 	s.t.Helper()
 	s.Eventually("the only PowerAction has begun", func() bool {
@@ -311,11 +322,13 @@ func (a ansible) Reconcile(ctx context.Context, deployment *dataplanev1.OpenStac
 	if expected := deployment.Spec.ExpectedMachine; expected == nil || expected.HostName == host {
 		result = a.decide(deployment, "Patch "+host, func() { assert.Empty(a.t, a.Sim.Host(host).Servers, "servers on %s during its patch", host) })
 	}
-	if result == holdBack {
-		return lookSoon, nil
-	}
 	deployment.Status.Phase = dataplanev1.DeploymentFailed
 	switch result {
+	case holdBack:
+		return lookSoon, nil
+	case begin:
+		metav1.SetMetaDataAnnotation(&deployment.ObjectMeta, meta.StartedAsAnnotation, string(deployment.UID))
+		return lookSoon, client.IgnoreNotFound(a.Client.Update(ctx, deployment))
 	case carryOut:
 		deployment.Status.Phase = dataplanev1.DeploymentSucceeded
 	case refuse, breakOff:

@@ -15,9 +15,9 @@ import (
 func TestMissedChangesFaults(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 1, 0, 0, 0)
-	s.answer("Patch c2", refuse)
+	s.answer("Patch c2", breakOff)
 	s.start()
-	s.Sim.Crash("c1")
+	s.losePower("c1")
 	failover, eviction := s.failOver("c1", failoverSpec{}), evictHost(s.Harness, "c3")
 	rollout := s.roll("kernel", rolloutSpec{Selector: only("c2"), ReserveHosts: new(int32(0))})
 	testenv.AwaitReason(t, s.Client, failover, hypervisorv1.ReasonBlocked)

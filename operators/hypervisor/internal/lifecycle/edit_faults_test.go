@@ -103,7 +103,7 @@ func TestHypervisorEditFaults(t *testing.T) {
 			"to be removed":      func(s *spec) { s.Decommission = true },
 			"broken trait":       func(s *spec) { s.CustomTraits = []string{"not/ok"} },
 			"missing hardware":   func(s *spec) { s.BareMetalNodeRef, s.BareMetalNodeAttested = named("u17"), true },
-			"missing data plane": func(s *spec) { s.DataPlaneNodeRef = named("edpm") },
+			"missing data plane": func(s *spec) { s.DataPlaneNodeRef, s.DataPlaneNodeAttested = named("edpm"), true },
 		},
 		Fixed: map[string]string{"fleetRef": "immutable", "host": "immutable"},
 		Start: func(t *testing.T) func(spec) hostView {

@@ -70,7 +70,8 @@ func ExpectedMachine(snapshot *cloud.Snapshot, hv *hvv1.Hypervisor, node *datapl
 	if machine == nil || machine.Error != "" {
 		return nil
 	}
-	switch reason, _ := Judge(hv.Status.Host, OfMachine(snapshot, machine.MachineIdentity), hv.Spec.DataPlaneNodeAttested); reason {
+	attested := AttestationOfMachine(hv, machine.MachineIdentity).Holds()
+	switch reason, _ := Judge(hv.Status.Host, OfMachine(snapshot, machine.MachineIdentity), attested); reason {
 	case hvv1.ReasonMatched:
 		// Without the hardware, which a repair may replace.
 		return &dataplanev1.MachineIdentity{HostName: machine.HostName, ComputeID: machine.ComputeID}

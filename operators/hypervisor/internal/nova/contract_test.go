@@ -127,6 +127,7 @@ func (c *contract) listingServers(t *testing.T) {
 		ID: server.ID, Name: server.Name, ProjectID: c.ProjectID(), Status: nova.StatusActive, VMState: "active", PowerState: nova.PowerRunning,
 		ImageID: c.imageID, ImageProperties: server.ImageProperties, RootDevice: server.RootDevice, PinnedZone: server.PinnedZone,
 		Host: host, Node: c.hypervisor(t, host).Hostname, Zone: c.Zone, Flavor: flavor, Created: server.Created, Updated: server.Updated,
+		Metadata: map[string]string{},
 	}, server)
 	if c.ComputeVersion() == zed {
 		assert.Nil(t, server.ImageProperties)

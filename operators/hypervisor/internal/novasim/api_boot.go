@@ -86,7 +86,7 @@ func (c *Cloud) boot(s *server, h *host, started *action) {
 	case h == nil:
 		fail(noValidHost)
 		return
-	case h.failsBoots:
+	case h.failsBoots, h.libvirtDown:
 		fail("BuildAbortException")
 		return
 	}

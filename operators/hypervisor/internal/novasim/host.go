@@ -129,13 +129,17 @@ func (c *Cloud) Discover(name string) {
 // Disable disables a host's service, as an administrator would.
 func (c *Cloud) Disable(name, reason string) {
 	defer c.enter()()
-	c.mustHost(name).setDisabled(true, reason)
+	h := c.mustHost(name)
+	h.setDisabled(true, reason)
+	h.updated = c.now
 }
 
 // Enable enables a host's service, as an administrator would.
 func (c *Cloud) Enable(name string) {
 	defer c.enter()()
-	c.mustHost(name).setDisabled(false, "")
+	h := c.mustHost(name)
+	h.setDisabled(false, "")
+	h.updated = c.now
 }
 
 // SetHypervisorVersion changes a host's version of QEMU, as a patch would.

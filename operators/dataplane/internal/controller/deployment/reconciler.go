@@ -80,7 +80,7 @@ func Setup(mgr manager.Manager, opts Options) error {
 func receiptOf(d *v1.OpenStackDataPlaneDeployment) (v1.OpenStackDataPlaneDeploymentSpec, bool) {
 	spec := d.Spec
 	spec.Paused = false
-	return spec, spec.StartBefore == nil && !spec.DryRun
+	return spec, request.NeedsReceipt(d, spec.StartBefore) && !spec.DryRun
 }
 
 func deploymentOfPod(_ context.Context, pod client.Object) []reconcile.Request {

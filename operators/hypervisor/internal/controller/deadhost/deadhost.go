@@ -23,7 +23,7 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=failovers,verbs=create
+// +kubebuilder:rbac:groups=hypervisor.rackyard.io,resources=failovers,verbs=create;delete
 
 // namedHosts keeps the latch's message short.
 const namedHosts = 10
@@ -148,7 +148,10 @@ func (r *reconciler) failOver(ctx context.Context, fleet *hypervisorv1.Fleet, hv
 		Namespace: fleet.Namespace, Name: names.Subdomain(hv.Name, strconv.FormatInt(host.UpdatedAt.UnixMilli(), 36)),
 	}}
 	if err := r.client.Get(ctx, client.ObjectKeyFromObject(f), f); !apierrors.IsNotFound(err) {
-		if f.Status.Phase == hypervisorv1.FailoverFailed {
+		if f.Status.Phase == hypervisorv1.FailoverFailed && f.Status.StartTime == nil && child.Ready(f).Reason == meta.ReasonExpired {
+			// It did nothing, as when no host had room. The next pass makes another.
+			err = client.IgnoreNotFound(r.client.Delete(ctx, f, client.Preconditions{UID: &f.UID}))
+		} else if f.Status.Phase == hypervisorv1.FailoverFailed {
 			return fmt.Sprintf("Failover %q has failed: delete it to try again", f.Name), nil
 		}
 		return fmt.Sprintf("see Failover %q", f.Name), err

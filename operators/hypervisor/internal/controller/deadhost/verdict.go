@@ -11,6 +11,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/hold"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/link"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
 
@@ -38,8 +39,9 @@ func downHosts(snapshot *cloud.Snapshot, fleet *hypervisorv1.Fleet, now time.Tim
 
 // exemption says why a host that is down is not failed over whatever the signals, or returns "".
 func exemption(fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, host *cloud.Host, sharedStorage bool) string {
+	policy := fleet.Spec.Failover
+	included := slices.DeleteFunc(slices.Clone(host.Servers), func(server *nova.Server) bool { return movable.Exclusion(policy.Exclude, server) != "" })
 	recoverable := func(server *nova.Server) bool {
-		policy := fleet.Spec.Failover
 		return !server.HasHostDisks() || sharedStorage || policy.AllowDataLoss || slices.Contains(policy.DataLossProjects, hypervisorv1.ProjectID(server.ProjectID))
 	}
 	switch held := hold.Of(fleet, host.Host); {
@@ -55,7 +57,9 @@ func exemption(fleet *hypervisorv1.Fleet, hv *hypervisorv1.Hypervisor, host *clo
 		return "it has no Hypervisor"
 	case !ptr.Deref(hv.Spec.HighAvailability, true):
 		return "its Hypervisor has highAvailability off"
-	case !slices.ContainsFunc(host.Servers, recoverable):
+	case len(included) == 0:
+		return "failover.exclude leaves all of its servers out"
+	case !slices.ContainsFunc(included, recoverable):
 		return "all of its servers have local disks, and failover.allowDataLoss is off"
 	}
 	if err := link.RequireFenceable(hv); err != nil {

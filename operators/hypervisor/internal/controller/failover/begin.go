@@ -81,7 +81,10 @@ func (p *pass) holdOff(ctx context.Context, why error) error {
 	return why
 }
 
-// showsLife refuses a host that has sent a heartbeat since the Failover first looked. Nova's "up" alone
+// enoughSignsOfLife is more than one, since disabling a dead host's service changes its time stamp too.
+const enoughSignsOfLife = 3
+
+// showsLife refuses a host that has sent heartbeats since the Failover first looked. Nova's "up" alone
 // proves nothing, since it lasts a minute beyond a host's death.
 func (p *pass) showsLife(services []nova.Service) *outcome.Outcome {
 	switch own := serviceOf(p.host, services); {
@@ -89,6 +92,10 @@ func (p *pass) showsLife(services []nova.Service) *outcome.Outcome {
 	case p.status.Heartbeat == nil:
 		p.status.Heartbeat = heartbeat.Note(*own)
 	case own.Up && heartbeat.Since(p.status.Heartbeat, *own):
+		p.status.Heartbeat = heartbeat.Note(*own)
+		if p.status.SignsOfLife++; p.status.SignsOfLife < enoughSignsOfLife {
+			return nil
+		}
 		return outcome.Stall(hypervisorv1.ReasonHostUp, "Host %s is alive, and was left alone: drain it instead, or create another Failover with spec.force", p.host)
 	}
 	return nil
@@ -118,10 +125,10 @@ func mayFence(f *hypervisorv1.Failover, fleet *hypervisorv1.Fleet, hv *hyperviso
 		return outcome.Wait(hypervisorv1.ReasonHostMissing, "Nova shows no compute service on %s", host)
 	case own.ID != hv.Status.ServiceID:
 		return outcome.Wait(hypervisorv1.ReasonHostMissing, "The %s that Nova shows is not the host of Hypervisor %q: see kubectl describe hypervisor %[2]s", host, hv.Name)
-	case f.Spec.Force:
-		return nil
 	case !lifecycle.InstanceHAOff(fleet, hv):
 		return outcome.Wait(hypervisorv1.ReasonExternalFailover, "The earlier instance-HA service may still fail %s over: see kubectl describe hypervisor %s", host, hv.Name)
+	case f.Spec.Force:
+		return nil
 	case own.Up:
 		return outcome.Wait(hypervisorv1.ReasonHostUp, "Nova still hears from %s: drain it instead, or force the Failover. If it has only just died, Nova takes a minute to notice", host)
 	case !f.Spec.Recover && !slices.ContainsFunc(services, func(s nova.Service) bool { return s.Up }):

@@ -79,9 +79,8 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry, moves *move.Coordinator)
 	return c.Complete()
 }
 
-// receiptOf leaves out a Failover that only recovers its host, which fences nothing.
 func receiptOf(f *hypervisorv1.Failover) (hypervisorv1.FailoverSpec, bool) {
-	return f.Spec, f.Spec.StartBefore == nil && !f.Spec.DryRun && !f.Spec.Recover
+	return f.Spec, request.NeedsReceipt(f, f.Spec.StartBefore) && !f.Spec.DryRun
 }
 
 // affected picks the Failovers that a change in the cloud may concern. Any host's change may make room.

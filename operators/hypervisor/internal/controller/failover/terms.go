@@ -2,13 +2,11 @@ package failover
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"strings"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
-	"github.com/rackyard/rackyard/internal/plaintext"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/movable"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/nova"
 )
 
@@ -16,7 +14,7 @@ import (
 type terms struct {
 	allowDataLoss bool
 	consent       hypervisorv1.FailoverConsent
-	exclude       []*hypervisorv1.ServerSelector
+	exclude       [2]*hypervisorv1.ServerSelector
 	// sharesStorage has the hosts that share the dead host's storage, itself included. It is empty unless the Fleet declares that.
 	sharesStorage map[string]bool
 }
@@ -24,7 +22,7 @@ type terms struct {
 func termsOf(spec *hypervisorv1.FailoverSpec, c *cloud.Cloud, host string) terms {
 	return terms{
 		allowDataLoss: spec.AllowDataLoss, consent: *cmp.Or(spec.Consent, &hypervisorv1.FailoverConsent{}),
-		exclude: []*hypervisorv1.ServerSelector{spec.Exclude, c.Fleet.Spec.Failover.Exclude}, sharesStorage: c.SharingStorageWith(host),
+		exclude: [...]*hypervisorv1.ServerSelector{spec.Exclude, c.Fleet.Spec.Failover.Exclude}, sharesStorage: c.SharingStorageWith(host),
 	}
 }
 
@@ -39,22 +37,7 @@ func (t terms) mayLoseData(server *nova.Server) bool {
 
 // exclusion says why a server is left out, or returns "".
 func (t terms) exclusion(server *nova.Server) string {
-	for _, selector := range t.exclude {
-		if selector == nil {
-			continue
-		}
-		if slices.Contains(selector.Projects, hypervisorv1.ProjectID(server.ProjectID)) {
-			return "its project is excluded"
-		}
-		for _, key := range slices.Sorted(maps.Keys(selector.Metadata)) {
-			for own, value := range server.Metadata {
-				if strings.EqualFold(own, key) && strings.EqualFold(strings.TrimSpace(value), selector.Metadata[key]) {
-					return "its metadata " + plaintext.Line(key+"="+selector.Metadata[key]) + " is excluded"
-				}
-			}
-		}
-	}
-	return ""
+	return cmp.Or(movable.Exclusion(t.exclude[0], server), movable.Exclusion(t.exclude[1], server))
 }
 
 // withoutItsDisks returns the hosts that could not reach a server's disks on shared storage.

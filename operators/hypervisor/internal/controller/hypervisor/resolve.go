@@ -72,14 +72,18 @@ func unlisted(host string) error {
 	return outcome.Wait(hypervisorv1.ReasonCellDown, "Nova cannot list host %s while the database of a cell does not answer: repair that database", host)
 }
 
-// requireSole leaves a host to the Hypervisor that has it already, in whichever Fleet, or else to the oldest that names it.
+// requireSole leaves a host to the Hypervisor that has it already, in any Fleet that works, or else to the oldest that names it.
 func (r *reconciler) requireSole(ctx context.Context, c *cloud.Cloud, hv *hypervisorv1.Hypervisor, host *cloud.Host) error {
 	var owners hypervisorv1.HypervisorList
 	if err := r.client.List(ctx, &owners, client.MatchingFields{hypervisorIDIndex: host.HypervisorID}, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	for i := range owners.Items {
-		if other := &owners.Items[i]; other.Namespace != hv.Namespace || other.Spec.FleetRef != hv.Spec.FleetRef {
+		other, fleet := &owners.Items[i], &hypervisorv1.Fleet{}
+		if err := r.client.Get(ctx, client.ObjectKey{Namespace: other.Namespace, Name: other.Spec.FleetRef.Name}, fleet); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if (other.Namespace != hv.Namespace || other.Spec.FleetRef != hv.Spec.FleetRef) && !cloud.IsDuplicate(fleet) {
 			return outcome.Stall(hypervisorv1.ReasonDuplicateHost, "Hypervisor %s/%s of Fleet %q already stands for host %s: delete one of the two",
 				other.Namespace, other.Name, other.Spec.FleetRef.Name, host.Host).After(duplicateRecheck)
 		}

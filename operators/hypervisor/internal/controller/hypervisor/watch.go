@@ -3,7 +3,6 @@ package hypervisor
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -53,19 +52,21 @@ func (r *reconciler) watch(mgr manager.Manager, c *driver.Controller[*hypervisor
 		WatchesRawSource(peer.Source(mgr, &dataplanev1.OpenStackDataPlaneNode{}, dataPlaneNode))
 }
 
-// fleetChanged wakes the Hypervisors whose holder changed, those that are down when the Fleet says
-// something new of them, and all when the Fleet stops or starts being a duplicate.
+// fleetChanged wakes the Hypervisors whose holder changed, those of which the Fleet says
+// something new, and all when the Fleet stops or starts being latched or a duplicate.
 func (r *reconciler) fleetChanged(ctx context.Context, e event.UpdateEvent, q queue) {
 	old, _ := e.ObjectOld.(*hypervisorv1.Fleet)
 	fleet, _ := e.ObjectNew.(*hypervisorv1.Fleet)
-	all := cloud.IsDuplicate(old) != cloud.IsDuplicate(fleet)
+	const latch = hypervisorv1.FailoverLatchAnnotation
+	all := cloud.IsDuplicate(old) != cloud.IsDuplicate(fleet) || old.Annotations[latch] != fleet.Annotations[latch]
 	held := !equality.Semantic.DeepEqual(old.Status.Ledger, fleet.Status.Ledger)
-	down := !slices.Equal(old.Status.DownHosts, fleet.Status.DownHosts) || !maps.Equal(old.Annotations, fleet.Annotations)
+	down := !slices.Equal(old.Status.DownHosts, fleet.Status.DownHosts)
 	if !all && !held && !down {
 		return
 	}
 	for _, request := range lifecycle.Requests(ctx, r.client, fleet.Namespace, func(hv *hypervisorv1.Hypervisor) bool {
-		return all || down && hv.Status.State == hypervisorv1.HostDown || held && cmp.Or(hold.Of(old, hv.Status.Host), hold.Of(fleet, hv.Status.Host)) != nil
+		host := hv.Status.Host
+		return all || automaticFailover(old, host) != automaticFailover(fleet, host) || held && cmp.Or(hold.Of(old, host), hold.Of(fleet, host)) != nil
 	}) {
 		q.Add(request)
 	}

@@ -98,8 +98,8 @@ func protect(hv *hvv1.Hypervisor, c *cloud.Cloud, host *cloud.Host) bool {
 // dismiss tells a service that the Fleet no longer names to leave the host alone, so that two systems never both fence it.
 func (r *reconciler) dismiss(ctx context.Context, hv *hvv1.Hypervisor, fleet *hvv1.Fleet) error {
 	_, gone := fleet.Annotations[hvv1.InstanceHAGoneAnnotation]
-	if old := hv.Status.InstanceHA; old != nil && old.Enabled && !gone {
-		if err := r.tell(ctx, fleet, hvv1.InstanceHAStatus{URL: old.URL, CredentialsSecret: old.CredentialsSecret}); err != nil {
+	if old := hv.Status.InstanceHA; old != nil && old.Enabled {
+		if err := r.tell(ctx, fleet, hvv1.InstanceHAStatus{URL: old.URL, CredentialsSecret: old.CredentialsSecret}); err != nil && !gone {
 			return outcome.Retry(hvv1.ReasonHookFailed, "The earlier instance-HA service may still fail the host over (%v): repair it or, if it is turned off, run kubectl annotate fleet %s %s=true",
 				err, fleet.Name, hvv1.InstanceHAGoneAnnotation)
 		}

@@ -32,7 +32,7 @@ const (
 )
 
 const (
-	// offSinceAnnotation has the heartbeat at which the BMC was first seen to show a live host off.
+	// offSinceAnnotation has the heartbeat at which a BMC was first seen to show a live host off, and after a space its hardware.
 	offSinceAnnotation = "hypervisor.rackyard.io/off-since"
 	// powerLag is how long a BMC's reading may trail the host.
 	powerLag = 5 * time.Minute
@@ -57,6 +57,7 @@ func (r fenceable) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 	if err := driver.Patch(ctx, func() {
 		rememberName(hv, c.Snapshot, node)
 		rememberPower(hv, host.Service, node)
+		attestationOf(hv, node).Remember()
 	}); err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (r fenceable) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 }
 
 func judgeBMC(hv *hvv1.Hypervisor, service nova.Service, node *baremetalv1.BareMetalNode, evidence []link.Evidence) *outcome.Outcome {
-	reason, decisive := link.Judge(hv.Status.Host, evidence, hv.Spec.BareMetalNodeAttested)
+	reason, decisive := link.Judge(hv.Status.Host, evidence, attestationOf(hv, node).Holds())
 	switch controllable := node.Status.Condition(baremetalv1.ControllableCondition); {
 	case reason == hvv1.ReasonOtherHost:
 		return outcome.Stall(reason, "BareMetalNode %q is host %s, not %s, by the %s that its BMC reports: correct spec.bareMetalNodeRef, the BMC's address, or the name in the BMC",
@@ -93,9 +94,13 @@ func judgeBMC(hv *hvv1.Hypervisor, service nova.Service, node *baremetalv1.BareM
 	case reason == hvv1.ReasonAttested:
 		return outcome.Done(reason, "A person states that BareMetalNode %q is the host", node.Name)
 	default:
-		return outcome.Stall(reason, "the BMC of BareMetalNode %q reports the host name %q, not %s: check that it is this host, then set spec.bareMetalNodeAttested",
-			node.Name, node.Status.HostName, hv.Status.Host)
+		return outcome.Stall(reason, "the BMC of BareMetalNode %q reports the host name %q, not %s: %s",
+			node.Name, node.Status.HostName, hv.Status.Host, attestationOf(hv, node).Remedy())
 	}
+}
+
+func attestationOf(hv *hvv1.Hypervisor, node *baremetalv1.BareMetalNode) link.Attestation {
+	return link.AttestationOfBMC(hv, node.Annotations[baremetalv1.FingerprintAnnotation])
 }
 
 // pinOf changes with the node, and with the hardware behind it.
@@ -153,18 +158,25 @@ func (r fenceable) hardwareEvidence(ctx context.Context, snapshot *cloud.Snapsho
 
 func rememberPower(hv *hvv1.Hypervisor, service nova.Service, node *baremetalv1.BareMetalNode) {
 	readable := apimeta.IsStatusConditionTrue(node.Status.Conditions, baremetalv1.ControllableCondition)
-	switch {
-	case node.Status.PowerState != baremetalv1.PowerStateOff || !readable:
+	switch sameBMC := strings.HasSuffix(hv.Annotations[offSinceAnnotation], " "+pinOf(node)); {
+	case sameBMC && !readable && wasOtherHost(hv):
+	case sameBMC && readable && node.Status.PowerState == baremetalv1.PowerStateOff:
+	case service.Up && readable && node.Status.PowerState == baremetalv1.PowerStateOff:
+		lifecycle.Annotate(hv, offSinceAnnotation, service.UpdatedAt.UTC().Format(time.RFC3339)+" "+pinOf(node))
+	default:
 		lifecycle.Annotate(hv, offSinceAnnotation, "")
-	case service.Up && hv.Annotations[offSinceAnnotation] == "":
-		lifecycle.Annotate(hv, offSinceAnnotation, service.UpdatedAt.UTC().Format(time.RFC3339))
 	}
 }
 
 // runsWhileOff reports whether the host has gone on sending heartbeats while its BMC showed it off. A fence through that
 // BMC would succeed at once, with the guests running. The verdict outlasts the heartbeats, since that is when it matters.
 func runsWhileOff(hv *hvv1.Hypervisor, service nova.Service) bool {
-	since, err := time.Parse(time.RFC3339, hv.Annotations[offSinceAnnotation])
+	heartbeat, _, _ := strings.Cut(hv.Annotations[offSinceAnnotation], " ")
+	since, err := time.Parse(time.RFC3339, heartbeat)
+	return err == nil && service.UpdatedAt.Sub(since) > powerLag && (service.Up || wasOtherHost(hv))
+}
+
+func wasOtherHost(hv *hvv1.Hypervisor) bool {
 	last := hv.Status.Condition(hvv1.FenceableCondition)
-	return err == nil && service.UpdatedAt.Sub(since) > powerLag && (service.Up || last != nil && last.Reason == hvv1.ReasonOtherHost)
+	return last != nil && last.Reason == hvv1.ReasonOtherHost
 }

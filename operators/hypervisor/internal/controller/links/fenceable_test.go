@@ -17,7 +17,6 @@ func TestABMCThatShowsARunningHostOffIsAnotherMachine(t *testing.T) {
 	hv, node, start := &hvv1.Hypervisor{}, &baremetalv1.BareMetalNode{}, time.Now()
 	hv.Status.Host, hv.Status.BareMetalNodeClaim, hv.Spec.BareMetalNodeAttested = "c1", "claim", true
 	node.Status.Claims = []string{"claim"}
-	driver.SetCondition(node, baremetalv1.ControllableCondition, true, "Managed", "")
 
 	for i, step := range []struct {
 		power     baremetalv1.PowerState
@@ -31,10 +30,13 @@ func TestABMCThatShowsARunningHostOffIsAnotherMachine(t *testing.T) {
 		{baremetalv1.PowerStateOff, true, time.Hour, hvv1.ReasonAttested},
 		{baremetalv1.PowerStateOff, true, 2 * time.Hour, hvv1.ReasonOtherHost},
 		{baremetalv1.PowerStateOff, false, 2 * time.Hour, hvv1.ReasonOtherHost},
+		{baremetalv1.PowerStateUnknown, false, 2 * time.Hour, hvv1.ReasonOtherHost},
+		{baremetalv1.PowerStateOff, false, 2 * time.Hour, hvv1.ReasonOtherHost},
 		{baremetalv1.PowerStateOn, false, 2 * time.Hour, hvv1.ReasonAttested},
 	} {
 		service := nova.Service{Up: step.up, UpdatedAt: start.Add(step.heartbeat)}
 		node.Status.PowerState = step.power
+		driver.SetCondition(node, baremetalv1.ControllableCondition, step.power != baremetalv1.PowerStateUnknown, "Managed", "")
 		rememberPower(hv, service, node)
 		result := judgeBMC(hv, service, node, nil)
 		require.Equal(t, step.want, result.Reason, "step %d", i)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +25,8 @@ import (
 const (
 	// identifyAgain is the pause before a machine that has proven nothing is read again.
 	identifyAgain = 5 * time.Minute
+	// hardwareAgain is that pause for a machine whose BMC is known only by its hardware, which a repair may replace.
+	hardwareAgain = time.Hour
 	// resultDelay is how long a run's results may take to show in the nodes' status.
 	resultDelay   = time.Minute
 	maxIdentified = 500
@@ -39,7 +42,7 @@ type identifier struct {
 func setupIdentify(mgr manager.Manager) error {
 	fleetOf := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
 		hv, _ := obj.(*hvv1.Hypervisor)
-		if !awaitsIdentity(hv) {
+		if !isUnproven(hv) && !needsHardware(hv) {
 			return nil
 		}
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.FleetRef.Name}}}
@@ -60,7 +63,7 @@ func (r identifier) Reconcile(ctx context.Context, fleet *hvv1.Fleet) (reconcile
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	var later reconcile.Result
+	later := reconcile.Result{RequeueAfter: resultDelay}
 	if unproven {
 		later.RequeueAfter = min(cloud.Interval(fleet), resultDelay)
 	}
@@ -94,15 +97,16 @@ func (r identifier) due(ctx context.Context, fleet *hvv1.Fleet) (nodes []string,
 	}
 	for i := range list.Items {
 		hv := &list.Items[i]
-		if hv.Spec.FleetRef.Name != fleet.Name || !awaitsIdentity(hv) {
+		if hv.Spec.FleetRef.Name != fleet.Name || hv.Spec.DataPlaneNodeRef == nil || driver.IsPaused(hv) || lifecycle.RemovalBegun(hv) {
 			continue
 		}
-		unproven = true
+		unproven = unproven || isUnproven(hv)
 		node := &dataplanev1.OpenStackDataPlaneNode{}
-		if err := r.client.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.DataPlaneNodeRef.Name}, node); client.IgnoreNotFound(err) != nil {
+		err := r.client.Get(ctx, client.ObjectKey{Namespace: hv.Namespace, Name: hv.Spec.DataPlaneNodeRef.Name}, node)
+		if client.IgnoreNotFound(err) != nil && !apimeta.IsNoMatchError(err) {
 			return nil, false, err
 		}
-		if last := node.Status.Machine; identifiable(node) && node.Status.Deployment == "" && (last == nil || time.Since(last.Time.Time) > identifyAgain) {
+		if isDue(hv, node, time.Now()) {
 			nodes = append(nodes, node.Name)
 		}
 	}
@@ -110,13 +114,34 @@ func (r identifier) due(ctx context.Context, fleet *hvv1.Fleet) (nodes []string,
 	return slices.Compact(nodes), unproven, nil
 }
 
-func awaitsIdentity(hv *hvv1.Hypervisor) bool {
+// isDue reports whether a Hypervisor's machine is to be read now.
+func isDue(hv *hvv1.Hypervisor, node *dataplanev1.OpenStackDataPlaneNode, now time.Time) bool {
+	olderThan := func(age time.Duration) bool {
+		return node.Status.Machine == nil || now.Sub(node.Status.Machine.Time.Time) > age
+	}
+	switch failure := node.Status.Failure; {
+	case !identifiable(node) || node.Status.Deployment != "":
+		return false
+	case isUnproven(hv), failure != nil && failure.Reason == dataplanev1.ReasonWrongHost:
+		return olderThan(identifyAgain)
+	default:
+		return needsHardware(hv) && olderThan(hardwareAgain)
+	}
+}
+
+func isUnproven(hv *hvv1.Hypervisor) bool {
 	c := hv.Status.Condition(hvv1.PatchableCondition)
-	return hv.Spec.DataPlaneNodeRef != nil && !driver.IsPaused(hv) && !lifecycle.RemovalBegun(hv) &&
-		c != nil && slices.Contains([]string{hvv1.ReasonNotIdentified, hvv1.ReasonUnreadable, hvv1.ReasonUnmatched, hvv1.ReasonOtherHost}, c.Reason)
+	return c != nil && slices.Contains([]string{hvv1.ReasonNotIdentified, hvv1.ReasonUnreadable, hvv1.ReasonUnmatched, hvv1.ReasonOtherHost}, c.Reason)
+}
+
+// needsHardware reports whether the BMC's link rests on what the machine says of its hardware, or could.
+func needsHardware(hv *hvv1.Hypervisor) bool {
+	c := hv.Status.Condition(hvv1.FenceableCondition)
+	return c != nil && hv.Status.Condition(hvv1.PatchableCondition) != nil &&
+		(c.Reason == hvv1.ReasonUnmatched || c.Reason == hvv1.ReasonOtherHost || c.Reason == hvv1.ReasonMatched && hv.Annotations[matchedAnnotation] == "")
 }
 
 // identifiable reports whether a run can start on a node. One that cannot would hold up the others.
 func identifiable(node *dataplanev1.OpenStackDataPlaneNode) bool {
-	return node.Status.Deployed && node.Status.State != dataplanev1.NodeBlocked && !driver.IsPaused(node)
+	return node.Status.State != "" && node.Status.State != dataplanev1.NodeBlocked && !driver.IsPaused(node)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/cloud"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
 	"github.com/rackyard/rackyard/operators/hypervisor/internal/link"
+	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
@@ -32,6 +33,11 @@ func (r patchable) Reconcile(ctx context.Context, hv *hvv1.Hypervisor) error {
 	} else if err != nil {
 		return err
 	}
+	if machine := node.Status.Machine; machine != nil && machine.Error == "" {
+		if err := driver.Patch(ctx, link.AttestationOfMachine(hv, machine.MachineIdentity).Remember); err != nil {
+			return err
+		}
+	}
 	return judgeNode(hv, c.Snapshot, node, len(r.referrers(ctx, hv.Namespace, dataPlaneIndex, ref.Name)) > 1)
 }
 
@@ -40,17 +46,20 @@ func judgeNode(hv *hvv1.Hypervisor, snapshot *cloud.Snapshot, node *dataplanev1.
 	machine := node.Status.Machine
 	switch {
 	case machine == nil && !identifiable(node):
-		return outcome.Wait(hvv1.ReasonDataPlaneNodeNotReady, "OpenStackDataPlaneNode %q is blocked, paused or not deployed: see its status", node.Name)
+		return outcome.Wait(hvv1.ReasonDataPlaneNodeNotReady, "OpenStackDataPlaneNode %q is blocked or paused: see its status", node.Name)
 	case machine == nil:
 		return outcome.Wait(hvv1.ReasonNotIdentified, "the machine of OpenStackDataPlaneNode %q has yet to be read over SSH", node.Name)
 	case machine.Error != "":
 		return outcome.Wait(hvv1.ReasonUnreadable, "the machine of OpenStackDataPlaneNode %q cannot be read, which is tried every five minutes: %s", node.Name, machine.Error)
 	}
 
-	switch reason, decisive := link.Judge(hv.Status.Host, link.OfMachine(snapshot, machine.MachineIdentity), hv.Spec.DataPlaneNodeAttested); {
+	attestation := link.AttestationOfMachine(hv, machine.MachineIdentity)
+	switch reason, decisive := link.Judge(hv.Status.Host, link.OfMachine(snapshot, machine.MachineIdentity), attestation.Holds()); {
 	case reason == hvv1.ReasonOtherHost:
 		return outcome.Stall(reason, "OpenStackDataPlaneNode %q reaches host %s, not %s, by the machine's %s: correct spec.dataPlaneNodeRef, or the node's ansibleHost",
 			node.Name, decisive.Host, hv.Status.Host, decisive.Kind)
+	case driver.IsPaused(node):
+		return outcome.Wait(hvv1.ReasonDataPlaneNodeNotReady, "OpenStackDataPlaneNode %q is paused", node.Name)
 	case reason == hvv1.ReasonMatched:
 		return outcome.Done(reason, "The machine of OpenStackDataPlaneNode %q has the host's %s", node.Name, strings.TrimPrefix(string(decisive.Kind), "host "))
 	case shared:
@@ -58,7 +67,7 @@ func judgeNode(hv *hvv1.Hypervisor, snapshot *cloud.Snapshot, node *dataplanev1.
 	case reason == hvv1.ReasonAttested:
 		return outcome.Done(reason, "A person states that OpenStackDataPlaneNode %q is the host", node.Name)
 	default:
-		return outcome.Stall(reason, "the machine of OpenStackDataPlaneNode %q has the host name %q and the compute_id %q, which do not fit %s: check that it is this host, then set spec.dataPlaneNodeAttested",
-			node.Name, machine.HostName, machine.ComputeID, hv.Status.Host)
+		return outcome.Stall(reason, "the machine of OpenStackDataPlaneNode %q has the host name %q and the compute_id %q, which do not fit %s: %s",
+			node.Name, machine.HostName, machine.ComputeID, hv.Status.Host, attestation.Remedy())
 	}
 }

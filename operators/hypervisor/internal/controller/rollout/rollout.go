@@ -79,7 +79,7 @@ func Setup(mgr manager.Manager, clouds *cloud.Registry) error {
 func receiptOf(rollout *hypervisorv1.HypervisorRollout) (hypervisorv1.HypervisorRolloutSpec, bool) {
 	spec := rollout.Spec
 	spec.Paused = false
-	return spec, spec.StartBefore == nil && !spec.DryRun
+	return spec, request.NeedsReceipt(rollout, spec.StartBefore) && !spec.DryRun
 }
 
 // unfinished wakes a Fleet's rollouts after each reading of its cloud, since any host may be what they wait for.

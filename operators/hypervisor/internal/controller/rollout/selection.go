@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
@@ -26,17 +25,16 @@ func (p *pass) selected() (map[string]bool, error) {
 	if err != nil {
 		return nil, outcome.Stall(meta.ReasonSpecInvalid, "%w", err)
 	}
-	listed := sets.New[string]()
-	for _, entry := range p.status.Hosts {
-		listed.Insert(entry.Name)
-	}
+	selected, size := map[string]bool{}, 0
 	for _, name := range p.spec.Hypervisors {
-		if p.hypervisors[name] == nil && !listed.Has(name) {
+		switch {
+		case p.hypervisors[name] != nil:
+		case p.status.StartTime == nil:
 			return nil, outcome.Stall(meta.ReasonSpecInvalid, "Fleet %q has no Hypervisor %q: correct spec.hypervisors", p.cloud.Fleet.Name, name)
+		default:
+			selected[name] = true // It shows as blocked, and the others go on.
 		}
 	}
-
-	selected, size := map[string]bool{}, 0
 	for name, hv := range p.hypervisors {
 		if p.spec.Selects(hv, selector) && !lifecycle.RemovalBegun(hv) {
 			selected[name] = true
@@ -65,7 +63,7 @@ func (p *pass) enroll(selected map[string]bool) {
 		switch entry := &p.status.Hosts[i]; {
 		case p.hypervisors[entry.Name] == nil && eligible(entry):
 			mark(entry, hypervisorv1.RolloutHostBlocked, hypervisorv1.ReasonHostMissing,
-				"Its Hypervisor was deleted before the host had passed its checks: create it again, or delete the rollout")
+				"Its Hypervisor is gone, and the host has not passed its checks: create it again, take it out of spec.hypervisors, or delete the rollout")
 		case entry.Attempts == 0:
 			// The moves, if any, were those of a dry run.
 			entry.Host, entry.Moves = p.hypervisors[entry.Name].Status.Host, 0

@@ -1,0 +1,58 @@
+package link
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	dataplanev1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	hvv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
+	"github.com/rackyard/rackyard/operators/hypervisor/internal/lifecycle"
+)
+
+// These annotations tie an attestation to the machine that was there when it was made. An address can lead elsewhere later.
+const (
+	attestedHardwareAnnotation = "hypervisor.rackyard.io/attested-hardware"
+	attestedMachineAnnotation  = "hypervisor.rackyard.io/attested-machine"
+)
+
+// Attestation is a person's word on one link of a Hypervisor.
+type Attestation struct {
+	hv         *hvv1.Hypervisor
+	field      string
+	annotation string
+	given      bool
+	// seen stands for the machine that is there now. It is empty if that reports nothing.
+	seen string
+}
+
+// AttestationOfBMC takes the BareMetalNode's fingerprint.
+func AttestationOfBMC(hv *hvv1.Hypervisor, fingerprint string) Attestation {
+	return Attestation{hv, "bareMetalNodeAttested", attestedHardwareAnnotation, hv.Spec.BareMetalNodeAttested, fingerprint}
+}
+
+// AttestationOfMachine takes what the data plane node's machine has said over SSH.
+func AttestationOfMachine(hv *hvv1.Hypervisor, m dataplanev1.MachineIdentity) Attestation {
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", []string{m.HostName, m.ComputeID, m.UUID, m.SerialNumber}))
+	return Attestation{hv, "dataPlaneNodeAttested", attestedMachineAnnotation, hv.Spec.DataPlaneNodeAttested, fmt.Sprintf("%x", digest[:8])}
+}
+
+// Remember notes the machine of a new attestation on the Hypervisor, in memory, and forgets that of a withdrawn one.
+func (a Attestation) Remember() {
+	switch {
+	case !a.given:
+		lifecycle.Annotate(a.hv, a.annotation, "")
+	case a.hv.Annotations[a.annotation] == "":
+		lifecycle.Annotate(a.hv, a.annotation, a.seen)
+	}
+}
+
+// Holds reports whether the attestation is about the machine that is there now.
+func (a Attestation) Holds() bool { return a.given && a.hv.Annotations[a.annotation] == a.seen }
+
+// Remedy says how to make it hold.
+func (a Attestation) Remedy() string {
+	if a.given {
+		return "it is not the machine that was attested, so check that it is this host, then remove the annotation " + a.annotation
+	}
+	return "check that it is this host, then set spec." + a.field
+}
