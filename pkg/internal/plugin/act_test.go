@@ -39,7 +39,7 @@ func TestDrainAsksFollowsAndNeverCallsABlockedHostDone(t *testing.T) {
 	assert.Contains(t, s.run(5, "drain", "c1").errOut, "Disable c1 and move its 2 servers?")
 	plan := s.run(3, "drain", "c1", "--dry-run")
 	assert.Regexp(t, "shop .* needs downtime", plan.out)
-	assert.Contains(t, plan.errOut, "kubectl rackyard drain c1 --allow-downtime -n "+s.namespace)
+	assert.Contains(t, plan.errOut, "kubectl rackyard drain c1 --allow-downtime --kubeconfig K -n "+s.namespace)
 	assert.NotContains(t, plan.errOut, "has not seen this yet")
 	s.run(2, "drain", "c", "--yes")
 	s.items(&evictions)
@@ -98,10 +98,10 @@ func TestPowerNamesTheTenantsAtRisk(t *testing.T) {
 	})
 	answer(s, func(*baremetalv1.PowerAction) error { return nil })
 
-	assert.Contains(t, s.run(5, "power", "off", "u07").errOut, "u07 (perhaps hypervisor c1, with 2 servers, but that is not proven)")
-	assert.Contains(t, s.run(5, "power", "reboot", "u07", "--force-after", "10s").errOut, "cut its power if it is still on after 10s")
+	assert.Contains(t, s.run(5, "power", "off", "u07", "--force").errOut, "u07 (perhaps hypervisor c1, with 2 servers, but that is not proven)")
+	assert.Contains(t, s.run(5, "power", "reboot", "u07", "--force", "--force-after", "10s").errOut, "cut its power if it is still on after 10s")
 	s.run(2, "power", "explode", "u07")
-	s.run(2, "power", "off", "u07", "--boot-device", "pxe", "--yes")
+	s.run(2, "power", "off", "u07", "--force", "--boot-device", "pxe", "--yes")
 	s.run(0, "power", "c1", "ON", "--boot-device", "pxe")
 	var actions baremetalv1.PowerActionList
 	s.items(&actions)
@@ -111,7 +111,7 @@ func TestPowerNamesTheTenantsAtRisk(t *testing.T) {
 	assert.Equal(t, baremetalv1.BootPXE, spec.BootDevice)
 	assert.Nil(t, spec.ClaimRef, "the plugin never acts for a claim unasked")
 
-	s.run(2, "power", "shutdown", "u07", "--force-after", "-1s", "--yes")
+	s.run(2, "power", "shutdown", "u07", "--force", "--force-after", "-1s", "--yes")
 	exported := &baremetalv1.PowerAction{}
 	require.NoError(t, yaml.UnmarshalStrict([]byte(s.run(0, "power", "shutdown", "u07", "--force-after", "30m", "--export").out), exported))
 	assert.True(t, exported.Spec.ForceAfterTimeout)

@@ -91,7 +91,7 @@ func TestPowerActsOnAClaimedHostOnlyWhileItIsProvenEmpty(t *testing.T) {
 	s := newShell(t)
 	hv := s.givenServer("c1", "c1")
 	refusal := s.run(3, "power", "cycle", "c1").errOut
-	assert.Contains(t, refusal, "kubectl rackyard drain c1 -n "+s.namespace)
+	assert.Contains(t, refusal, "kubectl rackyard drain c1 --kubeconfig K -n "+s.namespace)
 	assert.Contains(t, refusal, "add --claim hypervisor-c1")
 	assert.NotContains(t, refusal, "[y/N]")
 

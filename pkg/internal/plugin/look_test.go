@@ -38,7 +38,7 @@ func TestStatusPutsProblemsFirst(t *testing.T) {
 	s := troubledServer(t)
 	assert.Equal(t, `Not Ready
   openstackdataplanenode/edpm-1  ✗ Disk full
-                                   To bring it up to date: kubectl rackyard deploy edpm-1 --outdated -n `+s.namespace+`
+                                   To bring it up to date: kubectl rackyard deploy edpm-1 --outdated --kubeconfig K -n `+s.namespace+`
   redfishendpoint/u07            ! No answer
 
 Hosts out of service

@@ -62,7 +62,8 @@ func (s *shell) run(code int, args ...string) result {
 	}
 	line := slices.Insert(slices.Clone(args), at, "--kubeconfig", s.kubeconfig, "-n", s.namespace)
 	r := result{code: plugin.Run(ctx, line, genericiooptions.IOStreams{In: strings.NewReader(s.stdin), Out: &out, ErrOut: &errOut})}
-	r.out, r.errOut = out.String(), errOut.String()
+	short := strings.NewReplacer(" --kubeconfig "+s.kubeconfig, " --kubeconfig K")
+	r.out, r.errOut = short.Replace(out.String()), short.Replace(errOut.String())
 	require.Equal(s.t, code, r.code, "%v\n%s%s", args, r.out, r.errOut)
 	require.NotContains(s.t, r.out+r.errOut, "\x1b", "no escape codes off a terminal")
 	return r
