@@ -202,7 +202,7 @@ func TestDataPlaneUnfinishedWork(t *testing.T) {
 	for i, want := range []v1.NodeState{v1.NodeDeployed, v1.NodeStale} {
 		old, n := node(i), node(i)
 		f.Get(old)
-		f.Delete(old)
+		require.NoError(t, f.Client.Delete(t.Context(), old)) // It may be back before a poll sees it gone.
 		f.WaitUntil(n, func() error {
 			if n.UID == old.UID || !n.Status.Deployed {
 				return errors.New("it has not been made anew and adopted")

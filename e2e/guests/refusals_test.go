@@ -58,9 +58,15 @@ func TestGuestsMistakesEndInARefusal(t *testing.T) {
 
 	t.Log("the machine at an address changes after it was identified")
 	f.run(c2, "hostname elsewhere")
-	assert.Contains(t, rackyard(3, "rollout", "start", "--host", c2, "--service", "patch", "--yes"), `"elsewhere", so nothing ran there`)
-	f.run(c2, "hostname "+c2)
+	assert.Contains(t, rackyard(3, "rollout", "start", "patch", "--host", c2, "--service", "patch", "--yes"), `"elsewhere", so nothing ran there`)
 	require.NoError(t, f.rack.InService(t.Context()))
+	f.run(c2, "test ! -e /etc/patched")
+
+	t.Log("the same rollout patches the right machine")
+	f.run(c2, "hostname "+c2)
+	rackyard(0, "rollout", "resume", "patch", "--retry", "--yes")
+	rackyard(0, "rollout", "status", "patch")
+	f.run(c2, "rm /etc/patched")
 
 	t.Log("only nova-compute dies, under a guest with a local disk")
 	assert.Contains(t, rackyard(3, "failover", c1, "--yes"), "HostUp")

@@ -242,7 +242,7 @@ func (h *host) run(name string, call invocation, revision string) runner.HostRep
 	}
 	machine := cmp.Or(h.answersAs, name)
 	if report.Identity = "\r\nrackyard-hostName=" + machine + "\r\n"; call.checks && call.wrongMachine(name, machine) {
-		report.Failure = &runner.TaskFailure{Task: checkTask, Message: "Assertion failed", Opening: true}
+		report.Failure = &runner.TaskFailure{Task: checkTask, Message: "It is another machine", Opening: true}
 		return report
 	}
 	if call.service != "" {

@@ -21,6 +21,9 @@ const (
 	expectedVar  = "rackyard_expected"
 	hostNamesVar = "rackyard_host_names"
 
+	// checkFailed tells a check that said no from one that could not be evaluated.
+	checkFailed = "It is another machine"
+
 	maxIdentityBytes = 255
 )
 
@@ -45,8 +48,9 @@ var identifyPlay = `- name: Open the deployment
 const checkPlay = `  - name: ` + checkTask + `
     ansible.builtin.assert:
       that: >-
-        (` + expectedVar + ` | difference(rackyard_lines) | length == 0) if ` + expectedVar + ` is defined
-        else (rackyard_name == inventory_hostname or rackyard_name not in ` + hostNamesVar + `)
+        (` + expectedVar + ` | difference(rackyard_lines) | length == 0 if ` + expectedVar + ` is defined
+        else rackyard_name == inventory_hostname or rackyard_name not in ` + hostNamesVar + `)
+      fail_msg: ` + checkFailed + `
       quiet: true
     vars:
       rackyard_lines: "{{ rackyard_identity.stdout_lines | map('trim') | list }}"

@@ -136,7 +136,7 @@ func (r Result) FailureOf(host string, mayIdle bool) *v1.Failure {
 			"put the new key in the Node's spec.hostKeys, or remove its annotation " + v1.HostKeyAnnotation}
 	case failure != nil && failure.Unreachable:
 		return &v1.Failure{Reason: v1.ReasonHostUnreachable, Task: failure.Task, Message: failure.Message}
-	case failure != nil && failure.Opening && failure.Task == checkTask:
+	case failure != nil && failure.Opening && failure.Task == checkTask && failure.Message == checkFailed:
 		return report.wrongHost()
 	case failure != nil:
 		return &v1.Failure{Reason: v1.ReasonTaskFailed, Task: failure.Task, Message: failure.Message}

@@ -43,6 +43,11 @@ func TestConcurrentWorkKeepsItsBudgetsAndEveryServer(t *testing.T) {
 			t.Parallel()
 			f := newBusyFleet(t, uint64(seed))
 			stop := sample(t, f.watch)
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Logf("the dead host was %s, and the migrations were %+v", f.dead, f.Sim.Migrations())
+				}
+			})
 			rollout := f.roll("kernel", rolloutSpec{
 				MaxUnavailable: new(intstr.FromInt(busyBudget)), MaxFailures: 1, Canary: new(int32(0)),
 				Topology: []hypervisorv1.TopologyLimit{{Key: rackLabel, MaxUnavailable: intstr.FromInt(1)}},
@@ -106,7 +111,8 @@ func (f *busyFleet) actAsTenant() {
 	if id, scheduled := f.Sim.ScheduleServer(); scheduled {
 		f.tenants = append(f.tenants, id)
 	}
-	if i := f.random.IntN(2 * len(f.tenants)); i < len(f.tenants) {
+	// One that is deleted in mid-copy, unseen by the operator, leaves an allocation for a person to audit.
+	if i := f.random.IntN(2 * len(f.tenants)); i < len(f.tenants) && f.Sim.Server(f.tenants[i]).Status != "MIGRATING" {
 		f.Sim.DeleteServer(f.tenants[i])
 		f.tenants = slices.Delete(f.tenants, i, i+1)
 	}

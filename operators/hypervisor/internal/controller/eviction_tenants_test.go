@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	hypervisorv1 "github.com/rackyard/rackyard/apis/hypervisor/v1beta1"
 	"github.com/rackyard/rackyard/internal/testenv"
@@ -78,6 +79,22 @@ func TestEvictionDoesNotRestartAServerThatItsOwnerHasJustStarted(t *testing.T) {
 	awaitSuccessWithoutStall(t, h, e)
 	assert.Equal(t, []string{"completed"}, migrationStatuses(h))
 	assert.EqualValues(t, 1, moveOf(t, e, id).Attempts)
+}
+
+func TestADeletedEvictionFreesWhatADeletedServersMigrationHeld(t *testing.T) {
+	h := cloudOf(t, novasim.Options{}, "c1", "c2")
+	id := h.AddServers("c1", 1)[0]
+	h.Sim.SetMoveBehavior(id, endless)
+	h.Start()
+	e := evictHost(h, "c1")
+	testenv.Await(t, h.Client, e, "see the copy", func() bool {
+		return len(e.Status.Servers) == 1 && e.Status.Servers[0].Attempt != nil && e.Status.Servers[0].Attempt.Copy != nil
+	})
+	require.NoError(t, h.Client.Delete(t.Context(), e))
+	testenv.AwaitReason(t, h.Client, e, hypervisorv1.ReasonReturning)
+	h.Sim.DeleteServer(id)
+	testenv.AwaitGone(t, h.Client, e)
+	assert.Zero(t, h.Sim.Host("c1").Allocations)
 }
 
 func TestEvictionOutlastsTheDeletionOfAMigratingServer(t *testing.T) {

@@ -166,7 +166,7 @@ func TestRolloutSaysWhyAPatchCannotStart(t *testing.T) {
 	})
 	s.Delete(s.Hypervisor("c1"))
 	s.retry(rollout)
-	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonBlocked), "Hypervisor was deleted")
+	assert.Contains(t, testenv.AwaitReason(t, s.Client, rollout, hypervisorv1.ReasonBlocked), "Hypervisor is gone")
 }
 
 func TestRolloutHaltsAtItsFailureBudget(t *testing.T) {

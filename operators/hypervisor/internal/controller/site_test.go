@@ -95,7 +95,8 @@ func (s *site) addHost(host novasim.Host, servers int) {
 	configured := &dataplanev1.OpenStackDataPlaneNode{ObjectMeta: s.Meta(name)}
 	s.Create(node, configured, hv)
 	testenv.UpdateStatus(s.t, s.Client, configured, func() {
-		configured.Status.Deployed, configured.Status.Machine = true, reading(dataplanev1.MachineIdentity{HostName: name})
+		configured.Status.Deployed, configured.Status.State = true, dataplanev1.NodeDeployed
+		configured.Status.Machine = reading(dataplanev1.MachineIdentity{HostName: name})
 	})
 	s.editNode(name, func(status *baremetalv1.BareMetalNodeStatus) {
 		status.HostName, status.PowerState, status.Claims = name, baremetalv1.PowerStateOn, []string{"hypervisor-" + name}

@@ -33,6 +33,9 @@ func (d *drain) giveBack(ctx context.Context) error {
 	if err := d.windDown(ctx); err != nil {
 		return err
 	}
+	if err := d.releaseDeletedAtEnd(ctx); err != nil {
+		return err
+	}
 	if replaced, err := d.beingReplaced(ctx); err != nil || replaced {
 		return err
 	}

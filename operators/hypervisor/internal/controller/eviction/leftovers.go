@@ -74,7 +74,7 @@ func (d *drain) handleLeftovers(ctx context.Context, evidence proof.Evidence) (r
 			return fmt.Sprintf("nova-compute on %s is down, so start it, or create a Failover", record.Source), nil
 		}
 	}
-	if released, err := d.releaseDeleted(ctx, evidence); released || err != nil {
+	if released, err := d.releaseDeleted(ctx, evidence.Allocations); released || err != nil {
 		return "", err
 	}
 	quietFor, patience := d.rules.Now.Sub(evidence.LastMigration), min(leftoverPatience, d.rules.StallTimeout)
@@ -105,13 +105,32 @@ func (d *drain) handleLeftovers(ctx context.Context, evidence proof.Evidence) (r
 }
 
 // releaseDeleted frees what a migration holds on the host after its server was deleted in mid-copy. Nova never does.
-func (d *drain) releaseDeleted(ctx context.Context, evidence proof.Evidence) (released bool, err error) {
+func (d *drain) releaseDeleted(ctx context.Context, consumers []string) (released bool, err error) {
 	for _, entry := range d.status.Servers {
-		if entry.Outcome == hypervisorv1.ServerGone && slices.Contains(evidence.Allocations, entry.Migration) {
+		if vanishedInMove(entry) && slices.Contains(consumers, entry.Migration) {
 			released, err = true, errors.Join(err, d.cloud.Nova.DeleteAllocations(ctx, entry.Migration))
 		}
 	}
 	return released, err
+}
+
+// releaseDeletedAtEnd is for a drain that ends early. The migration's record goes with its server, so no later drain could do this.
+func (d *drain) releaseDeletedAtEnd(ctx context.Context) error {
+	if d.status.Phase == hypervisorv1.EvictionSucceeded || !slices.ContainsFunc(d.status.Servers, vanishedInMove) {
+		return nil
+	}
+	allocations, err := d.cloud.Nova.Allocations(ctx, d.status.HypervisorID)
+	if errors.Is(err, nova.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = d.releaseDeleted(ctx, slices.Collect(maps.Keys(allocations)))
+	return err
+}
+
+func vanishedInMove(entry hypervisorv1.ServerMove) bool {
+	return entry.Outcome == hypervisorv1.ServerGone && entry.Migration != ""
 }
 
 // mayArrive reports whether a server has its allocation because it is being built, unshelved or moved.
