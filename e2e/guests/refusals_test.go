@@ -64,7 +64,7 @@ func TestGuestsMistakesEndInARefusal(t *testing.T) {
 
 	t.Log("the same rollout patches the right machine")
 	f.run(c2, "hostname "+c2)
-	rackyard(0, "rollout", "resume", "patch", "--retry", "--yes")
+	rackyard(0, "rollout", "resume", "patch", "--retry")
 	rackyard(0, "rollout", "status", "patch")
 	f.run(c2, "rm /etc/patched")
 

@@ -16,7 +16,7 @@ func TestFind(t *testing.T) {
 	east, west, c10, byAddress := host{"east", "c1.east.test"}, host{"west", "C1.West.Test."}, host{"c10", "east"}, host{"old", "127.0.0.9"}
 	for name, want := range map[string][]host{
 		"east":           {east},
-		" c1.WEST.test.": {west},
+		" c1.WEST.test.": {west}, //nolint:gocritic // People paste the space.
 		"c1":             {east, west},
 		"c1.north.test":  nil,
 		"c":              nil,

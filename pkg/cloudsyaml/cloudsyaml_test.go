@@ -97,10 +97,11 @@ func TestARefusalNamesItsCauseAndNoPassword(t *testing.T) {
 }
 
 func TestAHostileFileIsRefusedInLittleMemory(t *testing.T) {
-	laughs := "l0: &l0 {a: b}\n"
+	levels := []string{"l0: &l0 {a: b}\n"}
 	for i := 1; i < 40; i++ {
-		laughs += fmt.Sprintf("l%d: &l%[1]d {<<: [*l%d, *l%[2]d]}\n", i, i-1)
+		levels = append(levels, fmt.Sprintf("l%d: &l%[1]d {<<: [*l%d, *l%[2]d]}\n", i, i-1))
 	}
+	laughs := strings.Join(levels, "")
 	long := strings.Repeat("x", 500_000)
 	for name, tc := range map[string]struct{ text, want string }{
 		"one key 8,000 times":     {"clouds:\n a:\n" + strings.Repeat("  k: v\n", 8000), "is repeated"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -134,8 +135,8 @@ func mergeUnder(values map[string]*yaml.Node, merged *yaml.Node) (map[string]*ya
 		sources = merged.Content
 	}
 	all := map[string]*yaml.Node{}
-	for i := len(sources) - 1; i >= 0; i-- {
-		inherited, err := mapping(resolved(sources[i]))
+	for _, source := range slices.Backward(sources) {
+		inherited, err := mapping(resolved(source))
 		if err != nil {
 			return nil, err
 		}

@@ -75,8 +75,8 @@ func heldBytes(v reflect.Value) (total int64) {
 			return heldBytes(v.Elem())
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
-			total += heldBytes(v.Field(i))
+		for _, field := range v.Fields() {
+			total += heldBytes(field)
 		}
 	case reflect.Slice:
 		total = int64(v.Len()) * int64(v.Type().Elem().Size())

@@ -61,7 +61,7 @@ func (p *pass) plan(ctx context.Context, hv *hypervisorv1.Hypervisor) error {
 
 // readPower reads the node past the cache, since a host that is off is exempt from the need to recover anything.
 func (p *pass) readPower(ctx context.Context, hv *hypervisorv1.Hypervisor) (baremetalv1.PowerState, error) {
-	if link.RequireFenceable(hv) != nil {
+	if fenceable := link.RequireFenceable(hv) == nil; !fenceable {
 		return baremetalv1.PowerStateUnknown, nil
 	}
 	node := &baremetalv1.BareMetalNode{}
