@@ -25,7 +25,7 @@ func NewHardware(systemUUID, serialNumber string) Hardware {
 	serial := strings.ToUpper(strings.TrimSpace(serialNumber))
 	// Those like "To be filled by O.E.M." have no digit.
 	const counting = "01234567890"
-	isCounting := strings.Contains(counting, serial) //nolint:gocritic // The serial is the part, as 123456 is.
+	isCounting := strings.Contains(counting, serial)
 	if len(serial) >= minSerialLength && strings.ContainsAny(serial, "123456789") && !isCounting && strings.Trim(serial, serial[:1]) != "" {
 		h.SerialNumber = serial
 	}
