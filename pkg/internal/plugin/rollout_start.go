@@ -49,17 +49,18 @@ func (a *app) rolloutStartCommand() *cobra.Command {
 			return a.request(ctx, f.requestFlags, rollout, rolloutQuestion(rollout.Spec, hosts))
 		}),
 	}
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("selector") && strings.TrimSpace(f.selector) == "" {
+			return fail(exitBadInput, "--selector is empty") // An unset shell variable must not mean every host.
+		}
+		return nil
+	}
 	f.register(cmd, 24*time.Hour)
 	flags := cmd.Flags()
 	flags.StringVar(&f.fleet, "fleet", "", "the Fleet (default: the only one)")
 	flags.StringSliceVar(&f.hosts, "host", nil, "only these hosts (default: all)")
 	flags.StringSliceVar(&f.spec.Zones, "zone", nil, "only the hosts in these availability zones (default: all)")
-	flags.FuncP("selector", "l", "only the Hypervisors with these `labels` (default: all)", func(text string) error {
-		if f.selector = text; strings.TrimSpace(text) == "" {
-			return errors.New("it is empty") // An unset shell variable must not mean every host.
-		}
-		return nil
-	})
+	flags.StringVarP(&f.selector, "selector", "l", "", "only the Hypervisors with these labels (default: all)")
 	flags.StringSliceVar(&f.spec.Services, "service", nil, "data plane services to run on each drained host")
 	flags.BoolVar(&f.spec.Reboot, "reboot", false, "reboot each drained host through its BMC")
 	flags.StringVar(&f.maxUnavailable, "max-unavailable", "1", "hosts out of service at once: a number or a percentage")
