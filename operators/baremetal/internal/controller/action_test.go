@@ -327,7 +327,7 @@ func TestAnActionThatIsAppliedAgainDoesNothing(t *testing.T) {
 		return f.reason(action, reason)
 	}
 	apply(nil, meta.ReasonSucceeded)
-	assert.Contains(t, apply(nil, meta.ReasonReplayed), "another name or with spec.startBefore")
+	assert.Contains(t, apply(nil, meta.ReasonReplayed), "another name or with a new spec.startBefore")
 	assert.Equal(t, []string{"ForceOff", "On"}, f.sim.Host().Resets)
 
 	apply(in(time.Hour), meta.ReasonSucceeded)
