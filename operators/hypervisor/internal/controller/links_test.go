@@ -162,6 +162,21 @@ func TestARolloutGivesBackAHostWhoseAddressChangedUnseen(t *testing.T) {
 	s.awaitNoHolds()
 }
 
+func TestARolloutExpectsNoNameThatProvedNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 0, 0)
+	s.answer("Patch c1", holdBack)
+	id := s.Sim.Host("c1").UUID
+	s.setMachine("c1", reading(dataplanev1.MachineIdentity{HostName: "misnamed", ComputeID: id}))
+	s.start()
+	rollout := s.roll("kernel", rolloutSpec{Selector: only("c1")})
+	s.awaitRequest(rollout, "c1", hypervisorv1.RolloutHostPatching)
+
+	run := &dataplanev1.OpenStackDataPlaneDeployment{ObjectMeta: s.Meta(partOf(rollout, "c1").Request)}
+	require.NoError(t, testenv.Refresh(t.Context(), s.Client, run))
+	assert.Equal(t, &dataplanev1.MachineIdentity{ComputeID: id}, run.Spec.ExpectedMachine)
+}
+
 func TestANewServerIsNotClaimedBeforeNovaHasIt(t *testing.T) {
 	h := cloudOf(t, novasim.Options{}, "c1")
 	h.Fleet.Spec.Discover = false

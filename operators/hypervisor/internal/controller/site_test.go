@@ -320,7 +320,7 @@ func (a ansible) Reconcile(ctx context.Context, deployment *dataplanev1.OpenStac
 		return reconcile.Result{}, a.identify(ctx, deployment)
 	}
 	host, result := a.hostBehind(deployment.Spec.Nodes[0]), refuse
-	if expected := deployment.Spec.ExpectedMachine; expected == nil || expected.HostName == host {
+	if expected := deployment.Spec.ExpectedMachine; expected == nil || expected.HostName == host || expected.ComputeID == a.Sim.Host(host).UUID {
 		result = a.decide(deployment, "Patch "+host, func() { assert.Empty(a.t, a.Sim.Host(host).Servers, "servers on %s during its patch", host) })
 	}
 	deployment.Status.Phase = dataplanev1.DeploymentFailed

@@ -71,10 +71,15 @@ func ExpectedMachine(snapshot *cloud.Snapshot, hv *hvv1.Hypervisor, node *datapl
 		return nil
 	}
 	attested := AttestationOfMachine(hv, machine.MachineIdentity).Holds()
-	switch reason, _ := Judge(hv.Status.Host, OfMachine(snapshot, machine.MachineIdentity), attested); reason {
+	evidence := OfMachine(snapshot, machine.MachineIdentity)
+	switch reason, _ := Judge(hv.Status.Host, evidence, attested); reason {
 	case hvv1.ReasonMatched:
-		// Without the hardware, which a repair may replace.
-		return &dataplanev1.MachineIdentity{HostName: machine.HostName, ComputeID: machine.ComputeID}
+		// Only what proved the link: a repair may replace the hardware, and correct a name that is not Nova's.
+		expected := &dataplanev1.MachineIdentity{ComputeID: machine.ComputeID}
+		if slices.Contains(evidence, Evidence{HostName, hv.Status.Host}) {
+			expected.HostName = machine.HostName
+		}
+		return expected
 	case hvv1.ReasonAttested:
 		return new(machine.MachineIdentity)
 	default:
