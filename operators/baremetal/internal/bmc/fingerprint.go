@@ -11,6 +11,9 @@ type Fingerprint struct {
 	Serial string `json:"serial,omitempty"`
 	// MAC stands in where there is neither a UUID nor a serial number.
 	MAC string `json:"mac,omitempty"`
+	// PackedSerial is what a 6-bit or BCD serial number reads as when it is not unpacked,
+	// if that differs from Serial. A stored pin may hold it in place of the serial number.
+	PackedSerial string `json:"-"`
 }
 
 // placeholder matches what firmware says when nobody has programmed a value.
