@@ -1,8 +1,12 @@
 package bmc
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 )
 
 // Fingerprint identifies hardware as far as its BMC allows. Any part may be empty.
@@ -11,6 +15,8 @@ type Fingerprint struct {
 	Serial string `json:"serial,omitempty"`
 	// MAC stands in where there is neither a UUID nor a serial number.
 	MAC string `json:"mac,omitempty"`
+	// MACs has every address of a reading, with spaces between. A boot can reveal more NICs.
+	MACs string `json:"-"`
 	// PackedSerial is what a 6-bit or BCD serial number reads as when it is not unpacked,
 	// if that differs from Serial. A stored pin may hold it in place of the serial number.
 	PackedSerial string `json:"-"`
@@ -33,20 +39,64 @@ func meaningful(value string) string {
 	return value
 }
 
-// Matches reports whether the two have a part in common and disagree in none.
-// Some BMCs blank a part while the server starts, which alone is no swap.
-func (f Fingerprint) Matches(other Fingerprint) bool {
-	shared := false
-	for _, pair := range [][2]string{{f.UUID, other.UUID}, {f.Serial, other.Serial}, {f.MAC, other.MAC}} {
-		if pair[0] == "" || pair[1] == "" {
-			continue
+// WithNICs adds the addresses of the NICs that face a network.
+func (f Fingerprint) WithNICs(nics []bmv1.NIC) Fingerprint {
+	var macs []string
+	for _, nic := range nics {
+		if !nic.Internal {
+			macs = append(macs, string(nic.MAC))
 		}
-		if !strings.EqualFold(pair[0], pair[1]) {
-			return false
-		}
-		shared = true
 	}
-	return shared
+	if len(macs) > 0 {
+		slices.Sort(macs)
+		f.MAC, f.MACs = macs[0], strings.Join(macs, " ")
+	}
+	return f
+}
+
+// Matches reports whether a reading has a part in common with f, and disagrees in none.
+// Some BMCs blank a part while the server starts, which alone is no swap.
+func (f Fingerprint) Matches(seen Fingerprint) bool {
+	shared, agree := f.compare(seen)
+	return shared && agree
+}
+
+// Contradicts reports whether a reading is of other hardware. One that has no
+// part in common with f neither matches nor contradicts it.
+func (f Fingerprint) Contradicts(seen Fingerprint) bool {
+	shared, agree := f.compare(seen)
+	return shared && !agree
+}
+
+// compare goes by the MAC address only for want of anything better, since a NIC can be replaced.
+func (f Fingerprint) compare(seen Fingerprint) (shared, agree bool) {
+	uuid := f.UUID != "" && seen.UUID != ""
+	misread := f.Serial != "" && strings.EqualFold(f.Serial, seen.PackedSerial)
+	serial := f.Serial != "" && seen.Serial != ""
+	if uuid || serial || misread {
+		return true, (!uuid || strings.EqualFold(f.UUID, seen.UUID)) && (!serial || misread || strings.EqualFold(f.Serial, seen.Serial))
+	}
+	return f.MAC != "" && seen.MAC != "", strings.EqualFold(f.MAC, seen.MAC) || slices.Contains(strings.Fields(seen.MACs), strings.ToLower(f.MAC))
+}
+
+// Pin returns the parts of a reading that are worth keeping.
+func (f Fingerprint) Pin() Fingerprint {
+	if f.UUID == "" && f.Serial == "" {
+		return Fingerprint{MAC: f.MAC}
+	}
+	return Fingerprint{UUID: f.UUID, Serial: f.Serial}
+}
+
+// Learn returns f with the UUID and the serial number that a matching reading adds or corrects.
+func (f Fingerprint) Learn(seen Fingerprint) Fingerprint {
+	if !f.Matches(seen) {
+		return f
+	}
+	f.UUID = cmp.Or(f.UUID, seen.UUID)
+	if seen.Serial != "" && !strings.EqualFold(f.Serial, seen.Serial) {
+		f.Serial = seen.Serial
+	}
+	return f
 }
 
 // Parts lists the parts that are known, each with its name.
@@ -61,7 +111,7 @@ func (f Fingerprint) Parts() []string {
 }
 
 func (f Fingerprint) String() string {
-	if f == (Fingerprint{}) {
+	if len(f.Parts()) == 0 {
 		return "no identity"
 	}
 	return strings.Join(f.Parts(), ", ")

@@ -18,8 +18,8 @@ func pinOf(node *bmv1.BareMetalNode) (bmc.Fingerprint, bool) {
 
 // pin records the hardware that a node first sees, in memory.
 func pin(node *bmv1.BareMetalNode, seen bmc.Fingerprint) {
-	if _, pinned := pinOf(node); !pinned && seen != (bmc.Fingerprint{}) {
-		annotate(node, bmv1.FingerprintAnnotation, seen)
+	if _, pinned := pinOf(node); !pinned && seen.Pin() != (bmc.Fingerprint{}) {
+		annotate(node, bmv1.FingerprintAnnotation, seen.Pin())
 	}
 }
 
