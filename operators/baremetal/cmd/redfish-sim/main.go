@@ -68,7 +68,7 @@ func main() {
 	flags.IntVar(&o.config.Systems, "systems", 1, "hosts behind each BMC")
 	flags.BoolVar(&o.config.Off, "off", false, "start with the hosts powered off")
 	flags.DurationVar(&o.config.Latency, "latency", 0, "delay of every reply")
-	flags.DurationVar(&o.config.Transition, "transition", 5*time.Second, "length of a power change, with the quirk slow-power")
+	flags.DurationVar(&o.config.Transition, "transition", 5*time.Second, "length of a power change or a task, with the quirk slow-power or tasks")
 	flags.StringSliceVar(&o.quirks, "quirks", nil, fmt.Sprint("vendor quirks, among ", redfishsim.Quirks))
 	flags.StringVar(&o.onPower, "on-power", "", `shell command to run on each power change, with $1 the BMC's name and $2 "on" or "off"`)
 	flags.StringVar(&o.recording, "recording", "", "answer reads from this .tar.gz of redfish/v1/.../index.json files")
@@ -81,11 +81,10 @@ func (o *options) run(ctx context.Context, bmcs []string, out io.Writer) error {
 	if err := o.complete(); err != nil {
 		return err
 	}
-	certificate, fingerprint, err := selfSigned()
+	tlsConfig, fingerprint, err := redfishsim.TLSConfig(o.config.Quirks...)
 	if err != nil {
 		return err
 	}
-	tlsConfig := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 
 	servers, ctx := errgroup.WithContext(ctx)
 	for _, arg := range bmcs {

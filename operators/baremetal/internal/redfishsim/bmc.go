@@ -34,7 +34,7 @@ type Config struct {
 	Quirks []Quirk
 	// Latency delays every reply.
 	Latency time.Duration
-	// Transition is how long SlowPower takes.
+	// Transition is how long SlowPower and Tasks take.
 	Transition time.Duration
 	// OnPower really switches a host. Calls don't overlap, and the host shows
 	// PoweringOn or PoweringOff until one returns. On an error it stays as it was.
@@ -82,6 +82,9 @@ type System struct {
 	Boots []string `json:"boots"`
 	// Override is the boot target that is armed, if any.
 	Override string `json:"override"`
+	// BootMode is UEFI or Legacy.
+	BootMode    string `json:"bootMode"`
+	HTTPBootURI string `json:"httpBootURI"`
 	// Image is the virtual CD that is inserted, if any.
 	Image string `json:"image"`
 }
@@ -89,9 +92,9 @@ type System struct {
 type host struct {
 	System
 
-	enabled, target, httpBootURI string
-	justOff                      bool
-	critical                     []logEntry
+	enabled, target string
+	justOff         bool
+	critical        []logEntry
 }
 
 // BMC is a simulated BMC. It is an http.Handler.
@@ -104,6 +107,7 @@ type BMC struct {
 	network     Network
 	hosts       []*host
 	sessions    map[string]*session
+	tasks       []*task
 	counts      State
 	failedInRow int
 	version     int
@@ -117,7 +121,7 @@ func New(config Config) *BMC {
 	b := &BMC{config: config, network: Up, sessions: map[string]*session{}}
 	b.routes = sync.OnceValue(b.newRoutes)
 	for i := range max(config.Systems, 1) {
-		h := &host{System: System{ID: strconv.Itoa(i + 1), Power: powerState(!config.Off)}, enabled: "Disabled", target: "None"}
+		h := &host{System: System{ID: strconv.Itoa(i + 1), Power: powerState(!config.Off), BootMode: "UEFI"}, enabled: "Disabled", target: "None"}
 		h.identify(config.Hardware)
 		b.hosts = append(b.hosts, h)
 	}

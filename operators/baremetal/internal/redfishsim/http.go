@@ -33,6 +33,7 @@ func (b *BMC) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.counts.Requests++
+	b.runTasks()
 	path, hadSlash := strings.CutSuffix(r.URL.Path, "/")
 	if b.has(SlashRedirects) && !hadSlash {
 		http.Redirect(w, r, path+"/", http.StatusMovedPermanently)
@@ -71,7 +72,10 @@ func (b *BMC) serve(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodGet:
 		w.Header().Set("ETag", b.offeredETag(r))
 		b.routes().ServeHTTP(w, r)
-	case b.admitWrite(w, r):
+	case !b.admitWrite(w, r):
+	case b.has(Tasks):
+		b.startTask(w, r)
+	default:
 		b.routes().ServeHTTP(w, r)
 	}
 }
@@ -83,6 +87,9 @@ func (b *BMC) newRoutes() *http.ServeMux {
 	mux.HandleFunc("GET "+systemsPath, b.getSystems)
 	mux.HandleFunc("GET "+baseboardPath, getBaseboard)
 	mux.HandleFunc("GET "+managerPath, b.getManager)
+	mux.HandleFunc("GET "+enclosurePath, getEnclosure)
+	mux.Handle("GET "+tasksPath+"/{task}", b.forTask(b.getTask))
+	mux.Handle("GET "+monitorsPath+"/{task}", b.forTask(b.getMonitor))
 	for pattern, handle := range map[string]hostHandler{
 		"GET " + system:                                            b.getSystem,
 		"GET " + system + "/{part...}":                             b.getPart,
@@ -124,6 +131,8 @@ func (b *BMC) offeredETag(r *http.Request) string {
 	switch {
 	case b.has(EmptyETag):
 		return `""`
+	case b.has(BodyETag):
+		return `"proxy"`
 	case b.has(WeakETag):
 		return "W/" + b.etag()
 	case b.has(GzipETag) && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip"):
@@ -131,6 +140,13 @@ func (b *BMC) offeredETag(r *http.Request) string {
 	default:
 		return b.etag()
 	}
+}
+
+func (b *BMC) acceptedETag() string {
+	if b.has(BareETag) {
+		return strings.Trim(b.etag(), `"`)
+	}
+	return b.etag()
 }
 
 func (b *BMC) admitWrite(w http.ResponseWriter, r *http.Request) bool {
@@ -144,7 +160,7 @@ func (b *BMC) admitWrite(w http.ResponseWriter, r *http.Request) bool {
 		b.fail(w, http.StatusBadRequest, "iLO.2.15.InvalidOperationForSystemState", "")
 	case ifMatch == "" && patching && b.has(RequireIfMatch):
 		b.fail(w, http.StatusPreconditionRequired, "Ami.1.0.PreconditionHeaderMissing", "If-Match is required.")
-	case ifMatch != "" && (ifMatch != b.etag() || b.has(EmptyETag, BrokenETag) || !patching && b.has(NoIfMatchOnActions)):
+	case ifMatch != "" && (ifMatch != b.acceptedETag() || b.has(EmptyETag, BrokenETag) || !patching && b.has(NoIfMatchOnActions)):
 		b.fail(w, http.StatusPreconditionFailed, "Base.1.8.PreconditionFailed", "The ETag does not match.")
 	default:
 		b.version++

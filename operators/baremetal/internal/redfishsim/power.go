@@ -1,7 +1,6 @@
 package redfishsim
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -32,6 +31,10 @@ func (b *BMC) reset(w http.ResponseWriter, r *http.Request, h *host) {
 	switch {
 	case !slices.Contains(b.resetTypes(), body.ResetType):
 		b.badRequest(w, "ActionParameterValueNotInList", "ResetType "+body.ResetType+" is not supported.")
+	case graceful && b.has(FailedShutdown):
+		b.fail(w, http.StatusInternalServerError, "Base.1.8.OperationFailed", "The host did not take the request.")
+	case body.ResetType == "On" && b.has(OnlyForceOn):
+		b.badRequest(w, "ActionParameterValueNotInList", "ResetType On is not supported.")
 	case h.Power == powerState(on) && b.has(ConflictWhenThere):
 		b.fail(w, http.StatusConflict, "IDRAC.2.8.PSU501", "Server is already powered "+h.Power+".")
 	case on && h.justOff && b.has(ConflictAfterOff):
@@ -95,67 +98,10 @@ func (b *BMC) bootSource(h *host) string {
 	case h.target == virtualCD && h.Image != "":
 		return "Cd " + h.Image
 	case h.target == "UefiHttp":
-		return "UefiHttp " + h.httpBootURI
+		return "UefiHttp " + h.HTTPBootURI
 	case h.target == "Pxe" || h.target == "BiosSetup":
 		return h.target
 	default:
 		return "Hdd"
-	}
-}
-
-type boot struct {
-	Enabled     string   `json:"BootSourceOverrideEnabled,omitempty"`
-	Modes       []string `json:"BootSourceOverrideEnabled@Redfish.AllowableValues,omitempty"`
-	Target      string   `json:"BootSourceOverrideTarget,omitempty"`
-	Targets     []string `json:"BootSourceOverrideTarget@Redfish.AllowableValues,omitempty"`
-	HTTPBootURI string   `json:"HttpBootUri,omitempty"`
-	BootOrder   []string `json:",omitempty"`
-}
-
-type settings struct{ Boot boot }
-
-func (b *BMC) boot(h *host) boot {
-	state := boot{BootOrder: []string{"Boot0001"}}
-	if b.has(NoBootOverride) {
-		return state
-	}
-	state.Enabled, state.Target, state.HTTPBootURI = h.enabled, h.target, h.httpBootURI
-	state.Modes = []string{"Disabled", "Once"}
-	if !b.has(NoContinuous) {
-		state.Modes = append(state.Modes, "Continuous")
-	}
-	state.Targets = []string{"None", "Pxe", "Hdd", "Cd", "BiosSetup", "UefiHttp"}
-	if b.has(SupermicroBoot) {
-		state.Targets = append(state.Targets, "UsbCd")
-	}
-	return state
-}
-
-func (b *BMC) getSettings(w http.ResponseWriter, _ *http.Request, h *host) {
-	pending := b.boot(h)
-	if !b.has(BootInSettings) {
-		pending = boot{BootOrder: pending.BootOrder}
-	}
-	send(w, http.StatusOK, settings{pending})
-}
-
-func (b *BMC) patchBoot(w http.ResponseWriter, r *http.Request, h *host) {
-	body, ok := receive[settings](b, w, r)
-	if !ok {
-		return
-	}
-	want, allowed := body.Boot, b.boot(h)
-	switch {
-	case strings.HasSuffix(r.URL.Path, "/Settings") != b.has(BootInSettings):
-		b.badRequest(w, "PropertyNotWritable", "The boot override can't be set here.")
-	case want.Enabled != "" && !slices.Contains(allowed.Modes, want.Enabled),
-		want.Target != "" && !slices.Contains(allowed.Targets, want.Target):
-		b.badRequest(w, "PropertyValueNotInList", "The boot override is not supported.")
-	case want.Enabled == "" && b.has(SupermicroBoot):
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		h.enabled, h.target = cmp.Or(want.Enabled, h.enabled), cmp.Or(want.Target, h.target)
-		h.httpBootURI = cmp.Or(want.HTTPBootURI, h.httpBootURI)
-		w.WriteHeader(http.StatusNoContent)
 	}
 }

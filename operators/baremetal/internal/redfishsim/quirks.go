@@ -17,12 +17,40 @@ const (
 	BrokenETag Quirk = "broken-etag"
 	// GzipETag offers an unusable ETag to a client that accepts gzip.
 	GzipETag Quirk = "gzip-etag"
+	// BareETag offers "x" and accepts only x.
+	BareETag Quirk = "bare-etag"
+	// BodyETag accepts the ETag in a resource's body, and not the one in its header.
+	BodyETag Quirk = "body-etag"
 	// NoIfMatchOnActions refuses an action that carries If-Match (iDRAC10).
 	NoIfMatchOnActions Quirk = "no-if-match-on-actions"
 	// SlashRedirects answers 301 to every path without a trailing slash.
 	SlashRedirects Quirk = "slash-redirects"
 	// ExtendedInfoObject sends @Message.ExtendedInfo as an object, not a list.
 	ExtendedInfoObject Quirk = "extended-info-object"
+)
+
+// Quirks of TLS, for TLSConfig.
+const (
+	// OldCipher offers only TLS 1.2 with AES256-SHA.
+	OldCipher Quirk = "old-cipher"
+	// NegativeSerial has a certificate with a negative serial number.
+	NegativeSerial Quirk = "negative-serial"
+)
+
+// Quirks of tasks.
+const (
+	// Tasks answers every write with 202, and carries it out after Config.Transition.
+	Tasks Quirk = "tasks"
+	// StuckTasks keeps every task but a ForceOff running for as long as it is set.
+	StuckTasks Quirk = "stuck-tasks"
+	// QueuedTasks shows an unfinished task as Pending.
+	QueuedTasks Quirk = "queued-tasks"
+	// OnlyTaskMonitor has no Task resources.
+	OnlyTaskMonitor Quirk = "only-task-monitor"
+	// NoTaskMonitor names only the Task resource, in the body of the 202.
+	NoTaskMonitor Quirk = "no-task-monitor"
+	// TerseTaskMonitor answers 204 for a task that has ended, even badly, and then 404 (OpenBMC).
+	TerseTaskMonitor Quirk = "terse-task-monitor"
 )
 
 // Quirks of logging in.
@@ -59,6 +87,10 @@ const (
 	BusyILO Quirk = "busy-ilo"
 	// IgnoreShutdown is an operating system that ignores the power button.
 	IgnoreShutdown Quirk = "ignore-shutdown"
+	// FailedShutdown fails to pass a graceful shutdown on to the operating system.
+	FailedShutdown Quirk = "failed-shutdown"
+	// OnlyForceOn lists On, and takes only ForceOn.
+	OnlyForceOn Quirk = "only-force-on"
 	// IgnoreResets accepts every reset and does nothing.
 	IgnoreResets Quirk = "ignore-resets"
 )
@@ -69,6 +101,22 @@ const (
 	BootInSettings Quirk = "boot-in-settings"
 	// SettingsBootOrderOnly has a Settings object without overrides (Lenovo).
 	SettingsBootOrderOnly Quirk = "settings-boot-order-only"
+	// FutureState takes boot overrides only on a Settings object that is empty until then (AMI).
+	FutureState Quirk = "future-state"
+	// SettingsReadOnly shows boot overrides on a Settings object that takes none.
+	SettingsReadOnly Quirk = "settings-read-only"
+	// NoHTTPBootURI offers UefiHttp, and passes over HttpBootUri with a message in a 200.
+	NoHTTPBootURI Quirk = "no-http-boot-uri"
+	// NoneStandsAlone refuses BootSourceOverrideEnabled beside the target None (iLO).
+	NoneStandsAlone Quirk = "none-stands-alone"
+	// ClearNeedsMode refuses to disable an override without BootSourceOverrideMode.
+	ClearNeedsMode Quirk = "clear-needs-mode"
+	// ModeFallsBack turns to Legacy when a boot PATCH leaves out the mode (Supermicro).
+	ModeFallsBack Quirk = "mode-falls-back"
+	// ModeReadOnly refuses BootSourceOverrideMode (iLO).
+	ModeReadOnly Quirk = "mode-read-only"
+	// OnlyContinuous makes every override Continuous.
+	OnlyContinuous Quirk = "only-continuous"
 	// NoContinuous refuses a Continuous override (Lenovo).
 	NoContinuous Quirk = "no-continuous"
 	// NoBootOverride has no boot overrides (Cray).
@@ -101,6 +149,18 @@ const (
 	SharedIdentity Quirk = "shared-identity"
 	// NoIdentity gives the systems no UUID and a blank serial number.
 	NoIdentity Quirk = "no-identity"
+	// IdentityAfterBoot shows no UUID or serial number until a system has been powered on (OpenBMC).
+	IdentityAfterBoot Quirk = "identity-after-boot"
+	// NoNICsWhileOff lists NICs only for a system that is on.
+	NoNICsWhileOff Quirk = "no-nics-while-off"
+	// PagedLog serves the event log two entries at a time.
+	PagedLog Quirk = "paged-log"
+	// NoSkip answers $skip with 501.
+	NoSkip Quirk = "no-skip"
+	// IgnoreSkip passes over $skip.
+	IgnoreSkip Quirk = "ignore-skip"
+	// EnclosureFirst lists the enclosure's manager before a system's own.
+	EnclosureFirst Quirk = "enclosure-first"
 	// BadFields reports "N/A" for the CPU count, a number as a string, a NIC
 	// without an address, a ToManager NIC and a null member.
 	BadFields Quirk = "bad-fields"
@@ -109,6 +169,10 @@ const (
 // Quirks lists every quirk.
 var Quirks = []Quirk{
 	RequireIfMatch, WeakETag, EmptyETag, BrokenETag, GzipETag, NoIfMatchOnActions, SlashRedirects, ExtendedInfoObject,
+	BareETag, BodyETag, OldCipher, NegativeSerial,
+	Tasks, StuckTasks, QueuedTasks, OnlyTaskMonitor, NoTaskMonitor, TerseTaskMonitor, FailedShutdown, OnlyForceOn,
+	FutureState, SettingsReadOnly, NoHTTPBootURI, NoneStandsAlone, ClearNeedsMode, ModeFallsBack, ModeReadOnly, OnlyContinuous,
+	PagedLog, NoSkip, IgnoreSkip, EnclosureFirst, IdentityAfterBoot, NoNICsWhileOff,
 	SessionsFull, SessionsVanish, NoSessions, Lockout, FalseUnauthorized, PrivateRoot,
 	ResetActionInfo, MinimalResets, SlowPower, ConflictWhenThere, ConflictAfterOff, BusyDell, BusyILO, IgnoreShutdown, IgnoreResets,
 	BootInSettings, SettingsBootOrderOnly, NoContinuous, NoBootOverride, SupermicroBoot,

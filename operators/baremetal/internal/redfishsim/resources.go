@@ -5,7 +5,10 @@ import (
 	"net/http"
 )
 
-const baseboardPath = systemsPath + "/HGX_Baseboard_0"
+const (
+	baseboardPath = systemsPath + "/HGX_Baseboard_0"
+	enclosurePath = rootPath + "/Managers/0"
+)
 
 type link struct {
 	ID string `json:"@odata.id"`
@@ -30,8 +33,6 @@ type action struct {
 }
 
 type status struct{ State, Health string }
-
-type logEntry struct{ Created, Severity, Message string }
 
 type serviceRoot struct {
 	link
@@ -67,6 +68,8 @@ func (b *BMC) getSystems(w http.ResponseWriter, _ *http.Request) {
 
 type system struct {
 	link
+
+	ETag string `json:"@odata.etag,omitempty"`
 
 	Name, Manufacturer, Model, PowerState string
 
@@ -113,14 +116,23 @@ func (b *BMC) getSystem(w http.ResponseWriter, r *http.Request, h *host) {
 	if !b.has(MediaUnderManager) {
 		s.VirtualMedia = link{path + "/VirtualMedia"}
 	}
-	if b.has(BootInSettings, SettingsBootOrderOnly) {
+	if b.has(BootInSettings, SettingsBootOrderOnly, FutureState, SettingsReadOnly) {
 		s.Settings.SettingsObject = link{path + "/Settings"}
+	}
+	if b.has(IdentityAfterBoot) && len(h.Boots) == 0 {
+		s.UUID, s.SerialNumber = "", ""
 	}
 	b.blemish(&s)
 	send(w, http.StatusOK, s)
 }
 
 func (b *BMC) blemish(s *system) {
+	if b.has(BareETag, BodyETag) {
+		s.ETag = b.etag()
+	}
+	if b.has(EnclosureFirst) {
+		s.Links.ManagedBy = append([]link{{enclosurePath}}, s.Links.ManagedBy...)
+	}
 	if b.has(SharedIdentity) {
 		s.UUID, s.SerialNumber = "", b.hosts[0].Serial
 	}
@@ -146,12 +158,16 @@ func (b *BMC) resetAction(systemPath string) action {
 	return reset
 }
 
+func getEnclosure(w http.ResponseWriter, _ *http.Request) {
+	send(w, http.StatusOK, struct{ ManagerType, FirmwareVersion string }{"EnclosureManager", "0.9.0"})
+}
+
 func (b *BMC) getManager(w http.ResponseWriter, _ *http.Request) {
 	var manager struct {
-		FirmwareVersion string
-		VirtualMedia    link `json:",omitzero"`
+		ManagerType, FirmwareVersion string
+		VirtualMedia                 link `json:",omitzero"`
 	}
-	manager.FirmwareVersion = "2.7.0"
+	manager.ManagerType, manager.FirmwareVersion = "BMC", "2.7.0"
 	if b.has(MediaUnderManager, MediaUnderBoth) {
 		manager.VirtualMedia = link{managerPath + "/VirtualMedia"}
 	}
@@ -181,6 +197,9 @@ func (b *BMC) getPart(w http.ResponseWriter, r *http.Request, h *host) {
 		if b.has(BadFields) {
 			ids = append(ids, "HPCNet0", "Null", "ToManager")
 		}
+		if b.has(NoNICsWhileOff) && h.Power != "On" {
+			ids = nil
+		}
 		send(w, http.StatusOK, members(path, ids...))
 	case "EthernetInterfaces/NIC1":
 		send(w, http.StatusOK, nic{h.MAC})
@@ -199,8 +218,7 @@ func (b *BMC) getPart(w http.ResponseWriter, r *http.Request, h *host) {
 	case "LogServices/1":
 		send(w, http.StatusOK, struct{ Entries link }{link{path + "/Entries"}})
 	case "LogServices/1/Entries":
-		entries := append([]logEntry{{"2026-01-01T00:00:00Z", "OK", "Log cleared."}}, h.critical...)
-		send(w, http.StatusOK, struct{ Members []logEntry }{entries})
+		b.getLog(w, r, h)
 	default:
 		b.notFound(w)
 	}
