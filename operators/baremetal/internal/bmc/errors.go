@@ -14,6 +14,8 @@ type Error struct {
 	Reason string
 	// Refused means that the BMC certainly did not act on the request.
 	Refused bool
+	// Task is set if the request was accepted and has not ended.
+	Task Task
 
 	cause error
 }

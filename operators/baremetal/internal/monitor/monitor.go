@@ -149,12 +149,20 @@ func (s *Snapshot) record(path string, system bmc.System, err error, asked time.
 		return news
 	}
 	// A fault comes with log entries, and many BMCs list parts only while the server is on.
-	r.inventoryDue = time.Time{}
-	if system.Fingerprint != r.Fingerprint {
+	if essence(system) != essence(r.System) {
+		r.inventoryDue = time.Time{}
+	}
+	if system.Fingerprint.Pin() != r.Fingerprint.Pin() {
 		r.Inventory = nil
 	}
 	r.System = system
 	return true
+}
+
+// essence leaves out the MAC addresses that a reading takes from the last inventory.
+func essence(system bmc.System) bmc.System {
+	system.Fingerprint = system.Fingerprint.Pin()
+	return system
 }
 
 func (s *Snapshot) fail(err error) bool {

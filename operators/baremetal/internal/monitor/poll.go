@@ -224,10 +224,10 @@ func (m *Monitor) inspect() {
 		inventory, err := m.link.client.Inventory(m.ctx, before.Path)
 		m.update(func(s *Snapshot) bool {
 			r := s.find(before.Path)
-			if r == nil || r.Fingerprint != before.Fingerprint {
+			if r == nil || r.Fingerprint.Pin() != before.Fingerprint.Pin() {
 				return false
 			}
-			if r.System == before.System {
+			if essence(r.System) == essence(before.System) {
 				r.postponeInventory(err != nil || inventory.Incomplete, m.pool.opts.Poll)
 			}
 			if err != nil || equality.Semantic.DeepEqual(r.Inventory, &inventory) {

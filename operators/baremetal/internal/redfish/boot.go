@@ -1,7 +1,9 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/stmcginnis/gofish/redfish"
@@ -21,104 +23,124 @@ var bootTargets = map[bmv1.BootDevice][]redfish.BootSourceOverrideTarget{
 	bmc.BootHTTP:       {redfish.UefiHTTPBootSourceOverrideTarget},
 }
 
-// bootOverride always has both fields: Supermicro ignores one without the other.
-type bootOverride struct {
-	Enabled redfish.BootSourceOverrideEnabled `json:"BootSourceOverrideEnabled"`
-	Target  redfish.BootSourceOverrideTarget  `json:"BootSourceOverrideTarget"`
-	URI     string                            `json:"HttpBootUri,omitempty"`
-}
-
 // SetBoot implements bmc.Client.
 func (c *Client) SetBoot(ctx context.Context, path string, source bmc.Boot) error {
-	s, err := c.system(ctx, path)
+	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
+	defer cancel()
+	if err := c.awaitTasks(ctx, path, source); err != nil {
+		return err
+	}
+	view, err := c.readBoot(ctx, path)
 	if err != nil {
 		return err
 	}
-	where, current, err := c.overridable(ctx, path, s)
+	targets, err := view.targets(source.Device)
 	if err != nil {
 		return err
 	}
-	target, err := s.bootTarget(current, source.Device)
-	if err != nil {
-		return err
-	}
-	override := bootOverride{Enabled: redfish.OnceBootSourceOverrideEnabled, Target: target}
-	if source.Device == bmc.BootHTTP {
-		override.URI = source.Image
-	} else if source.Image != "" {
-		if err := c.insertMedia(ctx, s, source.Image); err != nil {
+	if source.Device != bmc.BootHTTP && source.Image != "" {
+		if err := c.insertMedia(ctx, view.system, source.Image); err != nil {
 			return err
 		}
 	}
-	if err := patch(ctx, c, where, struct{ Boot bootOverride }{override}); err != nil {
+	if err := c.arm(ctx, view, arming{targets: targets, uri: httpURI(source)}); err != nil {
 		return err
 	}
-
-	// A dropped override would boot the old system, which could pass for the new one.
-	armed, _, err := get[system](ctx, c, where)
-	if err == nil && (!armed.Boot.overrides() || !armed.Boot.Target.is(string(target)) || armed.Boot.Enabled.is("Disabled")) {
-		return bmc.Refused(bmv1.ReasonBMCBusy, "the BMC accepted the boot device %s but does not show it", target)
-	}
-	return err
+	c.forgetTasks(path, source)
+	return nil
 }
 
 // ClearBoot implements bmc.Client.
 func (c *Client) ClearBoot(ctx context.Context, path string, source bmc.Boot) error {
-	s, err := c.system(ctx, path)
+	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
+	defer cancel()
+	if err := c.awaitTasks(ctx, path, source); err != nil {
+		return err
+	}
+	view, err := c.readBoot(ctx, path)
 	if err != nil {
 		return err
 	}
-	if source.Device == bmv1.BootCD && source.Image != "" {
-		if err := c.ejectMedia(ctx, s, source.Image); err != nil {
-			return err
-		}
+	err = c.disarm(ctx, view, clearing{uri: httpURI(source)})
+	if source.Device == bmv1.BootCD && source.Image != "" && (err == nil || declined(err)) {
+		err = cmp.Or(err, c.ejectMedia(ctx, view.system, source.Image))
 	}
-	where, current, err := c.overridable(ctx, path, s)
-	switch {
-	case bmc.Reason(err) == bmv1.ReasonUnsupported:
-		return nil
-	case err != nil || current.Enabled.is("Disabled") || current.Target.is("None"):
+	if err != nil {
 		return err
+	}
+	c.forgetTasks(path, source)
+	return nil
+}
+
+func httpURI(source bmc.Boot) text {
+	if source.Device != bmc.BootHTTP {
+		return ""
+	}
+	return text(source.Image)
+}
+
+// arm succeeds only on an override that was read back whole: with less, the old
+// system would boot, and could pass for the new one.
+func (c *Client) arm(ctx context.Context, view bootView, goal arming) error {
+	change, view, err := c.changeBoot(ctx, view, goal)
+	if err != nil || goal.reached(view, change) {
+		return err
+	}
+	switch flaw := goal.flaw(view, change); {
+	case flaw != "":
+		// If this fails too, an install's own clean-up goes on trying.
+		c.bootChanges.put(string(view.system.Self), change)
+		_ = c.disarm(ctx, view, clearing{uri: goal.uri})
+		return bmc.Refused(bmv1.ReasonUnsupported, "the BMC took the boot device %s, but %s%s", change.target, flaw, change.complaint())
+	case mentions(change.refusal, "HttpBootUri") && (mentions(change.refusal, "PropertyUnknown") || mentions(change.refusal, "PropertyNotWritable")):
+		return bmc.Refused(bmv1.ReasonUnsupported, "the BMC takes no HttpBootUri, so install by virtual media or PXE%s", change.complaint())
+	case change.refusal == nil || change.acknowledged:
+		return bmc.Refused(bmv1.ReasonBMCBusy, "the BMC accepted the boot device %s but does not show it", change.target)
 	default:
-		return patch(ctx, c, where, struct{ Boot bootOverride }{
-			bootOverride{Enabled: redfish.DisabledBootSourceOverrideEnabled, Target: redfish.NoneBootSourceOverrideTarget},
-		})
+		return change.refusal
 	}
 }
 
-func (b *boot) overrides() bool { return b != nil && b.Target != nil }
-
-// overridable finds the resource that takes boot overrides: the Settings object
-// if that has the field, and else the system.
-func (c *Client) overridable(ctx context.Context, path string, s system) (link, boot, error) {
-	settings, _, err := get[system](ctx, c, s.Settings.SettingsObject)
+// disarm succeeds once no override is shown. The boot mode and the address are put right as far as the BMC allows.
+func (c *Client) disarm(ctx context.Context, view bootView, goal clearing) error {
+	change, view, err := c.changeBoot(ctx, view, goal)
 	switch {
-	case err != nil && !isAbsent(err):
-		return "", boot{}, err
-	case settings.Boot.overrides():
-		return s.Settings.SettingsObject, *settings.Boot, nil
-	case s.Boot.overrides():
-		return link(path), *s.Boot, nil
-	case s.Boot != nil && len(s.Boot.Targets) > 0:
-		// With no override set, some BMCs show a null target.
-		return link(path), boot{Target: new(text("None")), Targets: s.Boot.Targets}, nil
+	case bmc.Reason(err) == bmv1.ReasonBMCBusy || bmc.AffectsAll(err):
+		return err
+	case !view.armed():
+		return nil
+	case err != nil:
+		return err
+	case change.settingsTook && !change.systemTook && view.pending.overrides() && !view.pending.armed():
+		return nil // The only place that takes writes will clear it at the next boot.
+	case change.refusal == nil || change.acknowledged:
+		return bmc.Refused(bmv1.ReasonBMCBusy, "the BMC agreed to clear the boot override but still shows it")
 	default:
-		return "", boot{}, bmc.Refused(bmv1.ReasonUnsupported, "the system %s has no boot override: set its boot order in its firmware", path)
+		return change.refusal
 	}
 }
 
-func (s system) bootTarget(current boot, device bmv1.BootDevice) (redfish.BootSourceOverrideTarget, error) {
-	allowed := current.Targets
-	if len(allowed) == 0 && s.Boot != nil {
-		allowed = s.Boot.Targets
+// targets lists the system's names for a device, best first.
+func (v bootView) targets(device bmv1.BootDevice) ([]redfish.BootSourceOverrideTarget, error) {
+	// With no override set, some BMCs show a null target.
+	if !v.pending.overrides() && !v.current.overrides() && len(v.current.Targets) == 0 {
+		return nil, bmc.Refused(bmv1.ReasonUnsupported, "the system %s has no boot override: set its boot order in its firmware", v.system.Self)
+	}
+	allowed := v.pending.Targets
+	if len(allowed) == 0 {
+		allowed = v.current.Targets
 	}
 	wanted := bootTargets[device]
-	if device == bmv1.BootCD && len(allowed) > 0 && strings.Contains(strings.ToLower(string(s.Manufacturer)), "supermicro") {
-		wanted = append([]redfish.BootSourceOverrideTarget{usbCD}, wanted...)
+	if device == bmv1.BootCD && len(allowed) > 0 && v.system.isSupermicro() && !v.system.Model.is("ARS-111GL-NHR") {
+		wanted = []redfish.BootSourceOverrideTarget{usbCD, redfish.CdBootSourceOverrideTarget, "CD/DVD"}
 	}
-	target, ok := choose(wanted, allowed)
-	if !ok {
-		return "", bmc.Refused(bmv1.ReasonUnsupported, "the system can't boot from %s, only from %v", device, allowed)
+	targets := choose(wanted, allowed)
+	if len(targets) == 0 {
+		return nil, bmc.Refused(bmv1.ReasonUnsupported, "the system can't boot from %s, only from %s", device, bmc.Clean(fmt.Sprint(allowed)))
 	}
-	return target, nil
+	return targets, nil
+}
+
+func (s system) isSupermicro() bool {
+	return strings.Contains(strings.ToLower(string(s.Manufacturer)), "supermicro")
 }

@@ -9,7 +9,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -28,11 +27,15 @@ const (
 	// Some BMCs take over 20 s to answer a read.
 	defaultTimeout = time.Minute
 	connectTimeout = 20 * time.Second
+	// operationTimeout ends a series of requests that a reconciler waits for.
+	operationTimeout = 5 * time.Minute
 	// A connection lasts for a burst of requests. Thousands of idle ones would
 	// take more memory than everything else together.
 	idleTimeout  = time.Second
 	maxBodyBytes = 4 << 20
 )
+
+var dialer = net.Dialer{Timeout: connectTimeout}
 
 // Config says how to reach a BMC. It is comparable.
 type Config struct {
@@ -53,6 +56,11 @@ type Client struct {
 	transport   http.RoundTripper
 	budget      *bmc.Budget
 	session     atomic.Pointer[string]
+
+	// tasks is by the path that was written to, and the other two are by system.
+	tasks       memo[sentWrite]
+	bootChanges memo[bootChange]
+	identities  memo[bmc.Fingerprint]
 
 	turn  bmc.Turn // Guards the fields below.
 	root  *serviceRoot
@@ -77,10 +85,9 @@ func New(config Config, budget *bmc.Budget, leftSession string) (*Client, error)
 	c := &Client{config: config, origin: origin, budget: budget, turn: bmc.NewTurn(), basic: config.Mode == bmv1.AuthenticationBasic}
 	c.session.Store(&leftSession)
 	c.connections = &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:     tlsConfig,
-		TLSHandshakeTimeout: connectTimeout,
-		IdleConnTimeout:     idleTimeout,
+		DialContext:     dialer.DialContext,
+		DialTLSContext:  dialTLS(tlsConfig),
+		IdleConnTimeout: idleTimeout,
 		// Some BMCs give a compressed reply an ETag that they then refuse.
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 64 << 10,
@@ -111,69 +118,36 @@ func get[T any](ctx context.Context, c *Client, path link) (resource T, etag str
 	if path == "" {
 		return resource, "", errAbsent
 	}
-	r, err := c.call(ctx, request{method: http.MethodGet, path: string(path)})
-	if err != nil {
-		return resource, "", err
-	}
-	if resource, err = decode[T](r.body); err != nil {
-		return resource, "", bmc.Failed(bmv1.ReasonBMCError, "reading %s: %w", bmc.Clean(string(path)), err)
-	}
-	return resource, r.header.Get("ETag"), nil
-}
-
-// post carries no ETag, which some BMCs refuse on an action.
-func post[T any](ctx context.Context, c *Client, target link, payload T) error {
-	body, err := json.Marshal(payload)
-	if err == nil {
-		_, err = c.call(ctx, request{method: http.MethodPost, path: string(target), body: body})
-	}
-	return err
-}
-
-// patch offers the resource's fresh ETag as given, then as a strong one, then
-// not at all: each is the only form that some BMC accepts.
-func patch[T any](ctx context.Context, c *Client, path link, payload T) error {
-	body, err := json.Marshal(payload)
-	if err != nil {
-		return err
-	}
-	resource, etag, err := get[entity](ctx, c, path)
-	if err != nil {
-		return err
-	}
-	for _, ifMatch := range etagForms(cmp.Or(etag, string(resource.ETag))) {
-		_, err = c.call(ctx, request{method: http.MethodPatch, path: string(path), body: body, ifMatch: ifMatch})
-		if statusOf(err) != http.StatusPreconditionFailed {
-			break
+	var malformed error
+	err = c.call(ctx, request{method: http.MethodGet, path: string(path)}, func(r reply) {
+		if r.ok() {
+			resource, malformed = decode[T](r.body)
+			etag = r.header.Get("ETag")
 		}
+	})
+	if malformed != nil {
+		err = bmc.Failed(bmv1.ReasonBMCError, "reading %s: %w", bmc.Clean(string(path)), malformed)
 	}
-	return err
+	return resource, etag, err
 }
 
-func etagForms(etag string) []string {
-	strong, weak := strings.CutPrefix(etag, "W/")
-	switch {
-	case strings.Trim(strong, `"`) == "":
-		return []string{""}
-	case weak:
-		return []string{etag, strong, ""}
-	default:
-		return []string{etag, ""}
-	}
-}
-
-// call makes one authenticated request. Any status but 2xx is an error.
-func (c *Client) call(ctx context.Context, req request) (reply, error) {
+// call makes one authenticated request. Any status but 2xx is an error. It
+// hands the reply to read within the turn, so that however many callers there
+// are, a BMC has one reply in memory and one core at most.
+func (c *Client) call(ctx context.Context, req request, read func(reply)) error {
 	if err := c.turn.Take(ctx); err != nil {
-		return reply{}, err
+		return err
 	}
 	defer c.turn.Release()
 
 	r, err := c.sendAuthenticated(ctx, req)
-	if err == nil && !r.ok() {
-		err = c.explainReply(req, r)
+	if err != nil {
+		return err
 	}
-	return r, err
+	if read(r); !r.ok() {
+		return c.explainReply(req, r)
+	}
+	return nil
 }
 
 func (c *Client) send(ctx context.Context, req request, authenticate bool) (reply, error) {
@@ -218,6 +192,6 @@ func (c *Client) resolve(path string) (string, error) {
 		return "", bmc.Refused(bmv1.ReasonBMCError, "the BMC gave the unusable link %q", bmc.Clean(path))
 	}
 	target := *c.origin
-	target.Path, target.RawPath, target.RawQuery = ref.Path, ref.RawPath, ref.RawQuery
+	target.Path, target.RawPath, target.RawQuery = ref.Path, ref.RawPath, strings.ReplaceAll(ref.RawQuery, " ", "%20")
 	return target.String(), nil
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"iter"
 	"math"
 	"net/url"
 	"strconv"
@@ -13,7 +14,13 @@ import (
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
-const maxPathBytes = 512
+// These limits apply while a reply is decoded. What exceeds them is dropped.
+const (
+	maxPathBytes = 512
+	maxTextBytes = 4 << 10
+	maxItems     = 512
+	maxListBytes = 256 << 10
+)
 
 // decode reads a JSON object, and leaves out the fields of an unexpected type.
 func decode[T any](body []byte) (T, error) {
@@ -22,21 +29,22 @@ func decode[T any](body []byte) (T, error) {
 	if string(body) == "null" {
 		return resource, errAbsent
 	}
-	err := json.Unmarshal(escapeControls(body), &resource)
+	blankControls(body)
+	err := json.Unmarshal(body, &resource)
 	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); !bytes.HasPrefix(body, []byte("{")) || err != nil && !mistyped {
 		return resource, errors.New("the reply is not a JSON object")
 	}
 	return resource, nil
 }
 
-// escapeControls blanks control characters, which BMCs copy from EEPROMs into
+// blankControls blanks control characters, which BMCs copy from EEPROMs into
 // strings unescaped. Between tokens they are white space anyway.
-func escapeControls(body []byte) []byte {
-	blanked := make([]byte, len(body))
+func blankControls(body []byte) {
 	for i, b := range body {
-		blanked[i] = max(b, ' ')
+		if b < ' ' {
+			body[i] = ' '
+		}
 	}
-	return blanked
 }
 
 // text is a string, or a number that should have been one.
@@ -47,6 +55,9 @@ func (t *text) UnmarshalJSON(data []byte) error {
 	var numeral json.Number
 	if json.Unmarshal(data, &value) != nil && json.Unmarshal(data, &numeral) == nil {
 		value = numeral.String()
+	}
+	if len(value) > maxTextBytes {
+		value = strings.Clone(value[:maxTextBytes])
 	}
 	*t = text(value)
 	return nil
@@ -91,6 +102,19 @@ func (l *link) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// from resolves a link that is relative to the resource that gave it.
+func (l link) from(base link) link {
+	baseURL, err := url.Parse(string(base))
+	if err != nil || l == "" {
+		return l
+	}
+	resolved, err := baseURL.Parse(string(l))
+	if err != nil {
+		return l
+	}
+	return link(resolved.RequestURI())
+}
+
 // pathOf reduces a link to a path without a trailing slash, or to "".
 func pathOf(reference string) string {
 	u, err := url.Parse(reference)
@@ -100,21 +124,58 @@ func pathOf(reference string) string {
 	return strings.TrimRight(u.EscapedPath(), "/")
 }
 
-// list is an array without its nulls, or a lone value that should have been in one.
+// elements yields the first few values of an array, or a lone value that should
+// have been in one, without the nulls. Each is valid until the next.
+func elements(data []byte, limit int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		if bytes.HasPrefix(data, []byte("[")) {
+			_, _ = decoder.Token() // It is that bracket.
+		}
+		var raw json.RawMessage
+		for range limit {
+			if !decoder.More() || decoder.Decode(&raw) != nil || string(raw) != "null" && !yield(raw) {
+				return
+			}
+		}
+	}
+}
+
+// list is the start of an array.
 type list[T any] []T
 
 func (l *list[T]) UnmarshalJSON(data []byte) error {
-	var items []json.RawMessage
-	if json.Unmarshal(data, &items) != nil {
-		items = []json.RawMessage{data}
-	}
 	*l = nil
-	for _, raw := range items {
-		if string(raw) != "null" {
-			var item T
-			_ = json.Unmarshal(raw, &item) // What did decode is kept.
+	room := maxListBytes
+	for raw := range elements(data, maxItems) {
+		if room -= len(raw); room < 0 {
+			break
+		}
+		var item T
+		_ = json.Unmarshal(raw, &item) // What did decode is kept.
+		*l = append(*l, item)
+	}
+	return nil
+}
+
+// linkList is the start of an array of links. Unlike a list it reads past
+// large items, since a BMC may put each whole resource in place of its link.
+type linkList []link
+
+func (l *linkList) UnmarshalJSON(data []byte) error {
+	*l = nil
+	for raw := range elements(data, maxItems) {
+		if item := linkIn(raw); item != "" {
 			*l = append(*l, item)
 		}
 	}
 	return nil
+}
+
+func linkIn(member []byte) link {
+	var l link
+	if _ = l.UnmarshalJSON(member); len(l) > maxPathBytes { // It never fails.
+		return ""
+	}
+	return l
 }

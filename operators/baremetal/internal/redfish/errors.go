@@ -20,7 +20,7 @@ import (
 var (
 	sessionLimit = regexp.MustCompile(`(?i)RAC0218|SessionLimitExceeded|CreateLimitReached|max(imum)?\b.*\bsessions`)
 	lockedOut    = regexp.MustCompile(`(?i)\b(locked|lockout|blocked)\b|AccountLocked|LoginAttemptDelayed`)
-	busy         = regexp.MustCompile(`SYS518|InvalidOperationForSystemState|ResourceInUse|ResourceNotReady|ServiceTemporarilyUnavailable`)
+	busy         = regexp.MustCompile(`SYS518|InvalidOperationForSystemState|ResourceInUse|ResourceNotReady|ServiceTemporarilyUnavailable|UnableToModifyDuringSystemPOST`)
 
 	// errAbsent is a resource to which there is no link, or whose body is null.
 	errAbsent = errors.New("there is no such resource")
@@ -30,6 +30,10 @@ var (
 type statusError struct {
 	status int
 	said   string
+	// details has the messages with their arguments. It is searched, and never shown.
+	details string
+	// afterAccepting means that the BMC answered 2xx first, and may have done a part.
+	afterAccepting bool
 }
 
 func (e *statusError) Error() string { return e.said }
@@ -41,6 +45,29 @@ func statusOf(err error) int {
 	return 0
 }
 
+// mentions reports whether a BMC's refusal names a word, such as a parameter.
+func mentions(err error, word string) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && strings.Contains(strings.ToLower(e.details), strings.ToLower(word))
+}
+
+// declined reports whether the BMC refused a write as it was put, so that another spelling may do.
+func declined(err error) bool {
+	switch status := statusOf(err); {
+	case bmc.Reason(err) == bmv1.ReasonBMCBusy:
+		return false
+	case status == http.StatusForbidden:
+		return mentions(err, "PropertyNotWritable")
+	default:
+		return status/100 == 4 || status == http.StatusNotImplemented
+	}
+}
+
+func wasAccepted(err error) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return err == nil || ok && e.afterAccepting
+}
+
 func isAbsent(err error) bool {
 	return errors.Is(err, errAbsent) || statusOf(err) == http.StatusNotFound
 }
@@ -50,10 +77,10 @@ func isBusy(status int, said string) bool {
 }
 
 func (c *Client) explainReply(req request, r reply) error {
-	cause := &statusError{status: r.status, said: c.describe(r)}
+	cause := c.quoteReply(r)
 	what := req.method + " " + c.config.Origin + bmc.Clean(req.path)
 	switch {
-	case isBusy(r.status, cause.said):
+	case isBusy(r.status, cause.details):
 		return bmc.Refused(bmv1.ReasonBMCBusy, "the BMC is too busy for %s (%w)", what, cause)
 	case r.status == http.StatusForbidden:
 		return bmc.Refused(meta.ReasonPermissionDenied, "the BMC forbids %s (%w): check the account's role and the BMC's licence", what, cause)
@@ -64,18 +91,12 @@ func (c *Client) explainReply(req request, r reply) error {
 	}
 }
 
-// describe quotes an error reply. Some BMCs echo what they were sent.
-func (c *Client) describe(r reply) string {
-	body, _ := decode[errorReply](r.body) // Anything else just has no details.
-	parts := []string{fmt.Sprintf("HTTP %d", r.status)}
-	for _, info := range append(body.Error.Info, body.Info...) {
-		parts = append(parts, string(info.MessageID), string(info.Message))
-	}
-	if len(parts) == 1 {
-		parts = append(parts, string(body.Error.Code), string(body.Error.Message))
-	}
-	return bmc.Clean(strings.Join(strings.Fields(c.redact(strings.Join(parts, " "))), " "))
+func (c *Client) quoteReply(r reply) *statusError {
+	said, _ := decode[report](r.body) // Anything else just has no details.
+	return c.quote(r.status, fmt.Sprintf("HTTP %d", r.status), said.messages())
 }
+
+func (c *Client) describe(r reply) string { return c.quoteReply(r).said }
 
 func (c *Client) redact(said string) string {
 	for _, secret := range []string{c.config.Credentials.Password, c.token} {
@@ -92,6 +113,7 @@ func (c *Client) explainTransport(err error) error {
 		return explainCertificate(origin, untrusted)
 	}
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, inHandshake := errors.AsType[handshakeError](err)
 	netErr, isNet := errors.AsType[*net.OpError](err)
 	switch {
 	case notTLS:
@@ -106,8 +128,11 @@ func (c *Client) explainTransport(err error) error {
 		return bmc.Failed(meta.ReasonUnreachable, "%s did not answer in time: check the address, the network and the BMC", origin)
 	case isNet && netErr.Op == "dial":
 		return bmc.Refused(meta.ReasonUnreachable, "cannot connect to %s (%s): check the address, the network and the BMC", origin, bmc.RootCause(err))
+	case inHandshake, isNet && netErr.Op == "remote error" && strings.Contains(err.Error(), "certificate"):
+		// TLS 1.3 asks for a client's certificate after our half of the handshake.
+		return explainHandshake(origin, err)
 	case isNet && netErr.Op == "remote error":
-		return bmc.Refused(meta.ReasonUnreachable, "%s refused the handshake (%s): it must offer TLS 1.2 or later", origin, bmc.RootCause(err))
+		return bmc.Failed(meta.ReasonUnreachable, "%s dropped the connection (%s): check the network and the BMC", origin, bmc.RootCause(err))
 	default:
 		return bmc.Failed(meta.ReasonUnreachable, "%s dropped the connection: check the network and the BMC", origin)
 	}

@@ -3,7 +3,7 @@ package redfish
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"regexp"
@@ -16,59 +16,130 @@ import (
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
-// maxLinkedEntries bounds the requests for a log that lists only links.
-const maxLinkedEntries = 20
+const (
+	maxLogs = 32
+	// maxEntries is how many entries of a log are looked at.
+	maxEntries = 1 << 16
+	// pagesPerEnd is how much is read at each end of a log whose middle can be skipped.
+	pagesPerEnd = 8
+	// linksPerEnd bounds the requests for a log that lists only links.
+	linksPerEnd = 32
+)
 
 // notEvents matches the logs that are large and say nothing of the hardware.
 var notEvents = regexp.MustCompile(`(?i)journal|dump|postcode|audit|diagnostic|debug|hostlogger|fdr`)
 
-func (w *walk) criticalEvents(ctx context.Context, collections ...link) []bmv1.LogEntry {
+func (w *walk) criticalEvents(ctx context.Context, collections []link) []bmv1.LogEntry {
 	var services []link
 	for _, collection := range collections {
-		services = append(services, w.links(ctx, collection)...)
+		found := slices.DeleteFunc(w.links(ctx, collection), func(l link) bool { return notEvents.MatchString(path.Base(string(l))) })
+		services = union(services, found, maxLogs)
 	}
-	services = slices.DeleteFunc(services, func(l link) bool { return notEvents.MatchString(path.Base(string(l))) })
-	slices.Sort(services)
-
-	var events []bmv1.LogEntry
-	each(ctx, w, slices.Compact(services), func(_ string, service logService) {
-		for _, entry := range w.entries(ctx, service.Entries) {
-			if entry.Severity.is("Critical") {
-				events = append(events, bmv1.LogEntry{
-					Time: parseTime(cmp.Or(entry.Created, entry.EventTimestamp)), Message: cmp.Or(entry.Message.clean(), entry.Name.clean()),
-				})
-			}
-		}
+	var all excerpt
+	each(ctx, w, services, func(_ string, service logService) {
+		log := w.log(ctx, service.Entries)
+		each(ctx, w, log.linked, func(_ string, entry logEntry) { log.add(entry) })
+		all.join(excerpt{events: log.events})
 	})
-	return bmc.Latest(events)
+	return bmc.Latest(all.events)
 }
 
-// entries reads both ends of a log, since vendors disagree on which is the new one.
-func (w *walk) entries(ctx context.Context, collection link) []logEntry {
-	first, _, err := get[page](ctx, w.client, collection)
-	w.note(err)
-	members := first.Members
-	if rest := int(first.Count.count()) - len(members); rest > 0 && first.Next != "" {
-		last, _, err := get[page](ctx, w.client, link(fmt.Sprintf("%s?$skip=%d", collection, max(rest, len(members)))))
+// log reads both ends of a long log, since vendors disagree on which is the new
+// one. If the BMC can't skip the middle, it reads that too.
+func (w *walk) log(ctx context.Context, collection link) excerpt {
+	var log, end excerpt
+	read := 0
+	for p, err := range pages[excerpt](ctx, w.client, collection) {
 		w.note(err)
-		members = append(members, last.Members...)
-	}
-
-	var entries []logEntry
-	var linked []link
-	for _, member := range members {
-		var l link
-		if entry, _ := decode[logEntry](member); entry != (logEntry{}) {
-			entries = append(entries, entry)
-		} else if json.Unmarshal(member, &l) == nil {
-			linked = append(linked, l)
+		log.join(p.Members)
+		if read++; read == 1 && p.next() != "" {
+			end = w.endOfLog(ctx, collection, p)
+		}
+		if log.count > maxEntries {
+			w.note(errEndless(collection))
+			break
+		}
+		if read == pagesPerEnd && end.count > 0 {
+			break
 		}
 	}
-	if extra := len(linked) - maxLinkedEntries; extra > 0 {
-		linked = slices.Delete(linked, maxLinkedEntries/2, maxLinkedEntries/2+extra)
+	log.join(end)
+	return log
+}
+
+// endOfLog jumps to the last pages of a long log. It returns nothing for a
+// short one, or if the BMC refuses or ignores $skip, which is optional.
+func (w *walk) endOfLog(ctx context.Context, collection link, first page[excerpt]) excerpt {
+	size, count := first.Members.count, int(first.Count.count())
+	if size == 0 || count <= 2*pagesPerEnd*size {
+		return excerpt{}
 	}
-	each(ctx, w, linked, func(_ string, entry logEntry) { entries = append(entries, entry) })
-	return entries
+	lastPages := func(n int) link { return link(fmt.Sprintf("?$skip=%d", count-n*size)).from(collection) }
+	last, _, err := get[page[excerpt]](ctx, w.client, lastPages(1))
+	switch {
+	case err != nil || last.Members.count == 0 || last.Members.first == first.Members.first:
+		return excerpt{}
+	case last.next() != "":
+		return last.Members
+	}
+	var end excerpt
+	read := 0
+	for p, err := range pages[excerpt](ctx, w.client, lastPages(pagesPerEnd)) {
+		w.note(err)
+		end.join(p.Members)
+		if read++; read == pagesPerEnd-1 {
+			break
+		}
+	}
+	end.join(last.Members)
+	return end
+}
+
+// excerpt is what is worth keeping of a run of log entries.
+type excerpt struct {
+	count int
+	// first tells one page from another.
+	first [sha256.Size]byte
+	// events are the newest critical ones, oldest first.
+	events []bmv1.LogEntry
+	// linked are the entries at each end that have to be read one by one.
+	linked []link
+}
+
+func (e *excerpt) UnmarshalJSON(data []byte) error {
+	for member := range elements(data, maxEntries) {
+		entry, _ := decode[logEntry](member) // Anything else may be a link.
+		if e.count++; e.count == 1 {
+			e.first = sha256.Sum256(member)
+		}
+		if entry != (logEntry{}) {
+			e.add(entry)
+		} else if l := linkIn(member); l != "" {
+			e.join(excerpt{linked: []link{l}})
+		}
+	}
+	return nil
+}
+
+func (e *excerpt) add(entry logEntry) {
+	if entry.Severity.is("Critical") {
+		e.join(excerpt{events: []bmv1.LogEntry{{
+			Time: parseTime(cmp.Or(entry.Created, entry.EventTimestamp)), Message: cmp.Or(entry.Message.clean(), entry.Name.clean()),
+		}}})
+	}
+}
+
+// join appends the entries that follow in the log.
+func (e *excerpt) join(later excerpt) {
+	e.count += later.count
+	if e.events = append(e.events, later.events...); len(e.events) > 16*bmc.MaxEvents {
+		e.events = bmc.Latest(e.events)
+		slices.Reverse(e.events)
+	}
+	e.linked = append(e.linked, later.linked...)
+	if extra := len(e.linked) - 2*linksPerEnd; extra > 0 {
+		e.linked = slices.Delete(e.linked, linksPerEnd, linksPerEnd+extra)
+	}
 }
 
 func parseTime(value text) *metav1.Time {

@@ -57,8 +57,8 @@ func answer(body string) http.HandlerFunc {
 func patiently(t *testing.T, write func() error) {
 	t.Helper()
 	err := write()
-	for try := 0; try < 4 && bmc.Reason(err) == bmv1.ReasonBMCBusy; try++ {
-		require.True(t, bmc.WasRefused(err))
+	for try := 0; try < 12 && bmc.Reason(err) == bmv1.ReasonBMCBusy; try++ {
+		require.True(t, bmc.WasRefused(err) || unfinished(err))
 		err = write()
 	}
 	require.NoError(t, err)

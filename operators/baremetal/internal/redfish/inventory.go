@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"path"
 	"slices"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 const (
 	maxNICs  = 128
 	maxDisks = 256
-	maxParts = 512
 )
 
 // Inventory implements bmc.Client.
@@ -25,8 +23,19 @@ func (c *Client) Inventory(ctx context.Context, path string) (bmc.Inventory, err
 		return bmc.Inventory{}, err
 	}
 	w := walk{client: c}
-	m, err := c.manager(ctx, s)
+	nics := w.nics(ctx, s)
+	if w.missed == nil {
+		c.identities.put(path, s.fingerprint().WithNICs(nics))
+	}
+	managers, err := c.managers(ctx, s)
 	w.note(err)
+	firmware, logs := bmv1.Firmware{BIOS: s.BiosVersion.clean()}, []link{s.LogServices}
+	for _, m := range managers {
+		// An enclosure's manager has the events of other systems too.
+		if m.isBMC() == managers[0].isBMC() {
+			firmware.BMC, logs = cmp.Or(firmware.BMC, m.FirmwareVersion.clean()), append(logs, m.LogServices)
+		}
+	}
 
 	hardware := bmv1.Hardware{
 		Manufacturer: s.Manufacturer.clean(),
@@ -34,57 +43,13 @@ func (c *Client) Inventory(ctx context.Context, path string) (bmc.Inventory, err
 		SerialNumber: s.SerialNumber.clean(),
 		UUID:         s.UUID.clean(),
 		MemoryMiB:    w.memoryMiB(ctx, s),
-		NICs:         w.nics(ctx, s),
+		NICs:         nics,
 		Disks:        w.disks(ctx, s),
-		Firmware:     bmv1.Firmware{BIOS: s.BiosVersion.clean(), BMC: m.FirmwareVersion.clean()},
+		Firmware:     firmware,
 	}
 	hardware.CPUCount, hardware.CPUModel = w.cpus(ctx, s)
-	events := w.criticalEvents(ctx, s.LogServices, m.LogServices)
+	events := w.criticalEvents(ctx, logs)
 	return bmc.Inventory{Hardware: hardware, Events: events, Incomplete: w.missed != nil}, w.fatal
-}
-
-// walk reads many resources, and goes on past those that fail.
-type walk struct {
-	client *Client
-	// missed is the first failure.
-	missed     error
-	unanswered int
-	fatal      error
-}
-
-func (w *walk) note(err error) {
-	if err == nil || isAbsent(err) {
-		return
-	}
-	w.missed = cmp.Or(w.missed, err)
-	// One resource that is too slow costs only itself, but a second means that the BMC is gone.
-	if bmc.AffectsAll(err) {
-		if w.unanswered++; w.unanswered > 1 {
-			w.fatal = err
-		}
-	}
-}
-
-func (w *walk) links(ctx context.Context, collection link) []link {
-	if w.fatal != nil {
-		return nil
-	}
-	links, err := w.client.links(ctx, collection)
-	w.note(err)
-	return links
-}
-
-// each visits the linked resources that can be read, with the last part of their path.
-func each[T any](ctx context.Context, w *walk, links []link, visit func(id string, resource T)) {
-	for _, l := range links[:min(len(links), maxParts)] {
-		if w.fatal != nil {
-			return
-		}
-		resource, _, err := get[T](ctx, w.client, l)
-		if w.note(err); err == nil {
-			visit(bmc.Clean(path.Base(string(l))), resource)
-		}
-	}
 }
 
 // cpus trusts the summary, and counts only for what that leaves out.
@@ -144,19 +109,23 @@ func (w *walk) disks(ctx context.Context, s system) []bmv1.Disk {
 		}
 	}
 	var drives []link
-	each(ctx, w, w.links(ctx, s.Storage), func(_ string, controller storage) { drives = append(drives, controller.Drives...) })
-	slices.Sort(drives)
-	each(ctx, w, slices.Compact(drives), add)
+	each(ctx, w, w.links(ctx, s.Storage), func(_ string, controller storage) { drives = union(drives, controller.Drives, maxItems) })
+	each(ctx, w, drives, add)
 
 	if len(disks) == 0 {
 		each(ctx, w, w.links(ctx, s.SimpleStorage), func(_ string, controller storage) {
 			for _, device := range controller.Devices {
 				add(device.Name.clean(), device)
 			}
+			disks = firstDisks(disks)
 		})
 	}
+	return firstDisks(disks)
+}
+
+func firstDisks(disks []bmv1.Disk) []bmv1.Disk {
 	slices.SortFunc(disks, func(a, b bmv1.Disk) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.SerialNumber, b.SerialNumber))
 	})
-	return disks[:min(len(disks), maxDisks)]
+	return slices.Clone(disks[:min(len(disks), maxDisks)])
 }

@@ -2,6 +2,7 @@ package redfish
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -29,12 +30,15 @@ func (c *Client) SetPower(ctx context.Context, path string, command bmc.PowerCom
 		return bmc.Refused(bmv1.ReasonUnsupported, "the system %s has no Reset action", path)
 	}
 	allowed := c.allowedResets(ctx, s.Actions.Reset)
-	resetType, ok := choose(resetTypes[command], allowed)
-	if !ok {
-		return bmc.Refused(bmv1.ReasonUnsupported, "the system %s offers no %s, only %v", path, resetTypes[command][0], allowed)
+	offered := choose(resetTypes[command], allowed)
+	if len(offered) == 0 {
+		return bmc.Refused(bmv1.ReasonUnsupported, "the system %s offers no %s, only %s", path, resetTypes[command][0], bmc.Clean(fmt.Sprint(allowed)))
 	}
-
-	err = post(ctx, c, s.Actions.Reset.Target, struct{ ResetType redfish.ResetType }{resetType})
+	// Off is no second try at a shutdown: elsewhere it may cut the power.
+	err = c.reset(ctx, s, offered[0])
+	if command == bmc.PowerOn && len(offered) > 1 && declined(err) && mentions(err, "ActionParameter") {
+		err = c.reset(ctx, s, offered[1])
+	}
 	if status := statusOf(err); status == http.StatusBadRequest || status == http.StatusConflict {
 		// This is how iLO and iDRAC say that there is nothing to do.
 		if s, readErr := c.system(ctx, path); readErr == nil && s.power() == command.Goal() {
@@ -42,6 +46,15 @@ func (c *Client) SetPower(ctx context.Context, path string, command bmc.PowerCom
 		}
 	}
 	return err
+}
+
+// reset leaves its task to the caller, so that no earlier command's task can hold up a fence.
+func (c *Client) reset(ctx context.Context, s system, resetType redfish.ResetType) error {
+	req, err := newWrite(http.MethodPost, s.Actions.Reset.Target, struct{ ResetType redfish.ResetType }{resetType})
+	if err != nil {
+		return err
+	}
+	return c.submit(ctx, req)
 }
 
 // allowedResets returns nil if the BMC doesn't say.
@@ -58,12 +71,7 @@ func (c *Client) allowedResets(ctx context.Context, reset action) []text {
 	return nil
 }
 
-// choose returns the first of the wanted values that is allowed. An empty list allows all.
-func choose[T ~string](wanted []T, allowed []text) (T, bool) {
-	for _, value := range wanted {
-		if len(allowed) == 0 || slices.Contains(allowed, text(value)) {
-			return value, true
-		}
-	}
-	return "", false
+// choose returns those of the wanted values that are allowed. An empty list allows all.
+func choose[T ~string](wanted []T, allowed []text) []T {
+	return slices.DeleteFunc(slices.Clone(wanted), func(value T) bool { return len(allowed) > 0 && !slices.Contains(allowed, text(value)) })
 }

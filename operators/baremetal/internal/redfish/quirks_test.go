@@ -22,7 +22,10 @@ import (
 const iso = "http://192.0.2.1/installer.iso"
 
 // These keep a BMC from doing the job at all, and have tests of their own.
-var crippling = []redfishsim.Quirk{redfishsim.SessionsFull, redfishsim.FalseUnauthorized, redfishsim.IgnoreShutdown, redfishsim.IgnoreResets, redfishsim.NoBootOverride}
+var crippling = []redfishsim.Quirk{
+	redfishsim.SessionsFull, redfishsim.FalseUnauthorized, redfishsim.IgnoreShutdown, redfishsim.IgnoreResets, redfishsim.NoBootOverride,
+	redfishsim.FailedShutdown, redfishsim.OnlyContinuous,
+}
 
 func TestEveryQuirkCanBeInstalledThrough(t *testing.T) {
 	sets := [][]redfishsim.Quirk{
@@ -124,7 +127,7 @@ func TestAServerWithoutIdentityIsKnownByItsMAC(t *testing.T) {
 	sim, c := simulate(t, redfishsim.NoIdentity, redfishsim.BadFields)
 	system, err := c.Read(t.Context(), host)
 	require.NoError(t, err)
-	assert.Equal(t, bmc.Fingerprint{MAC: strings.ToLower(sim.Host().MAC)}, system.Fingerprint)
+	assert.Equal(t, bmc.Fingerprint{MAC: strings.ToLower(sim.Host().MAC)}, system.Fingerprint.Pin())
 }
 
 func TestASlowBMCIsPolledWithOneRequest(t *testing.T) {

@@ -1,10 +1,6 @@
 package redfish
 
-import (
-	"encoding/json"
-
-	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
-)
+import bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 
 // These are the parts of the Redfish schemas that the operator reads.
 
@@ -36,24 +32,40 @@ type serviceRoot struct {
 	Links                             struct{ Sessions link }
 }
 
-type page struct {
-	Members      list[json.RawMessage]
+type page[Members any] struct {
+	Members      Members
 	Count        number `json:"Members@odata.count"`
 	Next         link   `json:"Members@odata.nextLink"`
 	NextOfOldAPI link   `json:"@odata.nextLink"`
 }
 
-type errorReply struct {
+// report is what a BMC says of a request: an error, a task, or a resource with notes on it.
+type report struct {
 	Error struct {
 		Code, Message text
 		Info          list[message] `json:"@Message.ExtendedInfo"`
 	}
 	Info list[message] `json:"@Message.ExtendedInfo"`
+
+	Self                  link `json:"@odata.id"`
+	TaskMonitor           link
+	TaskState, TaskStatus text
+	Messages              list[message]
+
+	Boot struct {
+		Enabled list[message] `json:"BootSourceOverrideEnabled@Message.ExtendedInfo"`
+		Target  list[message] `json:"BootSourceOverrideTarget@Message.ExtendedInfo"`
+		Mode    list[message] `json:"BootSourceOverrideMode@Message.ExtendedInfo"`
+		URI     list[message] `json:"HttpBootUri@Message.ExtendedInfo"`
+	}
+	Image    list[message] `json:"Image@Message.ExtendedInfo"`
+	Inserted list[message] `json:"Inserted@Message.ExtendedInfo"`
 }
 
 type message struct {
-	MessageID text `json:"MessageId"`
-	Message   text
+	MessageID                          text `json:"MessageId"`
+	Message, Severity, MessageSeverity text
+	MessageArgs, RelatedProperties     list[text]
 }
 
 type system struct {
@@ -82,6 +94,8 @@ type boot struct {
 	Enabled text       `json:"BootSourceOverrideEnabled"`
 	Target  *text      `json:"BootSourceOverrideTarget"`
 	Targets list[text] `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+	Mode    text       `json:"BootSourceOverrideMode"`
+	URI     *text      `json:"HttpBootUri"`
 }
 
 type action struct {
@@ -100,6 +114,7 @@ type actionInfo struct {
 type manager struct {
 	ManagerType, FirmwareVersion text
 	LogServices, VirtualMedia    link
+	Links                        struct{ ManagerForServers linkList }
 }
 
 type processor struct {
@@ -122,7 +137,7 @@ type ethernetInterface struct {
 }
 
 type storage struct {
-	Drives  list[link]
+	Drives  linkList
 	Devices list[drive]
 }
 

@@ -1,11 +1,13 @@
 package redfish
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -48,14 +50,59 @@ func (t Trust) tlsConfig() (*tls.Config, error) {
 // curves leaves out the post-quantum key share, which would be computed at every poll and which BMCs don't use.
 var curves = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}
 
-// cipherSuites adds RSA key exchange to Go's defaults: older BMCs offer nothing else.
+// cipherSuites adds RSA key exchange and the other AES suites to Go's defaults:
+// older BMCs offer nothing else. Go offers them after all the better ones.
 var cipherSuites = func() []uint16 {
 	var ids []uint16
-	for _, suite := range tls.CipherSuites() {
-		ids = append(ids, suite.ID)
+	for _, suite := range append(tls.CipherSuites(), tls.InsecureCipherSuites()...) {
+		if !suite.Insecure || strings.Contains(suite.Name, "_AES_") {
+			ids = append(ids, suite.ID)
+		}
 	}
-	return append(ids, tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384)
+	return ids
 }()
+
+// handshakeError tells a failed handshake from the failures of a connection in use.
+type handshakeError struct{ error }
+
+func (e handshakeError) Unwrap() error { return e.error }
+
+func dialTLS(config *tls.Config) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		plain, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		named := config.Clone()
+		named.ServerName, _, _ = net.SplitHostPort(address) // It has just been dialled.
+		conn := tls.Client(plain, named)
+		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+		defer cancel()
+		if err := conn.HandshakeContext(ctx); err != nil {
+			_ = plain.Close()
+			return nil, handshakeError{err}
+		}
+		return conn, nil
+	}
+}
+
+// explainHandshake goes by Go's wording, as most of these errors have no type.
+func explainHandshake(origin string, err error) error {
+	cause, remedy := bmc.RootCause(err), "check the network, and the BMC's TLS settings"
+	switch says := func(part string) bool { return strings.Contains(cause, part) }; {
+	case says("x509:"), says("RSA key"), says("crypto/rsa"):
+		// Go accepts a negative serial number only for a whole process, which would include the API server's connection.
+		return bmc.Refused(meta.ReasonCertificateUntrusted,
+			"the certificate of %s can't be used, even with a pin (%s): generate or upload a new one on the BMC", origin, cause)
+	case says("protocol version"):
+		remedy = "it must offer TLS 1.2 or later"
+	case says("certificate required"), says("bad certificate"):
+		remedy = "stop the BMC from asking for a client certificate"
+	case says("handshake failure"), says("insufficient security"), says("cipher"):
+		remedy = "it must offer TLS 1.2 or later, and a cipher suite with AES and RSA or ECDHE, without asking for a client certificate"
+	}
+	return bmc.Refused(meta.ReasonUnreachable, "the TLS handshake with %s failed (%s): %s", origin, cause, remedy)
+}
 
 func fingerprint(chain []*x509.Certificate) string {
 	if len(chain) == 0 {

@@ -1,0 +1,37 @@
+package bmc
+
+import (
+	"context"
+	"errors"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+)
+
+// Task is a write that a BMC has accepted and not finished. It is stored, so
+// that a restart repeats nothing. One of its paths may be empty.
+type Task struct {
+	Monitor  string `json:"monitor,omitempty"`
+	Resource string `json:"resource,omitempty"`
+}
+
+// Follow looks once at a Task that SetPower left, and returns what SetPower would return by now.
+func Follow(ctx context.Context, client Client, task Task) error {
+	follower, ok := client.(interface {
+		Follow(context.Context, Task) error
+	})
+	if !ok {
+		return Failed(bmv1.ReasonBMCError, "the task was left by another BMC")
+	}
+	return follower.Follow(ctx, task)
+}
+
+// ErrUnderWay is in the error for a Task that the BMC shows as running, and not just as queued.
+var ErrUnderWay = errors.New("under way")
+
+// TaskOf returns the Task that err waits for, which is zero if there is none.
+func TaskOf(err error) Task {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Task
+	}
+	return Task{}
+}

@@ -1,0 +1,196 @@
+package redfish
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	sim "github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+var (
+	overPXE  = bmc.Boot{Device: bmv1.BootPXE}
+	overHTTP = bmc.Boot{Device: bmc.BootHTTP, Image: iso}
+)
+
+func arm(t *testing.T, c *Client, source bmc.Boot) error {
+	return c.SetBoot(t.Context(), host, source)
+}
+
+func disarm(t *testing.T, c *Client, source bmc.Boot) error {
+	return c.ClearBoot(t.Context(), host, source)
+}
+
+// onPatch lets handle answer the PATCHes whose body holds part.
+func onPatch(b http.Handler, part string, handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(strings.NewReader(string(body)))
+		if r.Method == http.MethodPatch && strings.Contains(string(body), part) {
+			handle(w, r)
+		} else {
+			b.ServeHTTP(w, r)
+		}
+	}
+}
+
+func TestAnOverrideIsSetAndClearedAndNothingElseChanges(t *testing.T) {
+	for _, quirks := range [][]sim.Quirk{
+		{},
+		{sim.NoneStandsAlone, sim.ModeReadOnly},
+		{sim.ClearNeedsMode},
+		{sim.ClearNeedsMode, sim.NoneStandsAlone, sim.BusyILO},
+		{sim.ModeFallsBack},
+		{sim.ModeFallsBack, sim.BusyDell},
+		{sim.ModeFallsBack, sim.SupermicroBoot},
+		{sim.ModeFallsBack, sim.BootInSettings},
+		{sim.FutureState, sim.RequireIfMatch},
+		{sim.SettingsReadOnly},
+		{sim.BareETag, sim.RequireIfMatch},
+		{sim.BareETag, sim.WeakETag, sim.RequireIfMatch},
+		{sim.BodyETag, sim.RequireIfMatch},
+		{sim.Tasks, sim.ModeFallsBack, sim.NoneStandsAlone},
+		{sim.Tasks, sim.TerseTaskMonitor, sim.FutureState},
+	} {
+		t.Run(fmt.Sprint(quirks), func(t *testing.T) {
+			b, c := simulate(t, quirks...)
+			state := func() []string { return []string{b.Host().Override, b.Host().BootMode, b.Host().HTTPBootURI} }
+
+			patiently(t, func() error { return arm(t, c, overPXE) })
+			assert.Equal(t, []string{"Pxe", "UEFI", ""}, state())
+			patiently(t, func() error { return arm(t, c, overHTTP) })
+			assert.Equal(t, []string{"UefiHttp", "UEFI", iso}, state())
+			patiently(t, func() error { return disarm(t, c, overHTTP) })
+			assert.Equal(t, []string{"", "UEFI"}, state()[:2])
+
+			writes := b.State().Writes
+			patiently(t, func() error { return disarm(t, c, overPXE) })
+			assert.Equal(t, writes, b.State().Writes)
+		})
+	}
+}
+
+func TestClearingTakesBackOnlyOurOwnAddress(t *testing.T) {
+	for _, quirks := range [][]sim.Quirk{{}, {sim.ModeFallsBack}, {sim.BootInSettings}} {
+		b, c := simulate(t, quirks...)
+		require.NoError(t, arm(t, c, overHTTP))
+		require.NoError(t, c.SetPower(t.Context(), host, bmc.ForceOff))
+		require.NoError(t, c.SetPower(t.Context(), host, bmc.PowerOn))
+		require.NoError(t, disarm(t, c, bmc.Boot{Device: bmc.BootHTTP, Image: "http://192.0.2.1/other.iso"}))
+		assert.Equal(t, iso, b.Host().HTTPBootURI)
+		require.NoError(t, disarm(t, c, overHTTP))
+		assert.Equal(t, []string{"", "UEFI"}, []string{b.Host().HTTPBootURI, b.Host().BootMode}, quirks)
+	}
+}
+
+func TestAPlainBMCGetsOneWriteWithoutTheMode(t *testing.T) {
+	b, c := simulate(t, sim.ModeReadOnly)
+	require.NoError(t, arm(t, c, overPXE))
+	assert.Equal(t, 1, b.State().Writes)
+}
+
+func TestAnOverrideThatIsOnlyPartlyAppliedIsUnsupportedAndTakenBack(t *testing.T) {
+	for name, tc := range map[string]struct {
+		quirks []sim.Quirk
+		says   string
+	}{
+		"no address":            {[]sim.Quirk{sim.NoHTTPBootURI}, "There is no property HttpBootUri"},
+		"no address, in a task": {[]sim.Quirk{sim.NoHTTPBootURI, sim.Tasks}, "There is no property HttpBootUri"},
+		"no address, silently":  {[]sim.Quirk{sim.NoHTTPBootURI, sim.Tasks, sim.NoTaskMonitor}, "HttpBootUri"},
+		"no address, pending":   {[]sim.Quirk{sim.NoHTTPBootURI, sim.FutureState}, "There is no property HttpBootUri"},
+		"for every boot":        {[]sim.Quirk{sim.OnlyContinuous}, "Continuous"},
+		"in another mode":       {[]sim.Quirk{sim.ModeFallsBack, sim.ModeReadOnly}, "Legacy"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b, c := simulate(t, tc.quirks...)
+			err := arm(t, c, overHTTP)
+			require.ErrorContains(t, err, tc.says)
+			assert.Equal(t, bmv1.ReasonUnsupported, bmc.Reason(err))
+			assert.Empty(t, b.Host().Override)
+		})
+	}
+}
+
+func TestRepliesToABootPatch(t *testing.T) {
+	refuse := func(status int, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			fmt.Fprint(w, body)
+		}
+	}
+	for name, tc := range map[string]struct {
+		handle       http.HandlerFunc
+		reason, says string
+	}{
+		"an unknown address": {
+			refuse(400, `{"error": {"@Message.ExtendedInfo": [{"MessageId": "Base.1.0.PropertyUnknown", "MessageArgs": ["HttpBootUri"]}]}}`),
+			bmv1.ReasonUnsupported, "PropertyUnknown",
+		},
+		"a note on a property": {
+			answer(`{"Boot": {"BootSourceOverrideTarget@Message.ExtendedInfo": [{"MessageId": "Base.1.0.PropertyNotWritable", "Message": "Locked."}]}}`),
+			bmv1.ReasonBMCError, "Locked.",
+		},
+		"an error in a 200": {answer(`{"error": {"code": "Base.1.0.GeneralError", "message": "No."}}`), bmv1.ReasonBMCError, "No."},
+		"empty words":       {answer(`{"error": {"@Message.ExtendedInfo": [{"MessageId": "Base.1.0.Success"}]}}`), bmv1.ReasonBMCBusy, "does not show"},
+		"during POST":       {refuse(400, `{"error": {"code": "iLO.2.14.UnableToModifyDuringSystemPOST"}}`), bmv1.ReasonBMCBusy, "POST"},
+	} {
+		c := newClient(t, Config{Origin: serve(t, onPatch(sim.New(sim.Config{}), "UefiHttp", tc.handle))})
+		err := arm(t, c, overHTTP)
+		assert.Equal(t, tc.reason, bmc.Reason(err), "%s: %v", name, err)
+		assert.ErrorContains(t, err, tc.says, name)
+	}
+}
+
+func TestAClearThatIsOnlyAcknowledgedIsNoSuccess(t *testing.T) {
+	b := sim.New(sim.Config{})
+	ignore := answer(`{}`)
+	c := newClient(t, Config{Origin: serve(t, onPatch(onPatch(b, "Disabled", ignore), "None", ignore))})
+	require.NoError(t, arm(t, c, overPXE))
+	assert.ErrorContains(t, disarm(t, c, overPXE), "still shows")
+}
+
+func TestAnotherNameOfTheVirtualCDIsTried(t *testing.T) {
+	b := sim.New(sim.Config{Quirks: []sim.Quirk{sim.SupermicroBoot}})
+	c := newClient(t, Config{Origin: serve(t, onPatch(b, "UsbCd", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) }))})
+	require.NoError(t, arm(t, c, bmc.Boot{Device: bmv1.BootCD}))
+	assert.Equal(t, "Cd", b.Host().Override)
+}
+
+func TestAWriteWhoseTaskRunsIsNeitherRepeatedNorOvertaken(t *testing.T) {
+	for _, source := range []bmc.Boot{overPXE, {Device: bmv1.BootCD, Image: iso}} {
+		b, c := simulate(t, sim.Tasks, sim.StuckTasks)
+		for range 3 {
+			assert.Equal(t, bmv1.ReasonBMCBusy, bmc.Reason(arm(t, c, source)))
+			assert.Equal(t, bmv1.ReasonBMCBusy, bmc.Reason(disarm(t, c, source)), "the task may yet arm the server")
+		}
+		require.Equal(t, 1, b.State().Writes)
+
+		b.SetQuirks(sim.Tasks)
+		require.NoError(t, disarm(t, c, source))
+		assert.Empty(t, b.Host().Override+b.Host().Image)
+	}
+}
+
+func TestSlowTasksLeadThroughEverySpellingOnce(t *testing.T) {
+	quirks := []sim.Quirk{sim.Tasks, sim.ModeFallsBack, sim.FutureState}
+	b := sim.New(sim.Config{})
+	c := newClient(t, Config{Origin: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPatch {
+			b.SetQuirks(append(quirks, sim.StuckTasks)...)
+		}
+		b.ServeHTTP(w, r)
+	}))})
+	patiently(t, func() error {
+		b.SetQuirks(quirks...)
+		return arm(t, c, overPXE)
+	})
+	assert.Equal(t, []string{"Pxe", "UEFI"}, []string{b.Host().Override, b.Host().BootMode})
+	assert.Equal(t, 4, b.State().Writes, "two places, with and without the mode")
+}

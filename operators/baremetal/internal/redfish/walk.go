@@ -1,0 +1,106 @@
+package redfish
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"path"
+	"slices"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+)
+
+const maxPages = 256
+
+func (p page[M]) next() link { return cmp.Or(p.Next, p.NextOfOldAPI) }
+
+func errEndless(collection link) error {
+	return bmc.Failed(bmv1.ReasonBMCError, "the pages of %s don't end: update the BMC's firmware", bmc.Clean(string(collection)))
+}
+
+// pages follows the next links of a collection. An error comes last, with an empty page.
+func pages[M any](ctx context.Context, c *Client, collection link) iter.Seq2[page[M], error] {
+	return func(yield func(page[M], error) bool) {
+		var seen []link
+		for at := collection; len(seen) < maxPages; {
+			p, _, err := get[page[M]](ctx, c, at)
+			if len(seen) > 0 && isAbsent(err) {
+				err = bmc.Failed(bmv1.ReasonBMCError, "a page of %s is missing", bmc.Clean(string(collection)))
+			}
+			if err != nil {
+				yield(page[M]{}, err)
+				return
+			}
+			seen, at = append(seen, at), p.next().from(at)
+			// A link back to an earlier page can bring nothing new.
+			if !yield(p, nil) || at == "" || slices.Contains(seen, at) {
+				return
+			}
+		}
+		yield(page[M]{}, errEndless(collection))
+	}
+}
+
+// links lists a collection, up to maxItems. With an error it returns what it could read.
+func (c *Client) links(ctx context.Context, collection link) ([]link, error) {
+	var links []link
+	for p, err := range pages[linkList](ctx, c, collection) {
+		if links = union(links, p.Members, maxItems); err != nil || len(links) == maxItems {
+			return links, err
+		}
+	}
+	return links, nil
+}
+
+// union returns the first distinct links by name, since a BMC's own order means nothing.
+func union(a, b []link, limit int) []link {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	all = slices.Compact(all)
+	return slices.Delete(all, min(len(all), limit), len(all))
+}
+
+// walk reads many resources, and goes on past those that fail.
+type walk struct {
+	client *Client
+	// missed is the first failure.
+	missed     error
+	unanswered int
+	fatal      error
+}
+
+func (w *walk) note(err error) {
+	if err == nil || isAbsent(err) {
+		return
+	}
+	w.missed = cmp.Or(w.missed, err)
+	// One resource that is too slow costs only itself, but a second means that the BMC is gone.
+	if bmc.AffectsAll(err) {
+		if w.unanswered++; w.unanswered > 1 {
+			w.fatal = err
+		}
+	}
+}
+
+func (w *walk) links(ctx context.Context, collection link) []link {
+	if w.fatal != nil {
+		return nil
+	}
+	links, err := w.client.links(ctx, collection)
+	w.note(err)
+	return links
+}
+
+// each visits the linked resources that can be read, with the last part of their path.
+func each[T any](ctx context.Context, w *walk, links []link, visit func(id string, resource T)) {
+	for _, l := range links {
+		if w.fatal != nil {
+			return
+		}
+		resource, _, err := get[T](ctx, w.client, l)
+		if w.note(err); err == nil {
+			visit(bmc.Clean(path.Base(string(l))), resource)
+		}
+	}
+}
