@@ -109,16 +109,20 @@ func (p progress) timeout(spec bmv1.PowerActionSpec) time.Duration {
 }
 
 func (p progress) pursue(spec bmv1.PowerActionSpec, command bmc.PowerCommand, power bmv1.PowerState, now time.Time) progress {
+	asked := p.Attempt.Accepted || power == bmv1.PowerStatePoweringOff
 	switch {
 	case p.Attempt.Command == "":
 		p.Attempt = attempt{Command: command, Since: now}
 	case now.Sub(p.Attempt.Since) < p.timeout(spec):
-	case p.Attempt.Command == bmc.Shutdown && spec.ForceAfterTimeout:
+	case p.Attempt.Command == bmc.Shutdown && spec.ForceAfterTimeout && asked:
 		p.Attempt = attempt{Command: bmc.ForceOff, Since: now}
 	default:
 		remedy := "check the BMC"
 		if p.Attempt.Command == bmc.Shutdown {
 			remedy = "look at its console, or repeat with spec.forceAfterTimeout"
+			if !asked {
+				remedy = "the operating system may never have been asked to stop, so check the BMC, or cut the power with a PowerOff action"
+			}
 		}
 		return p.ended(now, outcome.Stall(bmv1.ReasonTimedOut, "Node %q was still %s, %s after %s%s: %s",
 			spec.NodeRef.Name, power, p.timeout(spec), p.Attempt.Command, p.Attempt.complaint(), remedy))

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -25,6 +26,9 @@ type attempt struct {
 	// NotBefore is when the command may be sent again. It is zero until the first time.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	Accepted  bool      `json:"accepted,omitempty"`
+	// Task is the BMC's work on the command, which is not sent again until that ends.
+	Task       bmc.Task `json:"task,omitzero"`
+	TaskFailed bool     `json:"taskFailed,omitempty"`
 	// Problem is the BMC's last complaint.
 	Problem string `json:"problem,omitempty"`
 	// Denial is the reason of a complaint that repeating won't cure.
@@ -64,10 +68,12 @@ func (a attempt) complaint() string {
 	return "; " + a.Problem
 }
 
-// send sends the attempt's command if it is due. It returns only the errors of
+// send follows the attempt's task, or sends its command if that is due. It returns only the errors of
 // save, and the refusals that no repeat will cure.
 func (f *fleet) send(ctx context.Context, s server, a attempt, save func(attempt) error) error {
-	if a.due(s.Power, time.Now()) {
+	if a.Task != (bmc.Task{}) {
+		a = a.answered(bmc.Follow(ctx, s.monitor.Client(), a.Task), time.Now(), f.Settle)
+	} else if a.due(s.Power, time.Now()) {
 		a.NotBefore, a.Accepted = time.Now().Add(f.Settle), false
 		if err := save(a); err != nil {
 			return err
@@ -83,7 +89,21 @@ func (f *fleet) send(ctx context.Context, s server, a attempt, save func(attempt
 
 // answered takes in what the BMC said to the command.
 func (a attempt) answered(err error, now time.Time, settle time.Duration) attempt {
-	a.Accepted, a.Problem, a.Denial = err == nil, "", ""
+	task := bmc.TaskOf(err)
+	pending := task != bmc.Task{}
+	// Once a task has failed, that the next one runs proves nothing.
+	accepted := err == nil || pending && (a.Accepted || errors.Is(err, bmc.ErrUnderWay) && !a.TaskFailed)
+	if accepted && !a.Accepted && a.Problem != "" && a.Command == bmc.Shutdown {
+		a.Since = now // The operating system's time starts when it is asked.
+	}
+	a.TaskFailed = a.TaskFailed || a.Task != (bmc.Task{}) && bmc.WasRefused(err)
+	if a.Accepted, a.Task, a.Denial = accepted, task, ""; pending {
+		if !a.TaskFailed {
+			a.Problem = err.Error()
+		}
+		return a
+	}
+	a.Problem = ""
 	pause := settlesPerRepeat * settle
 	if err != nil {
 		// The longer a BMC has been failing, the less often it is asked.

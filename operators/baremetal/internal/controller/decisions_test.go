@@ -81,6 +81,7 @@ func TestAShortGraceDoesNotHurryTheBMC(t *testing.T) {
 		now = now.Add(step.later)
 		p = p.advance(spec, step.power, now)
 		require.Equal(t, step.want, p.Attempt.Command, p.Message)
+		p.Attempt.Accepted = true
 	}
 	assert.Contains(t, p.advance(spec, bmv1.PowerStateOff, now.Add(powerTimeout)).Message, "still Off, 5m0s after")
 }

@@ -1,0 +1,84 @@
+package controller
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+func TestRedfishAnAddressThatWasNotTakenCostsNoDowntime(t *testing.T) {
+	f := managed(t, redfishsim.NoHTTPBootURI)
+	f.provision(func(p *bmv1.Provisioning) { p.VirtualMedia, p.UEFIHTTP = nil, &bmv1.BootImage{URL: iso} })
+	assert.Contains(t, f.reason(f.node, bmv1.ReasonUnsupported), "HttpBootUri")
+	f.phase(bmv1.ProvisioningFailed)
+	host := f.sim.Host()
+	assert.Equal(t, "On", host.Power)
+	assert.Empty(t, host.Resets)
+	assert.Empty(t, host.Override)
+}
+
+func TestRedfishNoPowerIsCutUnderASystemThatWasNeverAsked(t *testing.T) {
+	for name, tc := range map[string]struct {
+		quirks []redfishsim.Quirk
+		says   string
+	}{
+		"the task fails":    {[]redfishsim.Quirk{redfishsim.Tasks, redfishsim.FailedShutdown}, "The host did not take the request."},
+		"the request fails": {[]redfishsim.Quirk{redfishsim.FailedShutdown}, "The host did not take the request."},
+		"the task waits":    {[]redfishsim.Quirk{redfishsim.Tasks, redfishsim.StuckTasks, redfishsim.QueuedTasks}, "Pending"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := managed(t, tc.quirks...)
+			action := f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionShutdown, Timeout: after(4 * time.Second), ForceAfterTimeout: true}), bmv1.ReasonTimedOut)
+			assert.Contains(t, action.Status.Condition(meta.ReadyCondition).Message, tc.says)
+			assert.Equal(t, "On", f.sim.Host().Power)
+			assert.Empty(t, f.sim.Host().Resets)
+		})
+	}
+}
+
+func TestRedfishAShutdownWhoseTaskFailedIsSentAgain(t *testing.T) {
+	f := managed(t, redfishsim.Tasks, redfishsim.FailedShutdown)
+	action := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionShutdown})
+	f.eventually("it is sent again", func() bool { return f.sim.State().Writes > 1 })
+	f.sim.SetQuirks(redfishsim.Tasks)
+	f.ends(action, meta.ReasonSucceeded)
+	assert.Equal(t, []string{"GracefulShutdown"}, f.sim.Host().Resets)
+}
+
+func TestRedfishAShutdownUnderWayIsForcedAfterItsTimeout(t *testing.T) {
+	f := managed(t, redfishsim.Tasks, redfishsim.StuckTasks)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionShutdown, Timeout: after(time.Second), ForceAfterTimeout: true}), meta.ReasonSucceeded)
+	assert.Equal(t, 2, f.sim.State().Writes)
+}
+
+func TestRedfishARunningTaskIsNotRepeatedAndHoldsUpNoFence(t *testing.T) {
+	f := managed(t, redfishsim.Tasks, redfishsim.StuckTasks)
+	shutdown := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionShutdown})
+	testenv.Await(t, f, shutdown, "be accepted", func() bool { return progressOf(shutdown).Attempt.Accepted })
+	f.restart(func() {})
+	f.polls()
+	f.polls()
+	assert.Equal(t, 1, f.sim.State().Writes)
+
+	f.do(bmv1.ActionFence)
+	f.ends(shutdown, bmv1.ReasonFenced)
+	assert.Equal(t, 2, f.sim.State().Writes)
+}
+
+func TestRedfishAnInstallGoesThroughSlowTasks(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{Quirks: []redfishsim.Quirk{redfishsim.Tasks, redfishsim.ModeFallsBack}, Transition: 200 * time.Millisecond})
+	f.start()
+	f.enroll()
+	f.provision()
+	f.finishInstall()
+	host := f.sim.Host()
+	assert.Equal(t, []string{"Cd " + iso}, host.Boots)
+	assert.Equal(t, []string{"UEFI", ""}, []string{host.BootMode, host.Image})
+}
