@@ -25,6 +25,7 @@ func TestBareMetalIPMIInventoryAndPowerAgreeWithIPMITool(t *testing.T) {
 	hardware, fru := f.node.Status.Hardware, f.ipmitool(b, "fru", "print", "0")
 	assert.Equal(t, []string{bmc.IPMIVendor, bmc.IPMIModel, b.Serial}, []string{hardware.Manufacturer, hardware.Model, hardware.SerialNumber})
 	assert.Contains(t, fru, ": "+hardware.SerialNumber+"\n")
+	assert.Contains(t, fru, ": "+hardware.Manufacturer)
 	assert.Contains(t, f.ipmitool(b, "mc", "info"), ": "+hardware.Firmware.BMC+"\n")
 	assert.Contains(t, strings.ToLower(f.ipmitool(b, "mc", "guid", "smbios")), ": "+hardware.UUID+"\n")
 	assert.Equal(t, "lab-server", f.node.Labels[bmv1.ModelLabel])

@@ -5,9 +5,12 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -21,7 +24,7 @@ import (
 
 // What the FRU of every IPMI server says.
 const (
-	IPMIVendor = "OpenIPMI"
+	IPMIVendor = "OPENIPMI"
 	IPMIModel  = "Lab Server"
 )
 
@@ -46,7 +49,7 @@ type IPMI struct {
 
 // StartIPMI starts a BMC, replacing the one of that name.
 func StartIPMI(ctx context.Context, l *lab.Lab, name string) (IPMI, error) {
-	b := IPMI{Name: name, Host: l.Address(), Serial: "SN" + strings.ToUpper(lab.Digest(name)), lab: l}
+	b := IPMI{Name: name, Host: l.Address(), Serial: fmt.Sprintf("%010d", crc32.ChecksumIEEE([]byte(name))), lab: l}
 	var err error
 	if b.Port, err = l.Port(b.process()); err != nil {
 		return b, err
@@ -87,12 +90,15 @@ func (b IPMI) render(file, text string) error {
 }
 
 // fru encodes an inventory with only a product area, as the IPMI FRU specification lays it out.
+// Each field has another encoding: text, six bits a character, and BCD.
 func fru(vendor, model, serial string) []byte {
-	const version, textField, endOfFields, block = 1, 0xc0, 0xc1, 8
-	area := []byte{version, 0, 0} // Its length, and English.
-	for _, field := range []string{vendor, model, "", "", serial, "", ""} {
-		area = append(append(area, textField|byte(len(field))), field...)
-	}
+	const version, endOfFields, block = 1, 0xc1, 8
+	const bcd, sixBit, text = 0x40, 0x80, 0xc0
+	field := func(encoding byte, data []byte) []byte { return append([]byte{encoding | byte(len(data))}, data...) }
+	none := field(text, nil)
+	digits, _ := hex.DecodeString(serial)        // It is made of decimal digits.
+	area := slices.Concat([]byte{version, 0, 0}, // Its length, and English.
+		field(sixBit, packSixBits(vendor)), field(text, []byte(model)), none, none, field(bcd, digits), none, none)
 	area = append(area, endOfFields)
 	for (len(area)+1)%block != 0 {
 		area = append(area, 0)
@@ -100,6 +106,14 @@ func fru(vendor, model, serial string) []byte {
 	area[1] = byte((len(area) + 1) / block)
 	header := []byte{version, 0, 0, 0, 1, 0, 0} // The product area starts at block 1.
 	return append(withChecksum(header), withChecksum(area)...)
+}
+
+func packSixBits(text string) []byte {
+	packed := make([]byte, (6*len(text)+7)/8)
+	for bit := range 6 * len(text) {
+		packed[bit/8] |= (text[bit/6] - ' ') >> (bit % 6) & 1 << (bit % 8)
+	}
+	return packed
 }
 
 func withChecksum(data []byte) []byte {

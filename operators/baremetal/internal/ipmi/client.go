@@ -2,7 +2,6 @@
 package ipmi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -46,7 +45,7 @@ type Client struct {
 	turn    bmc.Turn // Guards the fields below.
 	session *client.Client
 	// identity is read once a session: other hardware wouldn't know the session's keys.
-	identity *bmv1.Hardware
+	identity *identity
 	// suites has the one that last worked first.
 	suites    []types.CipherSuiteID
 	connected bool
@@ -112,26 +111,29 @@ func (c *Client) connect(ctx context.Context) error {
 	if err := c.budget.Allow(time.Now()); err != nil {
 		return err
 	}
-	var err, silence error
+	var failures []error
 	// One suite at a time: go-ipmi would try a wrong password on each.
 	for i, suite := range c.suites {
-		if err = c.open(ctx, suite); err == nil {
+		err := c.open(ctx, suite)
+		if err == nil {
 			c.suites = slices.Insert(slices.Delete(c.suites, i, i+1), 0, suite)
 			c.connected = true
 			c.budget.Accepted()
 			return nil
 		}
 		switch reason := bmc.Reason(err); {
-		case errors.Is(err, errLoginUnanswered):
-			silence = err // It may be a hang, or the BMC's way to refuse this suite.
 		case reason == meta.ReasonCredentialsRejected:
 			c.budget.Rejected(time.Now(), err)
 			return err
-		case reason == meta.ReasonUnreachable, reason == meta.ReasonPermissionDenied, reason == bmv1.ReasonBMCBusy:
+		case reason == meta.ReasonUnreachable && !errors.Is(err, errLoginUnanswered), reason == bmv1.ReasonBMCBusy:
 			return err
 		}
+		// Any other refusal, and silence too, may concern this suite alone: each has its own privilege limit.
+		failures = append(failures, err)
 	}
-	return cmp.Or(silence, err)
+	// That a suite is absent says the least.
+	telling := slices.IndexFunc(failures, func(err error) bool { return bmc.Reason(err) != bmv1.ReasonUnsupported })
+	return failures[max(telling, 0)]
 }
 
 func (c *Client) open(ctx context.Context, suite types.CipherSuiteID) (err error) {

@@ -43,6 +43,26 @@ func TestCipherSuitesFallBackAndAreRemembered(t *testing.T) {
 	}
 }
 
+func TestASuiteThatIsSwitchedOffIsPassedOver(t *testing.T) {
+	const noResources, invalidRole, unauthorizedRole, unauthorizedName = 0x01, 0x09, 0x0a, 0x0d
+	for refusal, alone := range map[ipmisim.LoginRefusal]string{
+		{Step: ipmisim.OpenSession, Status: invalidRole}:      bmv1.ReasonUnsupported,
+		{Step: ipmisim.OpenSession, Status: unauthorizedName}: bmv1.ReasonUnsupported,
+		{Step: ipmisim.OpenSession, Status: noResources}:      bmv1.ReasonSessionLimit,
+		// Each suite has a privilege limit of its own.
+		{Step: ipmisim.RAKP1, Status: unauthorizedRole}: meta.ReasonPermissionDenied,
+	} {
+		read := func(suites ...types.CipherSuiteID) error {
+			c := testBMC{ipmisim.Start(t, ipmisim.Config{Suites: suites, Suite17Refusal: refusal})}.client(t, ipmisim.Password, 0)
+			_, err := c.Read(t.Context(), "")
+			assert.Zero(t, c.budget.Spent().Rejections, refusal)
+			return err
+		}
+		assert.NoError(t, read(types.CipherSuiteID17, types.CipherSuiteID3), refusal)
+		assert.Equal(t, alone, bmc.Reason(read(types.CipherSuiteID17)), refusal)
+	}
+}
+
 func TestOnlyAllowedCipherSuitesAreUsed(t *testing.T) {
 	for _, c := range []*Client{startBMC(t, types.CipherSuiteID3).client(t, ipmisim.Password, 17), startBMC(t, types.CipherSuiteID1).client(t, ipmisim.Password, 0)} {
 		_, err := c.Read(t.Context(), "")
@@ -67,6 +87,35 @@ func TestABusyBMCAsksForARetry(t *testing.T) {
 		assert.Equal(t, bmv1.ReasonBMCBusy, bmc.Reason(c.SetPower(t.Context(), "", bmc.PowerOn)))
 	}
 	assert.NoError(t, c.SetPower(t.Context(), "", bmc.PowerOn))
+}
+
+func TestOnlyACertainRefusalCountsAsOne(t *testing.T) {
+	b := startBMC(t, types.CipherSuiteID17)
+	c := b.client(t, ipmisim.Password, 0)
+	for code, refused := range map[types.CompletionCode]bool{0xc0: true, 0xc1: true, 0xcc: true, 0xc3: false, 0xce: false, 0xcf: false, 0xff: false} {
+		b.Refuse(code)
+		assert.Equal(t, refused, bmc.WasRefused(c.SetPower(t.Context(), "", bmc.ForceOff)), "%#x", uint8(code))
+	}
+}
+
+func TestABootOverrideIsReadBack(t *testing.T) {
+	const none, disk, pxe = types.BootDeviceSelectorNoOverride, types.BootDeviceSelectorForceHardDrive, types.BootDeviceSelectorForcePXE
+	ignoring := func(devices ...types.BootDeviceSelector) ipmisim.Config { return ipmisim.Config{IgnoresBoot: devices} }
+	for name, test := range map[string]struct {
+		config           ipmisim.Config
+		set, clear, left string
+	}{
+		"it can't be shown":     {config: ipmisim.Config{NoBootReadBack: true}},
+		"it is not taken":       {config: ignoring(pxe), set: bmv1.ReasonUnsupported},
+		"only the disk ends it": {config: ignoring(none)},
+		"nothing ends it":       {config: ignoring(none, disk), clear: bmv1.ReasonBMCError, left: "PXE under UEFI"},
+	} {
+		b, c := simulate(t, test.config)
+		boot := bmc.Boot{Device: bmv1.BootPXE}
+		assert.Equal(t, test.set, bmc.Reason(c.SetBoot(t.Context(), "", boot)), name)
+		assert.Equal(t, test.clear, bmc.Reason(c.ClearBoot(t.Context(), "", boot)), name)
+		assert.Equal(t, test.left, b.Host().Override, name)
+	}
 }
 
 func TestTheBootDeviceIsKeptFromExpiring(t *testing.T) {

@@ -20,10 +20,13 @@ const (
 	codeInvalidCommand    = 0xc1
 	codeTimeout           = 0xc3
 	codeOutOfSpace        = 0xc4
+	codeNoResponse        = 0xce
+	codeDuplicate         = 0xcf
 	codeUpdatingFirmware  = 0xd1
 	codeInitializing      = 0xd2
 	codeNoPrivilege       = 0xd4
 	codeNotInPresentState = 0xd5
+	codeUnspecified       = 0xff
 )
 
 var (
@@ -41,6 +44,8 @@ func (c *Client) explainConnect(err error) error {
 	address, said := c.config.Address, err.Error()
 	_, answered := types.IsResponseError(err)
 	greeting := strings.Contains(said, "Get Channel Authentication Capabilities")
+	// The suite is proposed before any user is named, so a refusal of it says nothing of the account.
+	accountNamed := !strings.Contains(said, "Open Session failed")
 	switch {
 	case greeting && answered:
 		return c.explain(err)
@@ -48,12 +53,12 @@ func (c *Client) explainConnect(err error) error {
 		return bmc.Refused(meta.ReasonUnreachable, "%s does not answer: check the address, the network, and that IPMI over LAN is enabled", address)
 	case greeting:
 		return bmc.Refused(bmv1.ReasonNotABMC, "%s answers, but not in IPMI: check the address", address)
-	case badAccount.MatchString(said):
+	case accountNamed && badAccount.MatchString(said):
 		return bmc.Refused(meta.ReasonCredentialsRejected, "%s rejected the credentials: correct the Secret, or unlock the account", address)
 	case isSilence(err):
 		return bmc.Refused(meta.ReasonUnreachable,
 			"%s %w: check the network and the BMC, and that it has the cipher suite 17 or 3", address, errLoginUnanswered)
-	case badPrivilege.MatchString(said):
+	case accountNamed && badPrivilege.MatchString(said):
 		return bmc.Refused(meta.ReasonPermissionDenied,
 			"%s refuses the account the privilege %s: raise its limit, or add ?privilegelevel=OPERATOR to spec.host", address, address.Privilege)
 	case strings.Contains(said, "Insufficient resources"), c.connected && strings.Contains(said, "too short"):
@@ -79,7 +84,11 @@ func (c *Client) explain(err error) error {
 		return bmc.Failed(meta.ReasonUnreachable, "%s %w: check the network and the BMC", address, errSessionLost)
 	}
 	switch code := uint8(reply.CompletionCode()); code {
-	case codeBusy, codeTimeout, codeOutOfSpace, codeUpdatingFirmware, codeInitializing, codeNotInPresentState:
+	case codeTimeout:
+		return bmc.Failed(bmv1.ReasonBMCBusy, "%s did not finish the command in time", address)
+	case codeNoResponse, codeDuplicate, codeUnspecified:
+		return bmc.Failed(bmv1.ReasonBMCError, "%s does not say whether the command worked (completion code %#x)", address, code)
+	case codeBusy, codeOutOfSpace, codeUpdatingFirmware, codeInitializing, codeNotInPresentState:
 		return bmc.Refused(bmv1.ReasonBMCBusy, "%s is not ready (completion code %#x)", address, code)
 	case codeNoPrivilege:
 		return bmc.Refused(meta.ReasonPermissionDenied, "%s refuses this to the privilege %s: use a higher one", address, address.Privilege)

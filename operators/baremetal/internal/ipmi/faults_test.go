@@ -1,6 +1,7 @@
 package ipmi
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"testing"
@@ -55,4 +56,24 @@ func TestFaultsAnUnansweredWriteMayHaveHappened(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, bmv1.PowerStateOn, system.Power)
 	assert.Equal(t, []string{"PXE under UEFI"}, b.Host().Boots)
+}
+
+// A fence cancels whatever else is under way, and then needs the client.
+func TestFaultsACancelledCallLeavesTheClientUsable(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	b, c := simulate(t, ipmisim.Config{Around: func(write func()) error {
+		write()
+		if ctx.Err() != nil {
+			return nil
+		}
+		cancel()
+		return ctx.Err()
+	}})
+	err := c.SetPower(ctx, "", bmc.PowerOn)
+	require.Error(t, err)
+	assert.False(t, bmc.WasRefused(err))
+
+	require.NoError(t, c.SetPower(t.Context(), "", bmc.ForceOff))
+	assert.False(t, b.Host().On)
 }

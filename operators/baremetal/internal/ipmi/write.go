@@ -2,6 +2,7 @@ package ipmi
 
 import (
 	"context"
+	"slices"
 
 	"github.com/bougou/go-ipmi/pkg/client"
 	"github.com/bougou/go-ipmi/pkg/command/chassis"
@@ -38,19 +39,61 @@ func (c *Client) SetBoot(ctx context.Context, _ string, boot bmc.Boot) error {
 	if boot.Image != "" {
 		return bmc.Refused(bmv1.ReasonUnsupported, "IPMI can't boot an image from a URL: install by PXE, or use a RedfishEndpoint")
 	}
-	return c.run(ctx, func(ctx context.Context, session *client.Client) error {
-		// Otherwise the BMC forgets the device after 60 s. Not all know this parameter.
+	want := bootDevices[boot.Device]
+	// Otherwise the BMC forgets the device after 60 s. Not all know this parameter.
+	err := c.run(ctx, func(ctx context.Context, session *client.Client) error {
 		keep := &types.BootOptionParam_BMCBootFlagValidBitClear{DontClearOnCommandReceivedTimeout: true}
-		if err := c.optional(session.SetSystemBootOptionsParamFor(ctx, keep)); err != nil {
-			return err
-		}
-		return session.SetBootDevice(ctx, bootDevices[boot.Device], types.BIOSBootType(!c.config.LegacyBoot), false)
+		return c.optional(session.SetSystemBootOptionsParamFor(ctx, keep))
 	})
+	if err != nil {
+		return err
+	}
+	// The flags' valid bit proves nothing here: the firmware may just have used them, and some BMCs never show it.
+	shown, err := c.overrideBoot(ctx, want)
+	if err == nil && shown != nil && shown.BootDeviceSelector != want {
+		return bmc.Refused(bmv1.ReasonUnsupported,
+			"%s accepts the boot device %s, but does not take it: check the boot options in the BMC", c.config.Address, boot.Device)
+	}
+	return err
 }
 
-// ClearBoot implements bmc.Client.
+// ClearBoot implements bmc.Client. Where a BMC keeps its override, one for the disk does as well as none.
 func (c *Client) ClearBoot(ctx context.Context, _ string, _ bmc.Boot) error {
-	return c.run(ctx, func(ctx context.Context, session *client.Client) error {
-		return session.SetBootDevice(ctx, types.BootDeviceSelectorNoOverride, types.BIOSBootType(!c.config.LegacyBoot), false)
+	harmless := []types.BootDeviceSelector{types.BootDeviceSelectorNoOverride, types.BootDeviceSelectorForceHardDrive}
+	failure := error(bmc.Refused(bmv1.ReasonBMCError, "%s keeps its boot override: clear it in the BMC", c.config.Address))
+	for _, device := range harmless {
+		shown, err := c.overrideBoot(ctx, device)
+		switch {
+		case err == nil && (shown == nil || !shown.BootFlagsValid || slices.Contains(harmless, shown.BootDeviceSelector)):
+			return nil
+		case err == nil:
+		case bmc.WasRefused(err) && bmc.Reason(err) == bmv1.ReasonBMCError:
+			failure = err
+		default:
+			return err
+		}
+	}
+	return failure
+}
+
+// overrideBoot sets the device for one boot, and returns the flags as the BMC then shows them, or nil if it can't.
+func (c *Client) overrideBoot(ctx context.Context, device types.BootDeviceSelector) (shown *types.BootOptionParam_BootFlags, _ error) {
+	err := c.run(ctx, func(ctx context.Context, session *client.Client) error {
+		return session.SetBootDevice(ctx, device, types.BIOSBootType(!c.config.LegacyBoot), false)
 	})
+	if err != nil {
+		return nil, err
+	}
+	err = c.read(ctx, func(ctx context.Context, session *client.Client) error {
+		var flags types.BootOptionParam_BootFlags
+		if err := session.GetSystemBootOptionsParamFor(ctx, &flags); err != nil {
+			return c.optional(err)
+		}
+		shown = &flags
+		return nil
+	})
+	if err != nil {
+		return nil, bmc.Failed(bmc.Reason(err), "reading the boot device back: %w", err)
+	}
+	return shown, nil
 }

@@ -29,6 +29,7 @@ const (
 const (
 	controlPowerUp = 1
 	paramBootFlags = 5
+	flagValid      = 0x80
 	flagUEFI       = 0x20
 	deviceMask     = 0x3c
 	devicePXE      = 0x04
@@ -37,11 +38,21 @@ const (
 // Config describes a BMC.
 type Config struct {
 	Suites []types.CipherSuiteID
+	// Suite17Refusal, if set, ends each login with that suite.
+	Suite17Refusal LoginRefusal
+	// Firmware is the major and the minor revision, as the BMC sends them.
+	Firmware [2]byte
 	// NoGUID leaves the system's GUID unprogrammed.
 	NoGUID bool
 	// FRU is the content of the FRU device, and Log the event log. Either may be absent.
 	FRU []byte
 	Log []LogRecord
+
+	FRUQuirks FRUQuirks
+	// IgnoresBoot lists the devices for which a boot override succeeds and does nothing.
+	IgnoresBoot []types.BootDeviceSelector
+	// NoBootReadBack refuses to show the boot override.
+	NoBootReadBack bool
 	// Around, if set, makes each write. If it fails, the reply is lost.
 	Around func(write func()) error
 }
@@ -66,6 +77,7 @@ type BMC struct {
 	mu          sync.Mutex
 	host        Host
 	bootOptions [][]byte
+	bootFlags   [5]byte
 	refusals    []types.CompletionCode
 	fruRefusal  types.CompletionCode
 }
@@ -86,7 +98,8 @@ func Start(tb testing.TB, config Config) *BMC {
 
 	conn, err := udp.Listen("127.0.0.1:0")
 	require.NoError(tb, err)
-	b := &BMC{Address: conn.LocalAddr().String(), config: config, network: &network{PacketConn: conn, repliesLeft: Unlimited}}
+	gate := &suiteGate{PacketConn: conn, refusal: config.Suite17Refusal, proposals: map[string][]byte{}}
+	b := &BMC{Address: conn.LocalAddr().String(), config: config, network: &network{PacketConn: gate, repliesLeft: Unlimited}}
 
 	registry := handlers.NewRegistry()
 	handlers.RegisterAllHandlers(registry)
@@ -94,7 +107,16 @@ func Start(tb testing.TB, config Config) *BMC {
 	registry.RegisterFunc(types.CommandGetChassisStatus, reading(b.chassisStatus))
 	registry.RegisterFunc(types.CommandChassisControl, b.writing(b.control))
 	registry.RegisterFunc(types.CommandSetSystemBootOptions, b.writing(b.setBootOption))
-	b.registerStorage(registry)
+	registry.RegisterFunc(types.CommandGetSystemBootOptions, b.getBootFlags)
+	registry.RegisterFunc(types.CommandGetDeviceID, reading(func() []byte {
+		return []byte{0x20, 0, config.Firmware[0], config.Firmware[1], 2, 0, 0, 0, 0, 0, 0}
+	}))
+	if config.FRU != nil {
+		b.registerFRU(registry)
+	}
+	if config.Log != nil {
+		b.registerLog(registry)
+	}
 	s := server.NewServer(state, b.network, server.WithHandlerRegistry(registry))
 	go func() { _ = s.Serve(context.Background()) }()
 	tb.Cleanup(func() { _ = s.Close() })
@@ -138,6 +160,7 @@ func (b *BMC) control(request []byte) (code types.CompletionCode) {
 	on := request[0] == controlPowerUp
 	if on && !b.host.On {
 		b.host.Boots, b.host.Override = append(b.host.Boots, cmp.Or(b.host.Override, "Disk")), ""
+		b.bootFlags[0] &^= flagValid
 	}
 	b.host.On = on
 	return 0
@@ -145,8 +168,11 @@ func (b *BMC) control(request []byte) (code types.CompletionCode) {
 
 func (b *BMC) setBootOption(request []byte) types.CompletionCode {
 	b.bootOptions = append(b.bootOptions, slices.Clone(request))
+	if request[0] != paramBootFlags || slices.Contains(b.config.IgnoresBoot, types.BootDeviceSelector(request[2]&deviceMask>>2)) {
+		return 0
+	}
+	copy(b.bootFlags[:], request[1:])
 	switch {
-	case request[0] != paramBootFlags:
 	case request[2]&deviceMask != devicePXE:
 		b.host.Override = ""
 	case request[1]&flagUEFI != 0:
@@ -155,6 +181,16 @@ func (b *BMC) setBootOption(request []byte) types.CompletionCode {
 		b.host.Override = "PXE"
 	}
 	return 0
+}
+
+func (b *BMC) getBootFlags(_ context.Context, _ *handlers.HandlerContext, request []byte) ([]byte, types.CompletionCode, error) {
+	const version, unsupportedParameter = 1, 0x80
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if request[0] != paramBootFlags || b.config.NoBootReadBack {
+		return nil, unsupportedParameter, nil
+	}
+	return append([]byte{version, paramBootFlags}, b.bootFlags[:]...), 0, nil
 }
 
 // Host returns a snapshot.
