@@ -41,7 +41,7 @@ func Check(ctx context.Context, network reach.Network, s Settings) (err error) {
 }
 
 func login(ctx context.Context, network reach.Network, s Settings, node Node) error {
-	conn, err := network.Dial(ctx, "tcp", node.Address)
+	conn, err := network.DialBounded(ctx, "tcp", node.Address)
 	if err != nil {
 		return err
 	}

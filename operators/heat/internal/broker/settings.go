@@ -17,7 +17,11 @@ import (
 	"github.com/rackyard/rackyard/operators/heat/internal/reach"
 )
 
-const urlKey = "transport_url"
+const (
+	urlKey = "transport_url"
+	// maxNodes bounds the connections of one check.
+	maxNodes = 32
+)
 
 // Node is one member of a RabbitMQ cluster.
 type Node struct{ Address, Username, Password string }
@@ -55,6 +59,9 @@ func parseURL(text string, useTLS bool) (Settings, error) {
 	}
 	rest, query, _ := strings.Cut(rest, "?")
 	hosts, vhost, _ := strings.Cut(rest, "/")
+	if strings.Count(hosts, ",") >= maxNodes {
+		return Settings{}, fmt.Errorf("it lists more than %d hosts", maxNodes)
+	}
 	options, err := url.ParseQuery(query)
 	if err != nil {
 		return Settings{}, errors.New("the query is malformed")

@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"net/url"
@@ -91,4 +92,37 @@ func TestCheckEndsWhenTheBrokerIsSilent(t *testing.T) {
 	s, err := parseURL("rabbit://u:p@a,u:p@b")
 	require.NoError(t, err)
 	assert.ErrorIs(t, broker.Check(ctx, silent, s), context.DeadlineExceeded)
+}
+
+func TestAURLWithTooManyHostsIsRefused(t *testing.T) {
+	_, err := parseURL("rabbit://" + strings.Repeat("u:p@mq,", 100_000) + "u:p@mq/")
+	assert.ErrorContains(t, err, "more than 32 hosts")
+}
+
+func TestAnyURLIsRefusedOrUsable(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"u:p@", "mq", "[::1]", ":", "5672", ",", "/", "?", "ssl=1", "&", "%", "%2f", "@", " ", "é", ";", "#"})
+	rapid.Check(t, func(t *rapid.T) {
+		if s, err := parseURL("rabbit://" + strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")); err == nil {
+			assert.NotContains(t, s.Ports(), int32(0))
+			assert.NotContains(t, s.URL(), " ")
+			assert.NotContains(t, s.String(), "@")
+		}
+	})
+}
+
+func TestCheckEndsWhenTheBrokerNeverStopsTalking(t *testing.T) {
+	endless := reach.Network{Dialer: func(context.Context, string, string) (net.Conn, error) {
+		conn, server := net.Pipe()
+		go func() {
+			defer server.Close()
+			_, _ = server.Read(make([]byte, 8))
+			heartbeats := bytes.Repeat([]byte{8, 0, 0, 0, 0, 0, 0, 0xce}, 1<<17)
+			_, err := server.Write(heartbeats)
+			assert.Error(t, err, "1 MiB was read")
+		}()
+		return conn, nil
+	}}
+	s, err := parseURL("rabbit://u:p@mq/")
+	require.NoError(t, err)
+	assert.Error(t, broker.Check(t.Context(), endless, s))
 }

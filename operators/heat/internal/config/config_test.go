@@ -77,6 +77,16 @@ func TestDefaults(t *testing.T) {
 	assert.NotContains(t, render(Component{Role: profile.Engine, OneShot: true}), "database.max_retries")
 }
 
+func TestCheckQuotesNothingOfAnyText(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"hunter2", "[", "]", "=", ":", " ", "\t", "\n", "\r", "#", "database", "connection", "\xff", "\u00a0"})
+	rapid.Check(t, func(t *rapid.T) {
+		if err := Check(strings.Join(rapid.SliceOf(pieces).Draw(t, "pieces"), "")); err != nil {
+			assert.Regexp(t, `^line \d+ `, err.Error())
+			assert.NotContains(t, err.Error(), "hunter2")
+		}
+	})
+}
+
 func TestCheck(t *testing.T) {
 	for _, text := range []string{"", "# note\r\n[a]\r\nb = c\r\n  continued\r\n\r\nd: e", "[cache]\nconnection = x"} {
 		require.NoError(t, Check(text), text)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -75,13 +76,22 @@ func (in *installation) readSpec(ctx context.Context) (err error) {
 	if in.config.Profile, err = profile.For(spec.Distribution); err != nil {
 		return outcome.Stall(meta.ReasonSpecInvalid, "%w", err)
 	}
-	if _, err := cron.ParseStandard(strings.TrimSpace(spec.DBPurge.Schedule)); err != nil {
+	if err := checkSchedule(spec.DBPurge.Schedule); err != nil {
 		return invalid("spec.dbPurge.schedule", err)
 	}
-	if _, err := cron.ParseStandard(strings.TrimSpace(spec.EnginePurge.Schedule)); err != nil {
+	if err := checkSchedule(spec.EnginePurge.Schedule); err != nil {
 		return invalid("spec.enginePurge.schedule", err)
 	}
 	in.config.Custom, err = in.readCustom(ctx, "spec", spec.CustomConfig)
+	return err
+}
+
+func checkSchedule(schedule string) error {
+	// The parser panics at some of these, and Kubernetes refuses them all.
+	if strings.Contains(schedule, "TZ=") {
+		return errors.New("a time zone can't be given: remove it")
+	}
+	_, err := cron.ParseStandard(strings.TrimSpace(schedule))
 	return err
 }
 
@@ -95,6 +105,7 @@ func (in *installation) readCustom(ctx context.Context, field string, spec heatv
 			return custom, invalid(field+".defaultConfigOverwrite", err)
 		}
 	}
+	var all strings.Builder
 	for _, name := range spec.CustomServiceConfigSecrets {
 		secret, err := in.secret(ctx, name)
 		if err != nil {
@@ -105,9 +116,13 @@ func (in *installation) readCustom(ctx context.Context, field string, spec heatv
 			if err := config.Check(text); err != nil {
 				return custom, outcome.Stall(meta.ReasonSecretInvalid, "Secret %q, key %q: %w", name, key, err)
 			}
-			custom.SecretText += text + "\n"
+			if all.WriteString(text + "\n"); all.Len() > corev1.MaxSecretSize {
+				return custom, outcome.Stall(meta.ReasonSecretInvalid,
+					"With Secret %q, %s.customServiceConfigSecrets hold more than 1 MiB, which no Secret can: shorten them", name, field)
+			}
 		}
 	}
+	custom.SecretText = all.String()
 	return custom, nil
 }
 

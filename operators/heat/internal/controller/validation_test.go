@@ -2,6 +2,7 @@ package controller_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -70,6 +71,7 @@ func TestFaultsBadInputIsNamedAndRecoveredFrom(t *testing.T) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("other.test", nil, nil)
 	require.NoError(t, err)
 	w.setSecret("other-cert", "tls.crt", string(certificate), "tls.key", string(key))
+	w.setSecret("long", "x.conf", strings.Repeat("#", 600<<10))
 	w.setSecret("sneaky", "x.conf", "[database]\nconnection: "+databasePassword)
 
 	for _, c := range []struct {
@@ -87,6 +89,8 @@ func TestFaultsBadInputIsNamedAndRecoveredFrom(t *testing.T) {
 		{meta.ReasonSpecInvalid, "use customServiceConfig", func(s *heatv1.HeatSpec) { s.DefaultConfigOverwrite = map[string]string{"heat.conf": "x"} }},
 		{meta.ReasonSpecInvalid, "spec.release", func(s *heatv1.HeatSpec) { s.Release = "Austin" }},
 		{meta.ReasonSpecInvalid, "spec.dbPurge.schedule", func(s *heatv1.HeatSpec) { s.DBPurge.Schedule = "nightly" }},
+		{meta.ReasonSpecInvalid, "spec.enginePurge.schedule: a time zone", func(s *heatv1.HeatSpec) { s.EnginePurge.Schedule = "TZ=UTC" }},
+		{meta.ReasonSecretInvalid, "more than 1 MiB", func(s *heatv1.HeatSpec) { s.CustomServiceConfigSecrets = []string{"long", "long"} }},
 		{meta.ReasonSpecInvalid, "set spec.caBundleRef", func(s *heatv1.HeatSpec) { s.MessagingBus.TLS = true }},
 		{meta.ReasonSpecInvalid, "may not have a login", func(s *heatv1.HeatSpec) { s.HeatAPI.PublicURL = "http://a:b@heat.test" }},
 	} {

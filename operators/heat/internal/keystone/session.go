@@ -33,7 +33,7 @@ type Token struct{ ID, ProjectID string }
 
 // Login authenticates an account of the default domain to one of its projects.
 func Login(ctx context.Context, network reach.Network, s Settings, account Account, project string) (Token, error) {
-	result := tokens.Create(ctx, clientFor(network, s.URL), &tokens.AuthOptions{
+	result := createToken(ctx, clientFor(network, s.URL), &tokens.AuthOptions{
 		Username: account.Name, Password: account.Password, DomainID: DefaultDomainID,
 		Scope: tokens.Scope{ProjectName: project, DomainID: DefaultDomainID},
 	})
@@ -48,6 +48,21 @@ func Login(ctx context.Context, network reach.Network, s Settings, account Accou
 	return Token{ID: id, ProjectID: scope.ID}, err
 }
 
+// createToken leaves out the catalogue, which the operator doesn't use and which grows with the cloud.
+func createToken(ctx context.Context, client *gophercloud.ServiceClient, login *tokens.AuthOptions) (result tokens.CreateResult) {
+	scope, err := login.ToTokenV3ScopeMap()
+	if result.Err = err; err != nil {
+		return result
+	}
+	body, err := login.ToTokenV3CreateMap(scope)
+	if result.Err = err; err != nil {
+		return result
+	}
+	//nolint:bodyclose // gophercloud closes a body that it decodes.
+	_, result.Header, result.Err = gophercloud.ParseResponse(client.Post(ctx, client.ServiceURL("auth", "tokens")+"?nocatalog", body, &result.Body, nil))
+	return result
+}
+
 // session is an administrator's login.
 type session struct {
 	admin     *gophercloud.ServiceClient
@@ -58,7 +73,7 @@ type session struct {
 // operator may be unable to reach and should not send credentials to.
 func connect(ctx context.Context, network reach.Network, s Settings) (*session, error) {
 	c := &session{admin: clientFor(network, s.adminURL), anonymous: clientFor(network, s.URL)}
-	token, err := tokens.Create(ctx, c.anonymous, &s.Admin).ExtractTokenID()
+	token, err := createToken(ctx, c.anonymous, &s.Admin).ExtractTokenID()
 	if err != nil {
 		return nil, failed(s.explainTLS(err), "logging in as the administrator")
 	}

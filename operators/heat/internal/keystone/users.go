@@ -34,7 +34,7 @@ func (c *session) planUser(ctx context.Context, want Registration, u user) (stri
 	}
 	existing := found[0]
 
-	err = tokens.Create(ctx, c.anonymous, &tokens.AuthOptions{UserID: existing.ID, Password: u.Password}).Err
+	err = createToken(ctx, c.anonymous, &tokens.AuthOptions{UserID: existing.ID, Password: u.Password}).Err
 	lockedOut := gophercloud.ResponseCodeIs(err, http.StatusUnauthorized)
 	if err != nil && !lockedOut {
 		return "", nil, failed(err, "checking the password of user %q", u.Name)

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -14,6 +15,10 @@ import (
 
 	"github.com/rackyard/rackyard/pkg/outbound"
 )
+
+// MaxReplyBytes bounds an HTTP reply, and all that a database or a broker may say on one connection.
+// The operator asks only for a few objects at a time, and a decoded reply takes many times its size.
+const MaxReplyBytes = 256 << 10
 
 // DialFunc opens a connection.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
@@ -40,6 +45,23 @@ func (n Network) Dial(ctx context.Context, network, address string) (net.Conn, e
 	return n.Dialer(ctx, network, address)
 }
 
+// DialBounded is Dial for a short exchange. The connection ends after MaxReplyBytes.
+func (n Network) DialBounded(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := n.Dial(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return boundedConn{Conn: conn, replies: io.LimitReader(conn, MaxReplyBytes)}, nil
+}
+
+type boundedConn struct {
+	net.Conn
+
+	replies io.Reader
+}
+
+func (c boundedConn) Read(p []byte) (int, error) { return c.replies.Read(p) }
+
 // IsShortName reports whether a host means something else in each namespace.
 func IsShortName(host string) bool { return !strings.ContainsAny(host, ".:") && host != "localhost" }
 
@@ -52,13 +74,15 @@ func (n Network) TLS(address string) *tls.Config {
 // HTTP returns a client that can call one origin only.
 func (n Network) HTTP(backend string, origin *url.URL, timeout time.Duration) *http.Client {
 	return &http.Client{Transport: &outbound.Transport{
-		Backend: backend,
-		Origin:  origin,
-		Timeout: timeout,
+		Backend:      backend,
+		Origin:       origin,
+		Timeout:      timeout,
+		MaxBodyBytes: MaxReplyBytes,
 		Base: &http.Transport{
-			DialContext:       n.Dial,
-			TLSClientConfig:   &tls.Config{RootCAs: n.Roots, MinVersion: tls.VersionTLS12},
-			DisableKeepAlives: true, // Clients are short-lived, and nobody closes them.
+			DialContext:            n.Dial,
+			TLSClientConfig:        &tls.Config{RootCAs: n.Roots, MinVersion: tls.VersionTLS12},
+			MaxResponseHeaderBytes: MaxReplyBytes,
+			DisableKeepAlives:      true, // Clients are short-lived, and nobody closes them.
 		},
 	}}
 }
