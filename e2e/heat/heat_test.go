@@ -97,14 +97,6 @@ func (f *fixture) breakBackends() {
 		f.set(c.secret, c.key, good)
 	}
 
-	stranger := f.site.Name + "-2"
-	f.sql("GRANT SELECT ON elsewhere.* TO '" + stranger + "'@'%' IDENTIFIED BY 'theirs'")
-	defer f.sql("DROP USER '" + stranger + "'@'%'")
-	f.set("database", "username", stranger)
-	assert.Contains(f.t, f.refused(heatv1.ReasonDatabaseUnavailable), "serves other databases")
-	f.set("database", "username", f.site.Name)
-	f.WaitReady(f.heat)
-
 	// Without its administrator, the operator can't make a new password the right one.
 	f.set("database-admin", "password", wrongPassword)
 	f.set("database", "password", wrongPassword)

@@ -155,7 +155,7 @@ type Database struct {
 	// and optionally `port` (3306) and `database` (heat).
 	CredentialsRef meta.LocalObjectReference `json:"credentialsRef"`
 	// AdminCredentialsRef names a Secret with an administrator's `username` and `password`.
-	// With it, the database and its user are created, and the user's password follows its Secret.
+	// With it, the database and its user are created, and the password of a user made that way follows its Secret.
 	// +optional
 	AdminCredentialsRef *meta.LocalObjectReference `json:"adminCredentialsRef,omitempty"`
 	// TLS encrypts the connection and verifies the server against caBundleRef.

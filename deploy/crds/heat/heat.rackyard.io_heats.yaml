@@ -130,7 +130,7 @@ spec:
                   adminCredentialsRef:
                     description: |-
                       AdminCredentialsRef names a Secret with an administrator's `username` and `password`.
-                      With it, the database and its user are created, and the user's password follows its Secret.
+                      With it, the database and its user are created, and the password of a user made that way follows its Secret.
                     properties:
                       name:
                         description: name is the name of the object.

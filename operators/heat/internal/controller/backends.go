@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
 	"github.com/rackyard/rackyard/operators/heat/internal/broker"
+	"github.com/rackyard/rackyard/operators/heat/internal/database"
 	"github.com/rackyard/rackyard/operators/heat/internal/reach"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -75,15 +77,32 @@ func (in *installation) checkBroker(ctx context.Context, bus heatv1.Bus, setting
 }
 
 func (in *installation) prepareDatabase(ctx context.Context) (err error) {
-	if in.contents, err = in.PrepareDatabase(ctx, in.network, in.config.Database); err != nil {
-		return in.unavailable(heatv1.ReasonDatabaseUnavailable,
-			"Database "+in.config.Database.String(), in.heat.Spec.Database.CredentialsRef.Name, err)
+	db := in.config.Database
+	in.contents, err = in.PrepareDatabase(ctx, in.network, db, in.databaseOwnership())
+	if errors.Is(err, database.ErrForeignUser) || errors.Is(err, database.ErrSharedUser) {
+		err = fmt.Errorf("%w. Correct the password, or set it on the server. If nothing else uses that user, annotate the Heat with %s=%s",
+			err, heatv1.DatabaseUserAnnotation, db.Username)
+	}
+	if err != nil {
+		return in.unavailable(heatv1.ReasonDatabaseUnavailable, "Database "+db.String(), in.heat.Spec.Database.CredentialsRef.Name, err)
 	}
 	if err := in.refuseWrongContents(); err != nil {
 		// No watch tells of a restored database.
 		return new(outcome.Of(err)).After(in.CheckInterval)
 	}
 	return nil
+}
+
+func (in *installation) databaseOwnership() database.Ownership {
+	db := in.config.Database
+	user := db.Username + "@" + db.Address
+	return database.Ownership{
+		Recorded: in.state.get(stateDatabaseUser) == user,
+		Granted:  strings.TrimSpace(in.heat.Annotations[heatv1.DatabaseUserAnnotation]) == db.Username,
+		Record: func(ctx context.Context) error {
+			return in.save(ctx, in.state, map[string]string{stateDatabaseUser: user})
+		},
+	}
 }
 
 func (in *installation) unavailable(reason, backend, secret string, err error) error {

@@ -6,6 +6,7 @@ import (
 
 	heatv1 "github.com/rackyard/rackyard/apis/heat/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/operators/heat/internal/database"
 	"github.com/rackyard/rackyard/operators/heat/internal/profile"
 	"github.com/rackyard/rackyard/operators/heat/internal/release"
 	"github.com/rackyard/rackyard/operators/heat/internal/workload"
@@ -60,7 +61,7 @@ func (in *installation) guardPasswordChange(ctx context.Context) error {
 	}
 	// Once the server takes the new password, waiting protects no pod.
 	db.Admin = nil
-	if _, err := in.PrepareDatabase(ctx, in.network, db); err == nil {
+	if _, err := in.PrepareDatabase(ctx, in.network, db, database.Ownership{}); err == nil {
 		return nil
 	}
 	return outcome.Stall(meta.ReasonSpecInvalid,

@@ -202,6 +202,22 @@ func TestADatabasePasswordWaitsUntilItCanBeRolledOut(t *testing.T) {
 	assert.Equal(t, "Keystone may refuse it", w.keystonePassword("heat"))
 }
 
+func TestADatabaseUserWithoutARecordKeepsItsPasswordUntilItIsNamed(t *testing.T) {
+	w := newWorld(t).withDatabaseAdmin()
+	w.with(func() { w.accepted = databasePassword })
+	before := w.start().ready().running()
+
+	w.annotate(heatv1.DatabaseUserAnnotation, "another")
+	w.setSecret("db", "password", "mistyped")
+	assert.Contains(t, w.reason(heatv1.ReasonDatabaseUnavailable), heatv1.DatabaseUserAnnotation+"=heat")
+	assert.Equal(t, databasePassword, w.acceptedPassword())
+	assert.Equal(t, before, w.running())
+
+	w.annotate(heatv1.DatabaseUserAnnotation, "heat")
+	w.ready()
+	assert.Equal(t, "mistyped", w.acceptedPassword())
+}
+
 func TestAKeystoneConflictKeepsNoPodOnADeadPassword(t *testing.T) {
 	w := newWorld(t).start().ready()
 	w.cloud.Edit(func(d *cloudsim.Data) {

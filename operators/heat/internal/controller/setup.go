@@ -44,7 +44,7 @@ import (
 // Options connect the controllers to the outside world, and set their pace.
 type Options struct {
 	Dial            reach.DialFunc
-	PrepareDatabase func(context.Context, reach.Network, database.Settings) (database.Contents, error)
+	PrepareDatabase func(context.Context, reach.Network, database.Settings, database.Ownership) (database.Contents, error)
 	CheckBroker     func(context.Context, reach.Network, broker.Settings) error
 
 	// CheckInterval is how often a Heat, its database and its broker are checked.

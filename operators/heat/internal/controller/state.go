@@ -30,6 +30,8 @@ const (
 	stateSyncedDatabase = "syncedDatabase"
 	// stateLogin is a fingerprint of the database login that last worked.
 	stateLogin = "loginFingerprint"
+	// stateDatabaseUser is the database user that this Heat created, with its server.
+	stateDatabaseUser = "databaseUser"
 	// stateRegistration is a fingerprint of what Keystone was last set up with.
 	stateRegistration = "registrationFingerprint"
 )

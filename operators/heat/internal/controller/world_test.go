@@ -57,7 +57,7 @@ type world struct {
 // outside is the state of the database, the broker and the nodes.
 type outside struct {
 	databaseErr, brokerErr error
-	// accepted is the password that the database takes.
+	// accepted is the password that the database takes. It is empty until the user exists.
 	accepted  string
 	databases map[string]database.Contents
 	// syncs lists the image of each schema sync that has succeeded.
@@ -135,10 +135,21 @@ func (w *world) startOperator() {
 	}.Setup)
 }
 
-func (w *world) prepareDatabase(_ context.Context, _ reach.Network, s database.Settings) (contents database.Contents, err error) {
+func (w *world) prepareDatabase(
+	ctx context.Context, _ reach.Network, s database.Settings, owner database.Ownership,
+) (contents database.Contents, err error) {
 	if s.Password != w.acceptedPassword() {
 		if s.Admin == nil {
 			return contents, errors.New("access denied")
+		}
+		switch {
+		case w.acceptedPassword() == "":
+			err = owner.Record(ctx)
+		case !owner.Recorded && !owner.Granted:
+			err = database.ErrForeignUser
+		}
+		if err != nil {
+			return contents, err
 		}
 		if err := w.run.OutsideWrite(func() { w.with(func() { w.accepted = s.Password }) }); err != nil {
 			return contents, err
@@ -154,6 +165,7 @@ func (w *world) acceptedPassword() (password string) {
 }
 
 func (w *world) withDatabaseAdmin() *world {
+	w.with(func() { w.accepted = "" })
 	w.setSecret("root", "username", "root", "password", "root password")
 	w.run.Secret("root password")
 	w.heat.Spec.Database.AdminCredentialsRef = ref("root")

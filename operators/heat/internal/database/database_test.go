@@ -2,13 +2,16 @@ package database_test
 
 import (
 	"context"
+	"encoding/base64"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"pgregory.net/rapid"
 
 	"github.com/rackyard/rackyard/operators/heat/internal/database"
 	"github.com/rackyard/rackyard/operators/heat/internal/reach"
@@ -68,6 +71,35 @@ func TestPrepareEndsWhenTheServerIsSilent(t *testing.T) {
 	defer cancel()
 	s, err := parse("host", "db")
 	require.NoError(t, err)
-	_, err = database.Prepare(ctx, silent, s)
+	_, err = database.Prepare(ctx, silent, s, database.Ownership{})
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}
+
+func TestPrepareEndsWhenTheServerNeverStopsTalking(t *testing.T) {
+	endless := reach.Network{Dialer: func(context.Context, string, string) (net.Conn, error) {
+		conn, server := net.Pipe()
+		go func() {
+			// A packet of the greatest length says that another follows.
+			packet := append([]byte{0xff, 0xff, 0xff, 0}, make([]byte, 1<<24-1)...)
+			for ; packet[3] < 8; packet[3]++ {
+				if _, err := server.Write(packet); err != nil {
+					return
+				}
+			}
+			t.Error("128 MiB were read")
+			_ = server.Close()
+		}()
+		return conn, nil
+	}}
+	s, err := parse("host", "db")
+	require.NoError(t, err)
+	_, err = database.Prepare(t.Context(), endless, s, database.Ownership{})
+	assert.Error(t, err)
+}
+
+func TestAnyCiphertextIsCheckedWithoutAPanic(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		token := base64.URLEncoding.EncodeToString(rapid.SliceOfN(rapid.Byte(), 0, 200).Draw(t, "token"))
+		assert.False(t, database.Contents{Ciphertexts: []string{token}}.ReadableWith(strings.Repeat("k", database.KeyLength)))
+	})
 }

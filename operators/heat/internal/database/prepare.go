@@ -35,7 +35,7 @@ type Contents struct {
 
 // Prepare logs in as Heat would and reports what the database holds. Only if
 // the server refuses does it use the administrator, to put that right.
-func Prepare(ctx context.Context, network reach.Network, s Settings) (contents Contents, err error) {
+func Prepare(ctx context.Context, network reach.Network, s Settings, owner Ownership) (contents Contents, err error) {
 	defer func(start time.Time) { reach.Observe("database", start, err) }(time.Now())
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -47,7 +47,7 @@ func Prepare(ctx context.Context, network reach.Network, s Settings) (contents C
 	if s.Admin == nil {
 		return Contents{}, fmt.Errorf("%w (spec.database.adminCredentialsRef would create the database and its user)", err)
 	}
-	if err := provision(ctx, network, s, isOneOf(err, errLoginDenied, errNoSuchLogin)); err != nil {
+	if err := provision(ctx, network, s, owner, isOneOf(err, errLoginDenied, errNoSuchLogin)); err != nil {
 		return Contents{}, fmt.Errorf("as administrator %q: %w", s.Admin.Username, err)
 	}
 	return inspect(ctx, network, s)
@@ -81,7 +81,7 @@ func inspect(ctx context.Context, network reach.Network, s Settings) (Contents, 
 }
 
 // provision may be cut short and repeated at any point.
-func provision(ctx context.Context, network reach.Network, s Settings, loginDenied bool) error {
+func provision(ctx context.Context, network reach.Network, s Settings, owner Ownership, loginDenied bool) error {
 	db, err := open(network, s, *s.Admin, "")
 	if err != nil {
 		return err
@@ -89,7 +89,7 @@ func provision(ctx context.Context, network reach.Network, s Settings, loginDeni
 	defer db.Close()
 
 	if loginDenied {
-		if err := setPassword(ctx, db, s); err != nil {
+		if err := setPassword(ctx, network, db, s, owner); err != nil {
 			return err
 		}
 	}
@@ -101,27 +101,6 @@ func provision(ctx context.Context, network reach.Network, s Settings, loginDeni
 	return err
 }
 
-// setPassword creates the user if need be. It won't lock another service out of its account.
-func setPassword(ctx context.Context, db *sql.DB, s Settings) error {
-	var strangers bool
-	err := db.QueryRowContext(ctx, `SELECT COALESCE(SUM(target IN (?, ?)) = 0, FALSE) FROM (
-			SELECT grantee, table_schema AS target FROM information_schema.schema_privileges
-			UNION ALL SELECT grantee, '*' FROM information_schema.user_privileges WHERE privilege_type <> 'USAGE'
-		) AS privileges WHERE grantee = ?`, s.Name, grantName(s), "'"+s.Username+"'@'%'").Scan(&strangers)
-	if err != nil {
-		return err
-	}
-	if strangers {
-		return fmt.Errorf("user %q has another password and serves other databases, so it is left alone", s.Username)
-	}
-	for _, statement := range []string{"CREATE USER IF NOT EXISTS", "ALTER USER"} {
-		if _, err := db.ExecContext(ctx, statement+" ?@'%' IDENTIFIED BY ?", s.Username, s.Password); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // grantName escapes the underscore, which is a wildcard in a grant.
 func grantName(s Settings) string { return strings.ReplaceAll(s.Name, "_", `\_`) }
 
@@ -129,7 +108,7 @@ func open(network reach.Network, s Settings, login Login, name string) (*sql.DB,
 	cfg := mysql.NewConfig()
 	cfg.Net, cfg.Addr, cfg.DBName = "tcp", s.Address, name
 	cfg.User, cfg.Passwd = login.Username, login.Password
-	cfg.DialFunc = network.Dial
+	cfg.DialFunc = network.DialBounded
 	cfg.Logger = &mysql.NopLogger{}
 	cfg.InterpolateParams = true // Account statements can't be prepared with parameters.
 	if s.TLS {

@@ -1,0 +1,77 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/rackyard/rackyard/operators/heat/internal/reach"
+)
+
+// These refuse to set a password, which would lock out whoever else uses the account.
+var (
+	ErrForeignUser = errors.New("the operator has no record of creating it")
+	ErrSharedUser  = errors.New("it serves other databases")
+)
+
+// Ownership says whether the user is this Heat's own.
+type Ownership struct {
+	// Recorded means that this Heat created the user.
+	Recorded bool
+	// Granted means that a person has allowed its password to be set.
+	Granted bool
+	// Record stores that this Heat has just created the user.
+	Record func(context.Context) error
+}
+
+// setPassword creates the user if need be.
+func setPassword(ctx context.Context, network reach.Network, admin *sql.DB, s Settings, owner Ownership) error {
+	// A new user gets an interim password that nobody else has. After a crash, that still proves who made it.
+	interim := Login{Username: s.Username, Password: s.Password + " (new)"}
+	if _, err := admin.ExecContext(ctx, "CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", interim.Username, interim.Password); err != nil {
+		return err
+	}
+	created, err := canLogIn(ctx, network, s, interim)
+	switch {
+	case err != nil:
+	case created:
+		err = owner.Record(ctx)
+	case owner.Granted:
+	case owner.Recorded:
+		err = checkUnshared(ctx, admin, s)
+	default:
+		err = ErrForeignUser
+	}
+	if err != nil {
+		return fmt.Errorf("setting the password of user %q: %w", s.Username, err)
+	}
+	_, err = admin.ExecContext(ctx, "ALTER USER ?@'%' IDENTIFIED BY ?", s.Username, s.Password)
+	return err
+}
+
+func canLogIn(ctx context.Context, network reach.Network, s Settings, login Login) (bool, error) {
+	db, err := open(network, s, login, "")
+	if err != nil {
+		return false, err
+	}
+	defer db.Close()
+	if err = db.PingContext(ctx); isOneOf(err, errLoginDenied, errNoSuchLogin) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func checkUnshared(ctx context.Context, admin *sql.DB, s Settings) error {
+	var others int
+	err := admin.QueryRowContext(ctx, `SELECT COUNT(*) FROM (
+			SELECT grantee, table_schema AS target FROM information_schema.schema_privileges
+			UNION ALL SELECT grantee, table_schema FROM information_schema.table_privileges
+			UNION ALL SELECT grantee, table_schema FROM information_schema.column_privileges
+			UNION ALL SELECT grantee, '*' FROM information_schema.user_privileges WHERE privilege_type <> 'USAGE'
+		) AS privileges WHERE grantee = ? AND target NOT IN (?, ?)`, "'"+s.Username+"'@'%'", s.Name, grantName(s)).Scan(&others)
+	if err == nil && others > 0 {
+		return ErrSharedUser
+	}
+	return err
+}
