@@ -52,6 +52,12 @@ type Finalizer[T Object] interface {
 	Finalize(ctx context.Context, obj T) error
 }
 
+// Holder is a Finalizer whose objects need it only at times. The driver keeps
+// the finalizer on an object while Holds is true, and off it otherwise.
+type Holder[T Object] interface {
+	Holds(obj T) bool
+}
+
 // Pauser is a Reconciler whose objects can be paused by more than
 // rackyard.io/paused. Its objects always carry a Paused condition.
 type Pauser[T Object] interface {

@@ -176,6 +176,22 @@ func TestPeerCRDMayArriveLater(t *testing.T) {
 	testenv.AwaitReady(t, c, w)
 }
 
+type holding struct{ finalizing }
+
+func (holding) Holds(w *Widget) bool { return w.Annotations["busy"] == "yes" }
+
+func TestAHolderHasItsFinalizerOnlyWhileItHolds(t *testing.T) {
+	t.Parallel()
+	c, w := env.Client(t), newWidget(t)
+	env.StartManager(t, w.Namespace, setup(holding{finalizing{succeed, succeed}}))
+	testenv.AwaitReady(t, c, w)
+	assert.Empty(t, w.Finalizers)
+	annotate(t, w, "busy", "yes")
+	testenv.Await(t, c, w, "be held", func() bool { return len(w.Finalizers) == 1 })
+	annotate(t, w, "busy", "no")
+	testenv.Await(t, c, w, "be let go", func() bool { return len(w.Finalizers) == 0 })
+}
+
 func TestAFinalizerNeedsAName(t *testing.T) {
 	t.Parallel()
 	env.StartManager(t, env.Namespace(t), func(_ context.Context, mgr manager.Manager) error {

@@ -96,7 +96,11 @@ func (c *Controller[T]) step(ctx context.Context, obj T) error {
 	finalizer, finalizes := c.reconciler.(Finalizer[T])
 	if obj.GetDeletionTimestamp().IsZero() {
 		if finalizes {
-			if err := Patch(ctx, func() { controllerutil.AddFinalizer(obj, c.finalizer) }); err != nil {
+			edit := controllerutil.AddFinalizer
+			if h, ok := c.reconciler.(Holder[T]); ok && !h.Holds(obj) {
+				edit = controllerutil.RemoveFinalizer
+			}
+			if err := Patch(ctx, func() { edit(obj, c.finalizer) }); err != nil {
 				return err
 			}
 		}
