@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -21,6 +23,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/e2e/internal/component/operator"
 )
 
@@ -33,8 +36,8 @@ const (
 
 var callbackOnConsole = regexp.MustCompile(`rackyard\.callback=(\S+): command not found`)
 
+// It runs alone, since it restarts the operator.
 func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
-	t.Parallel()
 	f := newFixture(t)
 	b := f.startIPMI()
 	files, fetched := f.serveInstaller()
@@ -52,6 +55,8 @@ func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
 			KernelURL: bmv1.BootURL(files + "/kernel"), InitrdURL: bmv1.BootURL(files + "/initrd"), KernelArgs: "console=ttyS0 ds=nocloud;s=x",
 		}}
 	})
+	f.WaitCondition(f.node, meta.ReadyCondition, metav1.ConditionFalse, bmv1.ReasonInstallRefused)
+	f.allowBootsFrom("192.0.2.0/24")
 	f.WaitUntil(f.node, func() error {
 		if p := f.node.Status.Provisioning; p == nil || p.Phase != bmv1.ProvisioningInstalling {
 			return errors.New("it is not installing yet")
@@ -60,19 +65,52 @@ func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
 	})
 	assert.Equal(t, []string{"power 1", "boot pxe", "power 0", "boot pxe", "power 1"}, f.commands(b))
 
+	f.bootUntil(localDisk)
+	assert.Zero(t, fetched.Load(), "a machine outside the listed networks gets no installer")
+
+	f.allowBootsFrom(f.Lab.Address())
 	callback := f.bootUntil(callbackOnConsole)[1]
 	f.bootUntil(localDisk)
 	assert.EqualValues(t, 2, fetched.Load(), "the kernel and the initrd, once each")
 
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, callback, http.NoBody)
-	require.NoError(t, err)
-	resp, err := new(http.Transport).RoundTrip(req)
-	require.NoError(t, err)
-	defer resp.Body.Close()
-	require.Equal(t, http.StatusNoContent, resp.StatusCode)
+	withoutToken, _, _ := strings.Cut(callback, "?")
+	require.Equal(t, http.StatusNotFound, f.post(withoutToken))
+	require.Equal(t, http.StatusNoContent, f.post(callback))
 	f.WaitReady(f.node)
 	assert.Equal(t, bmv1.NodeProvisioned, f.node.Status.State)
 	assert.NotContains(t, f.ipmitool(b, "chassis", "bootparam", "get", "5"), "Force PXE")
+}
+
+func (f fixture) post(url string) (status int) {
+	req, err := http.NewRequestWithContext(f.t.Context(), http.MethodPost, url, http.NoBody)
+	require.NoError(f.t, err)
+	resp, err := new(http.Transport).RoundTrip(req)
+	require.NoError(f.t, err)
+	defer resp.Body.Close()
+	return resp.StatusCode
+}
+
+// allowBootsFrom adds a network to the operator's --boot-allowed-networks until the test ends.
+func (f fixture) allowBootsFrom(network string) {
+	const deployment, args = "deployment/rackyard-baremetal-operator", "/spec/template/spec/containers/0/args"
+	kubectl := func(ctx context.Context, args ...string) string {
+		out, err := f.Lab.Exec(ctx, "kubectl", append(args, "--namespace="+operator.Namespace)...)
+		require.NoError(f.t, err)
+		return out
+	}
+	patch := func(ctx context.Context, op, path, value string) {
+		kubectl(ctx, "patch", deployment, "--type=json", fmt.Sprintf(`--patch=[{"op":%q,"path":%q,"value":%s}]`, op, path, value))
+		kubectl(ctx, "rollout", "status", deployment, "--timeout=5m")
+	}
+	before := kubectl(f.t.Context(), "get", deployment, "--output=jsonpath={.spec.template.spec.containers[0].args}")
+	f.t.Cleanup(func() { patch(context.Background(), "replace", args, before) })
+	patch(f.t.Context(), "add", args+"/-", strconv.Quote("--boot-allowed-networks="+network))
+	f.Eventually("the old pod has gone", func(ctx context.Context) error {
+		if pods := strings.Fields(kubectl(ctx, "get", "pods", "--selector=app.kubernetes.io/name=baremetal-operator", "--output=name")); len(pods) != 1 {
+			return fmt.Errorf("there are %v", pods)
+		}
+		return nil
+	})
 }
 
 func (f fixture) serveInstaller() (url string, fetched *atomic.Int32) {

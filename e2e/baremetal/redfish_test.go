@@ -25,10 +25,9 @@ func TestBareMetalDeletedEndpointAndReplayedManifestLeaveTheServerAlone(t *testi
 	image := fmt.Sprintf("http://%s/installer.iso", f.Lab.Address())
 	provisioning := &bmv1.Provisioning{
 		Revision: 1, StartBefore: inAnHour(), VirtualMedia: &bmv1.BootImage{URL: bmv1.BootURL(image)},
-		PortCheck: &bmv1.PortCheck{Host: f.Lab.Address(), Port: int32(port.Port)},
+		PortCheck: &bmv1.PortCheck{Host: f.Lab.Address(), Port: int32(port.Port), Conclusive: true},
 	}
 	apply := func() bmc.Server {
-		f.Create(b.Endpoint())
 		f.WaitReady(f.node)
 		f.Update(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.NodeProvisioned, provisioning })
 		f.WaitReady(f.node)
@@ -37,11 +36,16 @@ func TestBareMetalDeletedEndpointAndReplayedManifestLeaveTheServerAlone(t *testi
 		require.NoError(t, err)
 		return server
 	}
+	// The port is open all along, which proves nothing if the old system runs.
+	f.Create(b.Endpoint())
+	f.manage()
+	f.do(bmv1.ActionPowerOff)
 	first := apply()
 	assert.Equal(t, []string{"Cd " + image}, first.Boots)
 	assert.Empty(t, first.Image)
 
 	f.Delete(b.Endpoint())
 	f.WaitGone(f.node)
+	f.Create(b.Endpoint())
 	assert.Equal(t, first, apply())
 }

@@ -1,6 +1,9 @@
 package v1beta1
 
 import (
+	"cmp"
+	"encoding/json"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/rackyard/rackyard/apis/meta"
@@ -142,6 +145,12 @@ type BareMetalNodeStatus struct {
 	// +optional
 	Hardware Hardware `json:"hardware,omitzero"`
 
+	// Fingerprint mirrors the annotation baremetal.rackyard.io/fingerprint, so
+	// that the pin outlasts a manifest that replaces the node's annotations.
+	// +kubebuilder:validation:MaxLength=8192
+	// +optional
+	Fingerprint string `json:"fingerprint,omitempty"`
+
 	// CriticalEvents are the latest critical entries of the event log, newest first.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=atomic
@@ -178,7 +187,7 @@ type Fence struct {
 }
 
 // BareMetalNode is one system behind a BMC. Deleting it changes nothing on the
-// server, and waits while the node is fenced.
+// server but to end an install. It waits for that, for a reboot, and while the node is fenced.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -210,6 +219,19 @@ type BareMetalNode struct {
 
 // CommonStatus returns the part of the status that every kind has.
 func (in *BareMetalNode) CommonStatus() *meta.Status { return &in.Status.Status }
+
+// FirstFingerprint returns the text of the node's pin before it gained or
+// corrected any part. It changes only when the node accepts other hardware.
+func (in *BareMetalNode) FirstFingerprint() string {
+	text := cmp.Or(in.Annotations[FingerprintAnnotation], in.Status.Fingerprint)
+	var pin struct {
+		First string `json:"first"`
+	}
+	if json.Unmarshal([]byte(text), &pin) != nil {
+		return text
+	}
+	return cmp.Or(pin.First, text)
+}
 
 // BareMetalNodeList is a list of BareMetalNode objects.
 //

@@ -27,7 +27,14 @@ const (
 	FenceAnnotation = "baremetal.rackyard.io/fence"
 )
 
-// Finalizers. Each waits while a node is fenced, or its BMC may still boot an installer.
+// AbandonBMCAnnotation, set to "true" on a BareMetalNode by a person, lets a deletion
+// or the state NotManaged go ahead although the BMC may still boot an installer.
+const AbandonBMCAnnotation = "baremetal.rackyard.io/abandon-bmc"
+
+// ActionFinalizer holds a running PowerAction until the server is on again.
+const ActionFinalizer = "baremetal.rackyard.io/action"
+
+// Finalizers. Each waits while a node is fenced or rebooting, or its BMC may still boot an installer.
 const (
 	// EndpointFinalizer holds a RedfishEndpoint or an IPMIEndpoint.
 	EndpointFinalizer = "baremetal.rackyard.io/endpoint"

@@ -34,7 +34,15 @@ type Provisioning struct {
 	// +optional
 	PXE *PXEBoot `json:"pxe,omitempty"`
 
-	// PortCheck ends the install once this TCP port accepts a connection. The
+	// CallbackFrom is the installer's IP address, or a network that holds it,
+	// such as 192.0.2.0/28. A call-back from there, or from portCheck.host, needs
+	// no token. An installer that boots from an image is given none.
+	// +kubebuilder:validation:MaxLength=49
+	// +kubebuilder:validation:XValidation:rule="isIP(self) || isCIDR(self)",message="must be an IP address or a network, such as 192.0.2.0/28"
+	// +optional
+	CallbackFrom string `json:"callbackFrom,omitempty"`
+
+	// PortCheck ends the install once this TCP port shows a new system. The
 	// installer's call-back ends it in any case.
 	// +optional
 	PortCheck *PortCheck `json:"portCheck,omitempty"`
@@ -77,7 +85,7 @@ type PXEBoot struct {
 	InitrdURL BootURL `json:"initrdURL,omitempty"`
 
 	// KernelArgs is the kernel's command line. The operator adds
-	// rackyard.callback=URL. Text that iPXE would interpret is refused.
+	// rackyard.callback=URL, with this install's token. Text that iPXE would interpret is refused.
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:Pattern=`^[\s!-\[\]-~]*$`
 	// +kubebuilder:validation:XValidation:rule="!self.contains('${') && !self.matches('(^|[[:space:]])([|][|]|&&|;|#)')",message="must not hold ${, or a word that starts with ||, &&, ; or #"
@@ -99,6 +107,12 @@ type PortCheck struct {
 	// +kubebuilder:default=22
 	// +optional
 	Port int32 `json:"port,omitempty"`
+
+	// Conclusive states that the installer never opens the port, and that no old
+	// system does unless it is running when the install starts. Without it, SSH
+	// ends no install, and another port only if it refused connections before.
+	// +optional
+	Conclusive bool `json:"conclusive,omitempty"`
 }
 
 // ProvisioningPhase is how far an install has come.

@@ -65,7 +65,7 @@ spec:
       openAPIV3Schema:
         description: |-
           BareMetalNode is one system behind a BMC. Deleting it changes nothing on the
-          server, and waits while the node is fenced.
+          server but to end an install. It waits for that, for a reboot, and while the node is fenced.
         properties:
           apiVersion:
             description: |-
@@ -122,14 +122,30 @@ spec:
                 description: Provisioning says how to install the server when state
                   is Provisioned.
                 properties:
+                  callbackFrom:
+                    description: |-
+                      CallbackFrom is the installer's IP address, or a network that holds it,
+                      such as 192.0.2.0/28. A call-back from there, or from portCheck.host, needs
+                      no token. An installer that boots from an image is given none.
+                    maxLength: 49
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an IP address or a network, such as 192.0.2.0/28
+                      rule: isIP(self) || isCIDR(self)
                   force:
                     description: Force installs a node that is claimed.
                     type: boolean
                   portCheck:
                     description: |-
-                      PortCheck ends the install once this TCP port accepts a connection. The
+                      PortCheck ends the install once this TCP port shows a new system. The
                       installer's call-back ends it in any case.
                     properties:
+                      conclusive:
+                        description: |-
+                          Conclusive states that the installer never opens the port, and that no old
+                          system does unless it is running when the install starts. Without it, SSH
+                          ends no install, and another port only if it refused connections before.
+                        type: boolean
                       host:
                         description: Host is the installed system's name or IP address.
                         maxLength: 253
@@ -160,7 +176,7 @@ spec:
                       kernelArgs:
                         description: |-
                           KernelArgs is the kernel's command line. The operator adds
-                          rackyard.callback=URL. Text that iPXE would interpret is refused.
+                          rackyard.callback=URL, with this install's token. Text that iPXE would interpret is refused.
                         maxLength: 2048
                         pattern: ^[\s!-\[\]-~]*$
                         type: string
@@ -391,6 +407,12 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              fingerprint:
+                description: |-
+                  Fingerprint mirrors the annotation baremetal.rackyard.io/fingerprint, so
+                  that the pin outlasts a manifest that replaces the node's annotations.
+                maxLength: 8192
+                type: string
               hardware:
                 description: Hardware is the inventory. A part that can't be read
                   keeps its last value.

@@ -1,4 +1,5 @@
-# Wipe and install a server by PXE.
+# Wipe and install a server by PXE. The operator needs the provisioning network in --boot-allowed-networks,
+# and the installer must end by posting to the URL in its kernel argument rackyard.callback.
 apiVersion: baremetal.rackyard.io/v1beta1
 kind: BareMetalNode
 metadata:

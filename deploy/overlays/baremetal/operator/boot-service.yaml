@@ -1,5 +1,5 @@
-# iPXE scripts and installers' call-backs. It has no authentication, so expose
-# it to the provisioning network alone.
+# iPXE scripts and installers' call-backs. The operator goes by the sender's address
+# (--boot-allowed-networks), so expose this with externalTrafficPolicy: Local.
 apiVersion: v1
 kind: Service
 metadata:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bootserver"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/controller"
 	"github.com/rackyard/rackyard/pkg/operator"
 )
@@ -26,6 +28,7 @@ const (
 func main() {
 	opts := controller.Options{Timing: controller.DefaultTiming}
 	var bootAddress string
+	var bootNetworks []string
 
 	operator.Main(operator.Operator{
 		Name:    "baremetal",
@@ -37,10 +40,18 @@ func main() {
 		Flags: func(flags *pflag.FlagSet) {
 			flags.DurationVar(&opts.Poll, "poll-interval", opts.Poll, "time between two reads of a server's power state")
 			flags.StringVar(&bootAddress, "boot-bind-address", "0", "address that serves iPXE scripts and takes installers' call-backs, or 0 for none")
+			flags.StringSliceVar(&bootNetworks, "boot-allowed-networks", nil, "networks, such as 192.0.2.0/24, from which a server may fetch its PXE installer")
 		},
 		Setup: func(ctx context.Context, mgr manager.Manager) (err error) {
 			if opts.Poll < minPoll {
 				return fmt.Errorf("--poll-interval must be at least %s, not %s", minPoll, opts.Poll)
+			}
+			for _, text := range bootNetworks {
+				network, err := bootserver.ParseNetwork(strings.TrimSpace(text))
+				if err != nil {
+					return fmt.Errorf("--boot-allowed-networks takes networks such as 192.0.2.0/24, not %q", text)
+				}
+				opts.BootNetworks = append(opts.BootNetworks, network)
 			}
 			if bootAddress != "0" {
 				if opts.BootListener, err = new(net.ListenConfig).Listen(ctx, "tcp", bootAddress); err != nil {

@@ -8,10 +8,13 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
 
+	"golang.org/x/net/netutil"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,34 +29,45 @@ import (
 
 const (
 	byAddress      = "bootserver/address"
+	readTimeout    = 5 * time.Second
 	requestTimeout = 30 * time.Second
+	// Anyone can connect, and must not be able to fill the memory of the process that fences.
+	maxConnections = 1024
+	maxHeaderBytes = 4 << 10
 )
 
-var errNotInstalling = errors.New("no install is waiting for this server")
+var (
+	errNotInstalling = errors.New("no install is waiting for this server")
+	errStranger      = errors.New("the sender is not known to be this server")
+)
 
 type server struct {
-	client client.Client
-	live   client.Reader
+	client   client.Client
+	live     client.Reader
+	networks []netip.Prefix
+	// refusals keeps strangers from flooding the log.
+	refusals rate.Sometimes
 }
 
-// Setup serves on listener in every replica, leader or not: all state is in the nodes.
-func Setup(ctx context.Context, mgr manager.Manager, listener net.Listener) error {
+// Setup serves on listener in every replica, leader or not: all state is in the
+// nodes. Only senders in networks get an installer.
+func Setup(ctx context.Context, mgr manager.Manager, listener net.Listener, networks []netip.Prefix) error {
 	if err := mgr.GetFieldIndexer().IndexField(ctx, &bmv1.BareMetalNode{}, byAddress, addresses); err != nil {
 		return err
 	}
-	s := server{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	s := &server{client: mgr.GetClient(), live: mgr.GetAPIReader(), networks: networks, refusals: rate.Sometimes{Interval: time.Second}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /boot.ipxe", func(w http.ResponseWriter, _ *http.Request) { sendScript(w, entryScript) })
 	mux.HandleFunc("GET /boot/{id}", s.boot)
 	mux.HandleFunc("POST /installed/{id}", s.installed)
+	httpServer := &http.Server{
+		Handler:     http.TimeoutHandler(mux, requestTimeout, "timed out"),
+		ReadTimeout: readTimeout, WriteTimeout: requestTimeout + readTimeout, MaxHeaderBytes: maxHeaderBytes,
+		BaseContext: func(net.Listener) context.Context { return log.IntoContext(context.Background(), mgr.GetLogger()) },
+	}
+	httpServer.SetKeepAlivesEnabled(false)
 	return mgr.Add(&manager.Server{
-		Name:     "boot",
-		Listener: listener,
-		Server: &http.Server{
-			Handler:     http.TimeoutHandler(mux, requestTimeout, "timed out"),
-			ReadTimeout: requestTimeout, IdleTimeout: requestTimeout,
-		},
-		ShutdownTimeout: new(time.Second),
+		Name: "boot", Listener: netutil.LimitListener(listener, maxConnections), Server: httpServer, ShutdownTimeout: new(time.Second),
 	})
 }
 
@@ -80,21 +94,14 @@ func idOf(r *http.Request) string {
 }
 
 // boot records that it serves the installer before it does, so that it does so once.
-func (s server) boot(w http.ResponseWriter, r *http.Request) {
+func (s *server) boot(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodHead {
 		return
 	}
-	var script string
-	err := s.advance(r.Context(), idOf(r), func(node *bmv1.BareMetalNode, record *install.Record) (err error) {
-		if !mayBootInstaller(node, *record) {
-			return errNotInstalling
-		}
-		callback := fmt.Sprintf("http://%s/installed/%s?revision=%d", r.Host, idOf(r), record.Revision)
-		script, err = installerScript(*node.Spec.Provisioning.PXE, callback)
-		record.ScriptServed = true
-		return err
-	})
-	switch {
+	switch script, err := s.takeInstaller(r); {
+	case errors.Is(err, errStranger):
+		s.logRefusal(r, "Kept an installer from a sender outside --boot-allowed-networks")
+		sendScript(w, localDiskScript)
 	case errors.Is(err, errNotInstalling):
 		sendScript(w, localDiskScript)
 	case err != nil:
@@ -102,6 +109,31 @@ func (s server) boot(w http.ResponseWriter, r *http.Request) {
 	default:
 		sendScript(w, script)
 	}
+}
+
+func (s *server) takeInstaller(r *http.Request) (script string, err error) {
+	cached, record, err := s.find(r)
+	switch allowed := s.isAllowed(senderOf(r)); {
+	case err != nil:
+		return "", err
+	case !allowed && mayBootInstaller(cached, record):
+		return "", errStranger
+	case !allowed:
+		return "", errNotInstalling
+	}
+	err = s.advance(r.Context(), cached, func(node *bmv1.BareMetalNode, record *install.Record) (err error) {
+		if !mayBootInstaller(node, *record) {
+			return errNotInstalling
+		}
+		record.ScriptServed = true
+		script, err = installerScript(*node.Spec.Provisioning.PXE, callbackURL(r, record.NewToken()))
+		return err
+	})
+	return script, err
+}
+
+func callbackURL(r *http.Request, token string) string {
+	return fmt.Sprintf("http://%s/installed/%s?token=%s", r.Host, idOf(r), token)
 }
 
 func mayBootInstaller(node *bmv1.BareMetalNode, record install.Record) bool {
@@ -112,20 +144,15 @@ func mayBootInstaller(node *bmv1.BareMetalNode, record install.Record) bool {
 		!fenced && !driver.IsPaused(node) && node.DeletionTimestamp == nil
 }
 
-func (s server) installed(w http.ResponseWriter, r *http.Request) {
-	revision := r.URL.Query().Get("revision")
-	err := s.advance(r.Context(), idOf(r), func(_ *bmv1.BareMetalNode, record *install.Record) error {
-		// A repeat is welcome: the first answer may have been lost.
-		welcome := record.InstallerMayRun() || record.CalledBack
-		if !welcome || revision != "" && revision != strconv.FormatInt(record.Revision, 10) {
-			return errNotInstalling
-		}
-		record.CalledBack = true
-		return nil
-	})
+// installed tells a stranger nothing, not even that an install is waiting.
+func (s *server) installed(w http.ResponseWriter, r *http.Request) {
+	err := s.takeCallBack(r)
+	if errors.Is(err, errStranger) {
+		s.logRefusal(r, "Refused a call-back that has neither the install's token nor a sender in spec.provisioning.callbackFrom")
+	}
 	switch {
-	case errors.Is(err, errNotInstalling):
-		http.Error(w, err.Error(), http.StatusNotFound)
+	case errors.Is(err, errNotInstalling), errors.Is(err, errStranger):
+		http.Error(w, "no install is waiting for this server, this sender and this token", http.StatusNotFound)
 	case err != nil:
 		fail(w, r, err)
 	default:
@@ -133,19 +160,57 @@ func (s server) installed(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// advance edits the record of the node that has that address, by compare-and-swap.
-func (s server) advance(ctx context.Context, id string, edit func(*bmv1.BareMetalNode, *install.Record) error) error {
-	var nodes bmv1.BareMetalNodeList
-	if err := s.client.List(ctx, &nodes, client.MatchingFields{byAddress: id}); err != nil {
+func (s *server) takeCallBack(r *http.Request) error {
+	// The cache is asked first, so that strangers and repeats cost the API server nothing.
+	cached, record, err := s.find(r)
+	if err == nil {
+		err = s.checkCallBack(r, cached, record)
+	}
+	if err != nil || record.CalledBack {
 		return err
+	}
+	return s.advance(r.Context(), cached, func(node *bmv1.BareMetalNode, record *install.Record) error {
+		err := s.checkCallBack(r, node, *record)
+		record.CalledBack = true
+		return err
+	})
+}
+
+func (s *server) checkCallBack(r *http.Request, node *bmv1.BareMetalNode, record install.Record) error {
+	query, sender := r.URL.Query(), senderOf(r)
+	revision, token := query.Get("revision"), query.Get("token")
+	// A repeat is welcome: the first answer may have been lost.
+	welcome := node.Spec.State == bmv1.NodeProvisioned && (record.InstallerMayRun() || record.CalledBack)
+	switch {
+	case !welcome, revision != "" && revision != strconv.FormatInt(record.Revision, 10):
+		return errNotInstalling
+	case token != "" && record.HasToken(token),
+		token == "" && (record.PredatesTokens() && s.isAllowed(sender) || isServer(r.Context(), *node.Spec.Provisioning, sender)):
+		return nil
+	default:
+		return errStranger
+	}
+}
+
+// find returns the cache's own copy of the node that a request names.
+func (s *server) find(r *http.Request) (*bmv1.BareMetalNode, install.Record, error) {
+	var nodes bmv1.BareMetalNodeList
+	if err := s.client.List(r.Context(), &nodes, client.MatchingFields{byAddress: idOf(r)}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, install.Record{}, err
 	}
 	// An address that two servers share could wipe the wrong one.
 	if len(nodes.Items) != 1 {
-		return errNotInstalling
+		return nil, install.Record{}, errNotInstalling
 	}
+	record, _ := install.Of(&nodes.Items[0]) // A damaged one waits for nothing.
+	return &nodes.Items[0], record, nil
+}
+
+// advance edits a node's record, by compare-and-swap.
+func (s *server) advance(ctx context.Context, cached *bmv1.BareMetalNode, edit func(*bmv1.BareMetalNode, *install.Record) error) error {
 	return retry.RetryOnConflict(wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.5, Jitter: 1}, func() error {
 		node := &bmv1.BareMetalNode{}
-		if err := s.live.Get(ctx, client.ObjectKeyFromObject(&nodes.Items[0]), node); err != nil {
+		if err := s.live.Get(ctx, client.ObjectKeyFromObject(cached), node); err != nil {
 			return err
 		}
 		record, err := install.Of(node)
@@ -165,6 +230,10 @@ func sendScript(w http.ResponseWriter, script string) {
 	w.Header().Set("Content-Type", "text/plain")
 	w.Header().Set("Cache-Control", "no-store")
 	_, _ = io.WriteString(w, script) // The server may have been switched off.
+}
+
+func (s *server) logRefusal(r *http.Request, message string) {
+	s.refusals.Do(func() { log.FromContext(r.Context()).Info(message, "id", idOf(r), "sender", senderOf(r).String()) })
 }
 
 func fail(w http.ResponseWriter, r *http.Request, err error) {

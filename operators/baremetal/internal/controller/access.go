@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,6 +22,17 @@ type server struct {
 	monitor.Reading
 
 	monitor *monitor.Monitor
+	address string
+	// turn is set on a server that was read to be written to.
+	turn *turn
+}
+
+func (s server) setBoot(ctx context.Context, boot bmc.Boot) error {
+	return s.turn.yielding(ctx, func(ctx context.Context) error { return s.monitor.Client().SetBoot(ctx, s.Path, boot) })
+}
+
+func (s server) clearBoot(ctx context.Context, boot bmc.Boot) error {
+	return s.turn.yielding(ctx, func(ctx context.Context) error { return s.monitor.Client().ClearBoot(ctx, s.Path, boot) })
 }
 
 // find returns what the monitor knows of a node's system. It fails with
@@ -58,19 +68,19 @@ func (f *fleet) find(ctx context.Context, reader client.Reader, node *bmv1.BareM
 	case snapshot.Systems[i].Err != nil:
 		return server{monitor: m}, report(snapshot.Systems[i].Err)
 	default:
-		return server{Reading: snapshot.Systems[i], monitor: m}, nil
+		return server{Reading: snapshot.Systems[i], monitor: m, address: addressOf(endpoint)}, nil
 	}
 }
 
 // checkTarget says why nothing, not even a fence, may be written to a system.
-func checkTarget(node *bmv1.BareMetalNode, system bmc.System) error {
+func checkTarget(node *bmv1.BareMetalNode, s server) error {
 	switch {
 	case node.Spec.State == bmv1.NodeNotManaged:
 		return notManaged(node)
-	case system.Type == bmv1.SystemBaseboard:
+	case s.Type == bmv1.SystemBaseboard:
 		return outcome.Stall(bmv1.ReasonUnsupported, "Node %q is a baseboard, not a server: use the node of its host", node.Name)
 	default:
-		return checkHardware(node, system.Fingerprint)
+		return checkHardware(node, s)
 	}
 }
 
@@ -78,17 +88,23 @@ func notManaged(node *bmv1.BareMetalNode) error {
 	return outcome.Stall(bmv1.ReasonNotManaged, "Node %q is NotManaged, so nothing is written to its BMC: set its spec.state to Inspected", node.Name)
 }
 
-func (f *fleet) checkControllable(ctx context.Context, node *bmv1.BareMetalNode, system bmc.System) error {
-	if err := checkTarget(node, system); err != nil {
+func (f *fleet) checkControllable(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
+	if err := checkTarget(node, s); err != nil {
 		return err
 	}
 	return f.checkUnique(ctx, node)
 }
 
-// open reads a node's system anew, and returns it only if it may be written to.
-// The caller holds the node's lock, and has read the node live. A BMC that the
-// monitor can't reach isn't tried, so dead ones tie up no workers.
-func (f *fleet) open(ctx context.Context, node *bmv1.BareMetalNode) (server, error) {
+func (f *fleet) checkWritable(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
+	if fenceOf(node) != nil {
+		return checkTarget(node, s) // A second node for the server must not be a way to lift its fence.
+	}
+	return f.checkControllable(ctx, node, s)
+}
+
+// reread reads a node's system anew. The caller has the node's turn, and has read the node
+// live. A BMC that the monitor can't reach isn't tried, so dead ones tie up no workers.
+func (f *fleet) reread(ctx context.Context, node *bmv1.BareMetalNode, t *turn) (server, error) {
 	s, err := f.find(ctx, f.live, node)
 	if errors.Is(err, driver.ErrNoNews) {
 		return s, outcome.Wait(bmv1.ReasonConnecting, "Waiting for the first answer from the BMC of node %q", node.Name)
@@ -98,27 +114,8 @@ func (f *fleet) open(ctx context.Context, node *bmv1.BareMetalNode) (server, err
 	if s.System, err = s.monitor.Read(ctx, s.Path); err != nil {
 		return s, report(err)
 	}
-	if fenceOf(node) != nil {
-		// A second node for the server must not be a way to lift its fence.
-		return s, checkTarget(node, s.System)
-	}
-	return s, f.checkControllable(ctx, node, s.System)
-}
-
-// locks makes the node's reconciler and its actions take turns, so that none
-// can pass a check for a fence while another is setting one.
-type locks struct{ held sync.Map }
-
-// take fails with a conflict, which the driver retries shortly without a report.
-func (l *locks) take(node client.ObjectKey) (release func(), err error) {
-	if _, taken := l.held.LoadOrStore(node, true); taken {
-		return nil, conflict(node.Name, "it is being written to")
-	}
-	return func() { l.held.Delete(node) }, nil
-}
-
-func conflict(node, why string) error {
-	return apierrors.NewConflict(bmv1.GroupVersion.WithResource("baremetalnodes").GroupResource(), node, errors.New(why))
+	s.turn = t
+	return s, nil
 }
 
 func claimed(claim bmv1.BareMetalNodeClaim, remedy string) *outcome.Outcome {

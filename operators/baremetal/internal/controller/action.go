@@ -6,8 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -30,7 +33,7 @@ func setupActions(mgr manager.Manager, f *fleet) error {
 		Describe: func(action *bmv1.PowerAction) (bmv1.PowerActionSpec, bool) {
 			return action.Spec, request.NeedsReceipt(action, action.Spec.StartBefore)
 		},
-	}})
+	}}, driver.WithFinalizer(bmv1.ActionFinalizer))
 	c.Builder().Watches(&bmv1.BareMetalNode{}, c.Referrers(func(action *bmv1.PowerAction) []string {
 		if action.Status.CompletionTime != nil {
 			return nil
@@ -68,24 +71,54 @@ func (r actions) Reconcile(ctx context.Context, action *bmv1.PowerAction) error 
 	}
 }
 
+// Holds keeps the finalizer off the actions that a deletion may stop anywhere.
+func (actions) Holds(action *bmv1.PowerAction) bool { return isTurningOn(action) }
+
+// Finalize goes on with an action until it can't leave the server off.
+func (r actions) Finalize(ctx context.Context, action *bmv1.PowerAction) error {
+	if !isTurningOn(action) {
+		return nil
+	}
+	if err := r.Reconcile(ctx, action); isTurningOn(action) {
+		return err
+	}
+	return nil
+}
+
 // step makes every Stall final, so that a refused action can't strike later.
 func (r actions) step(ctx context.Context, action *bmv1.PowerAction) error {
 	key := sibling(action, action.Spec.NodeRef.Name)
-	release, err := r.locks.take(key)
+	t, err := r.locks.take(key, action.Spec.Action == bmv1.ActionFence)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer r.locks.release(key)
 
-	err = r.act(ctx, action, key)
+	err = r.act(ctx, action, key, t)
 	result, p := outcome.Of(err), progressOf(action)
 	if result.Kind != outcome.KindStall {
 		return err
 	}
+	if p.Armed {
+		if err := r.leaveArmed(ctx, action, key); err != nil {
+			return err
+		}
+	}
 	return r.record(ctx, action, p.ended(time.Now(), &result))
 }
 
-func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.ObjectKey) error {
+// leaveArmed has the node clear the boot device of a failed action, which would surprise whoever boots the server next.
+func (r actions) leaveArmed(ctx context.Context, action *bmv1.PowerAction, key client.ObjectKey) error {
+	node := &bmv1.BareMetalNode{}
+	if err := r.live.Get(ctx, key, node); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return r.patchNode(ctx, node, func() {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, leftArmedAnnotation, string(action.Spec.BootDevice))
+	})
+}
+
+func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.ObjectKey, t *turn) error {
 	if err := checkTimely(ctx, action); err != nil {
 		return err
 	}
@@ -108,7 +141,7 @@ func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.O
 		return r.unfence(ctx, action, node)
 	}
 
-	s, err := r.open(ctx, node)
+	s, err := r.open(ctx, action, node, t)
 	if err != nil {
 		return r.await(action, err)
 	}
@@ -119,6 +152,20 @@ func (r actions) act(ctx context.Context, action *bmv1.PowerAction, key client.O
 		return err
 	}
 	return r.switchPower(ctx, action, s)
+}
+
+// open reads the server anew, and returns it only if it may be written to.
+func (r actions) open(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode, t *turn) (server, error) {
+	s, err := r.reread(ctx, node, t)
+	if err != nil {
+		return s, err
+	}
+	if sent := progressOf(action).Attempt; sent.Address != "" {
+		if err := r.patchNode(ctx, node, func() { carryIdentity(node, s, sent) }); err != nil {
+			return s, err
+		}
+	}
+	return s, r.checkWritable(ctx, node, s)
 }
 
 // checkTimely refuses a copy of an action, and one that is too late to start.
@@ -155,7 +202,7 @@ func (actions) await(action *bmv1.PowerAction, obstacle error) error {
 func (r actions) checkAllowed(ctx context.Context, action *bmv1.PowerAction, node *bmv1.BareMetalNode) error {
 	p, fence := progressOf(action), fenceOf(node)
 	switch kind := action.Spec.Action; {
-	case !p.Start.IsZero() && p.Node != node.UID:
+	case p.Node != "" && p.Node != node.UID:
 		return outcome.Stall(bmv1.ReasonInterrupted, "Node %q was replaced by another of that name: create a new action", node.Name)
 	case p.Start.IsZero() || kind == bmv1.ActionUnfence:
 	case kind == bmv1.ActionFence && p.Latched && fence == nil:
@@ -222,24 +269,26 @@ func (r actions) unfence(ctx context.Context, action *bmv1.PowerAction, node *bm
 
 func (r actions) patchNode(ctx context.Context, node *bmv1.BareMetalNode, mutate func()) error {
 	before := node.DeepCopy()
-	mutate()
+	if mutate(); equality.Semantic.DeepEqual(before.ObjectMeta, node.ObjectMeta) {
+		return nil
+	}
 	return r.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 func (r actions) switchPower(ctx context.Context, action *bmv1.PowerAction, s server) error {
-	p, boot := progressOf(action).advance(action.Spec, s.Power, time.Now()), bmc.Boot{Device: action.Spec.BootDevice}
-	if !p.End.IsZero() {
-		if p.Armed && p.phase() == bmv1.PowerActionFailed {
-			// Left armed, it would surprise whoever boots the server next.
-			if err := s.monitor.Client().ClearBoot(ctx, s.Path, boot); err != nil {
-				p.Message += "; the boot device is still set"
-			}
+	p, boot := progressOf(action), bmc.Boot{Device: action.Spec.BootDevice}
+	if off, _ := halves(action.Spec.Action); action.DeletionTimestamp != nil && off != "" && p.Off.IsZero() && s.Power != bmv1.PowerStateOff {
+		return p.windDown(action.Spec, s.Power, time.Now())
+	}
+	if p = p.advance(action.Spec, s.Power, time.Now()); !p.End.IsZero() {
+		if p.Armed && p.phase() == bmv1.PowerActionFailed && s.clearBoot(ctx, boot) != nil {
+			return outcome.Stall(p.Reason, "%s", p.Message) // That leaves it to the node.
 		}
 		return r.record(ctx, action, p)
 	}
 	// Before the power goes, so that a device that the BMC lacks costs no downtime.
 	if boot.Device != "" && !p.Armed {
-		if err := s.monitor.Client().SetBoot(ctx, s.Path, boot); isPermanent(err) {
+		if err := s.setBoot(ctx, boot); isPermanent(err) {
 			return report(err)
 		} else if err != nil {
 			return r.await(action, report(err))
@@ -254,5 +303,10 @@ func (r actions) switchPower(ctx context.Context, action *bmv1.PowerAction, s se
 }
 
 func (actions) record(ctx context.Context, action *bmv1.PowerAction, p progress) error {
-	return driver.Patch(ctx, func() { annotate(action, progressAnnotation, p) })
+	return driver.Patch(ctx, func() {
+		// The driver would add the finalizer only in the next pass, after the first command.
+		if annotate(action, progressAnnotation, p); isTurningOn(action) {
+			controllerutil.AddFinalizer(action, bmv1.ActionFinalizer)
+		}
+	})
 }

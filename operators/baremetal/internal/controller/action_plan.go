@@ -36,14 +36,29 @@ type progress struct {
 	Message string    `json:"message,omitempty"`
 }
 
+// progressOf falls back on the status, which is all that `kubectl replace` leaves.
 func progressOf(action *bmv1.PowerAction) progress {
 	p, _ := annotation[progress](action, progressAnnotation)
+	if !p.Start.IsZero() || !p.End.IsZero() {
+		return p
+	}
+	status := action.Status
+	p = progress{Start: timeOrZero(status.StartTime), Off: timeOrZero(status.OffTime), On: timeOrZero(status.OnTime)}
+	if ready := status.Condition(meta.ReadyCondition); ready != nil && status.CompletionTime != nil {
+		p.End, p.Reason, p.Message = status.CompletionTime.Time, ready.Reason, ready.Message
+	}
 	return p
 }
 
 func isRunning(action *bmv1.PowerAction) bool {
 	p := progressOf(action)
 	return !p.Start.IsZero() && p.End.IsZero()
+}
+
+// isTurningOn reports whether an action that stopped now could leave its server off, or a boot device set.
+func isTurningOn(action *bmv1.PowerAction) bool {
+	_, on := halves(action.Spec.Action)
+	return on && isRunning(action)
 }
 
 func (p progress) ended(now time.Time, result *outcome.Outcome) progress {
@@ -130,6 +145,16 @@ func (p progress) pursue(spec bmv1.PowerActionSpec, command bmc.PowerCommand, po
 	return p
 }
 
+// windDown is for a deleted action whose server is not off yet. It
+// sends nothing more, and waits only for a command that may still take effect.
+func (p progress) windDown(spec bmv1.PowerActionSpec, power bmv1.PowerState, now time.Time) *outcome.Outcome {
+	a := p.Attempt
+	if underWay := a.Accepted || now.Before(a.NotBefore) || power == bmv1.PowerStatePoweringOff; underWay && now.Sub(a.Since) < p.timeout(spec) {
+		return outcome.Wait(bmv1.ReasonPoweringOff, "Deletion waits to turn node %q on again after %s", spec.NodeRef.Name, a.Command)
+	}
+	return outcome.Stall(bmv1.ReasonInterrupted, "The action was deleted while node %q was still %s", spec.NodeRef.Name, power)
+}
+
 // admit decides whether an action may start: a Stall refuses it, and a Wait defers it.
 func admit(action *bmv1.PowerAction, node *bmv1.BareMetalNode, claims []bmv1.BareMetalNodeClaim, unfinished []bmv1.PowerAction) error {
 	spec, fence := action.Spec, fenceOf(node)
@@ -163,8 +188,8 @@ func admit(action *bmv1.PowerAction, node *bmv1.BareMetalNode, claims []bmv1.Bar
 		return fenced(node, fence)
 	case record.Running():
 		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for the install of node %q to end", node.Name)
-	case record.MayBeArmed() && endsOn:
-		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for the installer to be removed from the BMC of node %q", node.Name)
+	case mayBeArmed(node) && endsOn:
+		return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting for an installer or a boot device to be removed from the BMC of node %q", node.Name)
 	case node.Spec.Power != "" && endsOn != (node.Spec.Power == bmv1.DesiredPowerRunning):
 		return outcome.Stall(bmv1.ReasonPowerConflict, "Node %q has spec.power %s, which would undo this action: change or unset that", node.Name, node.Spec.Power)
 	default:

@@ -23,6 +23,8 @@ const (
 type attempt struct {
 	Command bmc.PowerCommand `json:"command"`
 	Since   time.Time        `json:"since"`
+	// Address is where the command was sent, just after the server was recognized there.
+	Address string `json:"address,omitempty"`
 	// NotBefore is when the command may be sent again. It is zero until the first time.
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	Accepted  bool      `json:"accepted,omitempty"`
@@ -74,6 +76,7 @@ func (f *fleet) send(ctx context.Context, s server, a attempt, save func(attempt
 	if a.Task != (bmc.Task{}) {
 		a = a.answered(bmc.Follow(ctx, s.monitor.Client(), a.Task), time.Now(), f.Settle)
 	} else if a.due(s.Power, time.Now()) {
+		a.Address = s.address
 		a.NotBefore, a.Accepted = time.Now().Add(f.Settle), false
 		if err := save(a); err != nil {
 			return err

@@ -165,6 +165,7 @@ func TestValidation(t *testing.T) {
 		"must not hold ${":   pxe("quiet\n|| shell"),
 		"cifs or smb":        booting(func(p *bmv1.Provisioning) { p.PXE.InitrdURL = "smb://192.0.2.1/i" }),
 		"http or https":      booting(func(p *bmv1.Provisioning) { p.PXE, p.UEFIHTTP = nil, &bmv1.BootImage{URL: "nfs://192.0.2.1/i"} }),
+		"must be an IP":      booting(func(p *bmv1.Provisioning) { p.CallbackFrom = "installer.example.com" }),
 		"bootDevice is only": &bmv1.PowerAction{Spec: bmv1.PowerActionSpec{NodeRef: node, Action: bmv1.ActionFence, BootDevice: bmv1.BootPXE}},
 		"positive duration":  &bmv1.PowerAction{Spec: bmv1.PowerActionSpec{NodeRef: node, Action: bmv1.ActionFence, Timeout: after(0)}},
 	} {

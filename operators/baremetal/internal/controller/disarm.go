@@ -11,25 +11,43 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
+	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-func mayBeArmed(node bmv1.BareMetalNode) bool {
-	record, _ := install.Of(&node) // A damaged one names nothing to remove.
-	return record.MayBeArmed()
+// leftArmedAnnotation has the boot device that a failed action could not clear.
+const leftArmedAnnotation = "baremetal.rackyard.io/left-armed"
+
+// mayBeArmed reports whether the next power-on may boot something that nobody wants any more, or yet.
+func mayBeArmed(node *bmv1.BareMetalNode) bool {
+	record, _ := install.Of(node) // A damaged one names nothing to remove.
+	return record.MayBeArmed() || install.IsLost(node) || node.Annotations[leftArmedAnnotation] != ""
 }
 
-// disarm takes an ended install's boot override and image off the BMC.
+// mustDisarm reports whether a deletion, or the state NotManaged, has to wait.
+func mustDisarm(node *bmv1.BareMetalNode) bool {
+	return mayBeArmed(node) && node.Annotations[bmv1.AbandonBMCAnnotation] != "true"
+}
+
+// disarm takes the boot override and image of an install or action that has ended off the BMC.
+// It only undoes our own writes, so neither NotManaged nor a duplicate stands in its way.
 func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 	record, _ := install.Of(node) // A damaged one names nothing to remove.
-	if !record.MayBeArmed() {
+	if !mayBeArmed(node) || record.Running() {
 		return nil
 	}
-	return r.exclusively(ctx, node, func(s server) error {
-		if isSameHardware(node, record) {
-			if err := s.monitor.Client().ClearBoot(ctx, s.Path, record.Boot); staysArmed(record, err) {
-				return report(fmt.Errorf("removing the installer from the BMC: %w", err)).After(r.disarmPause(ctx, node, err))
+	return r.exclusivelyIf(ctx, node, checkHardware, func(s server) error {
+		if !record.MayBeArmed() {
+			if err := s.clearBoot(ctx, bmc.Boot{Device: bmv1.BootDevice(node.Annotations[leftArmedAnnotation])}); err != nil {
+				return r.stillArmed(ctx, node, "clearing the boot device of a failed action", err)
+			}
+			return driver.Patch(ctx, func() { delete(node.Annotations, leftArmedAnnotation) })
+		}
+		if !record.Hardware.Contradicts(s.Fingerprint) {
+			if err := s.clearBoot(ctx, record.Boot); staysArmed(record, err) {
+				return r.stillArmed(ctx, node, "removing the installer from the BMC", err)
 			}
 		}
 		record.Cleaned = true
@@ -40,13 +58,20 @@ func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 	})
 }
 
-// disarmPause believes a denial for a while, unless a deletion is running out of time.
+func (r *nodes) stillArmed(ctx context.Context, node *bmv1.BareMetalNode, doing string, answer error) error {
+	return report(fmt.Errorf("%s: %w", doing, answer)).After(r.disarmPause(ctx, node, answer))
+}
+
+// disarmPause believes a denial for a while, though not for long if a deletion waits.
 func (r *nodes) disarmPause(ctx context.Context, node *bmv1.BareMetalNode, answer error) time.Duration {
-	endpointLeaves, _ := r.endpointIsLeaving(ctx, node) // The cache fails only at shutdown.
-	if !isPermanent(answer) || endpointLeaves || node.DeletionTimestamp != nil {
+	switch endpointLeaves, _ := r.endpointIsLeaving(ctx, node); { // The cache fails only at shutdown.
+	case !isPermanent(answer):
 		return r.Step
+	case endpointLeaves || node.DeletionTimestamp != nil:
+		return r.Poll
+	default:
+		return settlesPerDenial * r.Settle
 	}
-	return settlesPerDenial * r.Settle
 }
 
 // staysArmed judges the answer to ClearBoot. An account that may not clear an
@@ -68,20 +93,32 @@ func (r *nodes) endpointIsLeaving(ctx context.Context, node *bmv1.BareMetalNode)
 	return endpoint.GetDeletionTimestamp() != nil, err
 }
 
-// awaitDisarming holds up a deletion, but not for good: the BMC may be gone.
-// Time in which no operator ran doesn't count.
-func (f *fleet) awaitDisarming(ctx context.Context, leaving client.Object, node, obstacle string) error {
-	if min(time.Since(f.firstWait()), time.Since(leaving.GetDeletionTimestamp().Time)) < f.Disarm {
-		return outcome.Wait(bmv1.ReasonNodeBusy,
-			"Deletion waits up to %s for the installer to be removed from the BMC of node %q: %s", f.Disarm, node, obstacle).After(f.Step)
+// disarmBefore holds up what would end our access to a BMC, for however long it takes to disarm that.
+func (r *nodes) disarmBefore(ctx context.Context, node *bmv1.BareMetalNode, what string) error {
+	err := r.disarm(ctx, node)
+	switch o := outcome.Of(err); o.Kind {
+	case outcome.KindRetry:
+		return err
+	case outcome.KindDone:
+		return outcome.Wait(bmv1.ReasonNodeBusy, "The boot override is cleared").After(r.Step)
+	default:
+		return awaitDisarming(what, node, o.Message).After(max(o.RequeueAfter, r.Poll))
 	}
-	f.warnArmed(ctx, leaving, node)
-	return nil
 }
 
-// warnArmed also logs, since a namespace that is being deleted takes no events.
-func (f *fleet) warnArmed(ctx context.Context, leaving client.Object, node string) {
-	warning := fmt.Sprintf("The next boot of node %q may still run the installer: clear the boot override and the virtual CD on its BMC", node)
-	log.FromContext(ctx).Error(nil, warning)
-	f.events.Eventf(leaving, nil, corev1.EventTypeWarning, bmv1.ReasonInterrupted, "Delete", "%s", warning)
+func awaitDisarming(what string, node *bmv1.BareMetalNode, obstacle string) *outcome.Outcome {
+	return outcome.Wait(bmv1.ReasonNodeBusy, "%s waits until the BMC of node %q can boot no installer (%s). If you have seen to that, or the server is gone, annotate the node with %s=true",
+		what, node.Name, obstacle, bmv1.AbandonBMCAnnotation)
+}
+
+func armedWarning(node *bmv1.BareMetalNode) string {
+	return fmt.Sprintf("The next boot of node %q may still run the installer: clear the boot override and the virtual CD on its BMC", node.Name)
+}
+
+// warnIfArmed also logs, since a namespace that is being deleted takes no events.
+func (f *fleet) warnIfArmed(ctx context.Context, leaving client.Object, node *bmv1.BareMetalNode) {
+	if mayBeArmed(node) {
+		log.FromContext(ctx).Error(nil, armedWarning(node))
+		f.events.Eventf(leaving, nil, corev1.EventTypeWarning, bmv1.ReasonInterrupted, "Delete", "%s", armedWarning(node))
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -48,15 +47,37 @@ func TestNoRefusalDisarmsABMCThatWasArmed(t *testing.T) {
 	}
 }
 
-func TestAnAbandonedInstallerIsReportedUntilItIsDisarmed(t *testing.T) {
+func TestNotManagedWaitsUntilTheInstallerIsRemoved(t *testing.T) {
 	f := armed(t)
-	f.update(f.node, func() { f.node.Spec.State = bmv1.NodeNotManaged })
-	assert.Contains(t, f.reason(f.node, bmv1.ReasonInterrupted), "may still run the installer")
+	f.restart(func() {
+		f.sim.SetNetwork(redfishsim.Down)
+		f.update(f.node, func() { f.node.Spec.State = bmv1.NodeNotManaged })
+	})
+	f.phase(bmv1.ProvisioningFailed)
+	require.Equal(t, bmv1.NodeInspected, f.node.Status.State)
 
 	f.sim.SetQuirks(redfishsim.BusyDell)
-	f.restart(func() { f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected }) })
-	f.do(bmv1.ActionPowerCycle)
-	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
+	f.sim.SetNetwork(redfishsim.Up)
+	f.reason(f.node, bmv1.ReasonNotManaged)
+	assert.Equal(t, bmv1.NodeNotManaged, f.node.Status.State)
+	f.assertDisarmed()
+}
+
+func TestAReplacedManifestForgetsNoArmedInstaller(t *testing.T) {
+	f := armed(t)
+	f.restart(func() {
+		f.replace(f.node, func() { f.node.Spec.State, f.node.Spec.Provisioning = bmv1.NodeInspected, nil })
+	})
+	f.ready(f.node)
+	f.assertDisarmed()
+}
+
+func TestADuplicateNodeStillRemovesItsInstaller(t *testing.T) {
+	f := armed(t)
+	f.create(f.endpointFor("alias", f.sim))
+	f.reason(f.node, bmv1.ReasonDuplicateNode)
+	f.delete(f.endpoint)
+	f.assertDisarmed()
 }
 
 func TestDeletingAnEndpointAfterItsSecretDisarms(t *testing.T) {
@@ -134,14 +155,16 @@ func TestDeletionWaitsForABMCThatRefusesToDisarm(t *testing.T) {
 	f.assertDisarmed()
 }
 
-func TestFaultsDeletionGivesUpOnADeadBMCAndAReappliedNodeDisarms(t *testing.T) {
+func TestFaultsOnlyAPersonGivesUpOnADeadBMCAndAReappliedNodeDisarms(t *testing.T) {
 	f := armed(t)
-	f.restart(func() {
-		f.timing.Disarm = time.Second
-		f.sim.SetNetwork(redfishsim.Down)
-	})
-	f.delete(f.endpoint)
-	f.delete(f.node)
+	f.restart(func() { f.sim.SetNetwork(redfishsim.Down) })
+	for _, obj := range []testenv.Object{f.endpoint, f.node} {
+		require.NoError(t, f.Delete(t.Context(), obj))
+		assert.Contains(t, f.reason(obj, bmv1.ReasonNodeBusy), bmv1.AbandonBMCAnnotation)
+	}
+	f.update(f.node, func() { f.node.Annotations[bmv1.AbandonBMCAnnotation] = "true" })
+	testenv.AwaitGone(t, f, f.endpoint)
+	testenv.AwaitGone(t, f, f.node)
 	f.eventually("an event warns", func() bool {
 		var events eventsv1.EventList
 		return f.List(t.Context(), &events, client.InNamespace(f.namespace)) == nil &&

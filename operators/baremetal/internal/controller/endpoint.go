@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -97,7 +98,7 @@ func (r *endpoints[T]) Reconcile(ctx context.Context, endpoint T) error {
 	return r.enroll(ctx, endpoint, snapshot.Systems)
 }
 
-// Finalize keeps the BMC within reach for as long as a fence or an installer needs it.
+// Finalize keeps the BMC within reach for as long as a fence, a reboot or an installer needs it.
 func (r *endpoints[T]) Finalize(ctx context.Context, endpoint T) error {
 	nodes, err := r.nodesOf(ctx, r.key(endpoint))
 	if err != nil {
@@ -106,7 +107,9 @@ func (r *endpoints[T]) Finalize(ctx context.Context, endpoint T) error {
 	for i := range nodes {
 		// The cache may not have seen a fence or an install that has just begun.
 		node := &bmv1.BareMetalNode{}
-		if err := r.live.Get(ctx, client.ObjectKeyFromObject(&nodes[i]), node); client.IgnoreNotFound(err) != nil {
+		if err := r.live.Get(ctx, client.ObjectKeyFromObject(&nodes[i]), node); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err := r.awaitNode(ctx, endpoint, node); err != nil {
@@ -118,16 +121,18 @@ func (r *endpoints[T]) Finalize(ctx context.Context, endpoint T) error {
 }
 
 func (r *endpoints[T]) awaitNode(ctx context.Context, endpoint T, node *bmv1.BareMetalNode) error {
-	if fenceOf(node) == nil && !mayBeArmed(*node) {
+	waits := r.awaitCycle(ctx, node)
+	switch {
+	case fenceOf(node) != nil:
+		waits = awaitUnfence(node)
+	case mustDisarm(node):
+		waits = awaitDisarming("Deletion", node, "the node's status says what stands in the way").After(r.Poll)
+	case waits == nil:
+		r.warnIfArmed(ctx, endpoint, node)
 		return nil
 	}
-	if _, err := r.monitor(ctx, endpoint); err != nil {
-		return err
-	}
-	if fenceOf(node) != nil {
-		return awaitUnfence(node)
-	}
-	return r.awaitDisarming(ctx, endpoint, node.Name, "the node's status says what stands in the way")
+	_, err := r.monitor(ctx, endpoint)
+	return cmp.Or(err, waits)
 }
 
 // monitor reads the Secrets only when they or the endpoint have changed.
@@ -143,7 +148,7 @@ func (r *endpoints[T]) monitor(ctx context.Context, endpoint T) (*monitor.Monito
 		m = r.pool.Watch(key, target, r.resume(endpoint, from))
 	case outcome.Of(err).Kind == outcome.KindRetry:
 		return nil, err
-	case m != nil && outcome.Of(err).Reason == meta.ReasonSecretMissing && r.installs(ctx, key) &&
+	case m != nil && outcome.Of(err).Reason == meta.ReasonSecretMissing && r.hasWorkToFinish(ctx, key) &&
 		(m.Source().Endpoint == from.Endpoint || endpoint.GetDeletionTimestamp() != nil):
 		// The Secret is often deleted just before its endpoint, whose login must still disarm the BMC.
 		// That login says nothing of an edited spec, but a deletion raises the generation too.
@@ -154,9 +159,12 @@ func (r *endpoints[T]) monitor(ctx context.Context, endpoint T) (*monitor.Monito
 	return m, nil
 }
 
-func (f *fleet) installs(ctx context.Context, key monitor.Key) bool {
+// hasWorkToFinish reports whether a server of an endpoint is armed, or in the middle of a reboot.
+func (f *fleet) hasWorkToFinish(ctx context.Context, key monitor.Key) bool {
 	nodes, _ := f.nodesOf(ctx, key) // The cache fails only at shutdown.
-	return slices.ContainsFunc(nodes, mayBeArmed)
+	return slices.ContainsFunc(nodes, func(node bmv1.BareMetalNode) bool {
+		return mayBeArmed(&node) || outcome.Of(f.awaitCycle(ctx, &node)).Kind == outcome.KindWait
+	})
 }
 
 func versionOf(endpoint client.Object) string {
@@ -252,7 +260,7 @@ func report(err error) *outcome.Outcome {
 		return o
 	}
 	switch reason := bmc.Reason(err); reason {
-	case meta.ReasonUnreachable, bmv1.ReasonConnecting, bmv1.ReasonBMCBusy, bmv1.ReasonBMCError, bmv1.ReasonSessionLimit:
+	case meta.ReasonUnreachable, bmv1.ReasonConnecting, bmv1.ReasonBMCBusy, bmv1.ReasonBMCError, bmv1.ReasonSessionLimit, bmv1.ReasonNodeBusy:
 		return outcome.Wait(reason, "%w", err)
 	default:
 		return outcome.Stall(reason, "%w", err)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -37,8 +38,10 @@ const (
 var (
 	env = testenv.New(testenv.Options{CRDs: []string{"baremetal"}, Schemes: runtime.NewSchemeBuilder(bmv1.AddToScheme)})
 
+	loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+
 	quick = Timing{
-		Poll: 200 * time.Millisecond, Step: 50 * time.Millisecond, Settle: 500 * time.Millisecond, LoginRetry: 200 * time.Millisecond, Disarm: time.Hour,
+		Poll: 200 * time.Millisecond, Step: 50 * time.Millisecond, Settle: 500 * time.Millisecond, LoginRetry: 200 * time.Millisecond,
 	}
 )
 
@@ -51,6 +54,7 @@ type fixture struct {
 	t         *testing.T
 	namespace string
 	timing    Timing
+	networks  []netip.Prefix
 	sim       *redfishsim.BMC
 	secret    *corev1.Secret
 	endpoint  *bmv1.RedfishEndpoint
@@ -60,7 +64,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, config redfishsim.Config, wrap ...func(http.Handler) http.Handler) *fixture {
-	f := &fixture{Client: env.Client(t), t: t, namespace: env.Namespace(t), timing: quick, sim: redfishsim.New(config)}
+	f := &fixture{Client: env.Client(t), t: t, namespace: env.Namespace(t), timing: quick, networks: loopback, sim: redfishsim.New(config)}
 	var served http.Handler = f.sim
 	for _, around := range wrap {
 		served = around(served)
@@ -120,7 +124,7 @@ func (f *fixture) setup(ctx context.Context, mgr manager.Manager) error {
 		return err
 	}
 	f.bootURL.Store("http://" + listener.Addr().String())
-	return Setup(ctx, mgr, Options{Timing: f.timing, BootListener: listener})
+	return Setup(ctx, mgr, Options{Timing: f.timing, BootListener: listener, BootNetworks: f.networks})
 }
 
 func (f *fixture) start() { f.operator = env.StartManager(f.t, f.namespace, f.setup) }
@@ -235,7 +239,7 @@ func (f *fixture) claim(name string) *bmv1.BareMetalNodeClaim {
 
 func (f *fixture) provision(edit ...func(*bmv1.Provisioning)) {
 	f.t.Helper()
-	wanted := &bmv1.Provisioning{Revision: 1, StartBefore: in(time.Hour), VirtualMedia: &bmv1.BootImage{URL: iso}}
+	wanted := &bmv1.Provisioning{Revision: 1, StartBefore: in(time.Hour), VirtualMedia: &bmv1.BootImage{URL: iso}, CallbackFrom: "127.0.0.1"}
 	for _, apply := range edit {
 		apply(wanted)
 	}

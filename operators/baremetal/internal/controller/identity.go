@@ -12,34 +12,6 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-func pinOf(node *bmv1.BareMetalNode) (bmc.Fingerprint, bool) {
-	return annotation[bmc.Fingerprint](node, bmv1.FingerprintAnnotation)
-}
-
-// pin records the hardware that a node first sees, in memory.
-func pin(node *bmv1.BareMetalNode, seen bmc.Fingerprint) {
-	if _, pinned := pinOf(node); !pinned && seen.Pin() != (bmc.Fingerprint{}) {
-		annotate(node, bmv1.FingerprintAnnotation, seen.Pin())
-	}
-}
-
-func checkHardware(node *bmv1.BareMetalNode, seen bmc.Fingerprint) error {
-	pinned, isPinned := pinOf(node)
-	switch {
-	case !isPinned && seen != (bmc.Fingerprint{}):
-		return outcome.Wait(bmv1.ReasonInspecting, "Node %q has not recorded its hardware yet", node.Name)
-	case isPinned && seen == (bmc.Fingerprint{}):
-		// A busy FRU or an empty list of NICs is no sign of other hardware, which would fail a fence for good.
-		return outcome.Wait(bmv1.ReasonInspecting,
-			"Node %q was %s, but its BMC now shows no identity: if that lasts, check the server and remove the annotation %s", node.Name, pinned, bmv1.FingerprintAnnotation)
-	case isPinned && !pinned.Matches(seen):
-		return outcome.Stall(bmv1.ReasonHardwareChanged,
-			"Node %q was %s, but its BMC now shows %s: if the server was replaced, remove the annotation %s", node.Name, pinned, seen, bmv1.FingerprintAnnotation)
-	default:
-		return nil
-	}
-}
-
 // identities lists the values that two nodes for one server would share.
 func identities(node *bmv1.BareMetalNode) []string {
 	pinned, _ := pinOf(node)
@@ -90,7 +62,7 @@ func sameServer(a, b *bmv1.BareMetalNode) bool {
 		return bmc.SamePath(a.Spec.SystemPath, b.Spec.SystemPath) || pinA == pinB || pinA.Matches(pinB)
 	case !pinA.Matches(pinB):
 		return false
-	case pinA == pinB && len(pinA.Parts()) > 1:
+	case pinA.Pin() == pinB.Pin() && len(pinA.Pin().Parts()) > 1:
 		return true
 	default:
 		return !differentNICs(a.Status.Hardware.NICs, b.Status.Hardware.NICs)

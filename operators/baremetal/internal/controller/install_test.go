@@ -1,9 +1,7 @@
 package controller
 
 import (
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,16 +25,6 @@ func byPXE(p *bmv1.Provisioning) {
 	p.VirtualMedia, p.PXE = nil, &bmv1.PXEBoot{KernelURL: "http://192.0.2.1/vmlinuz"}
 }
 
-// openPort plays a system whose port is open.
-func openPort(t *testing.T) func(*bmv1.Provisioning) {
-	server := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(server.Close)
-	address, _ := server.Listener.Addr().(*net.TCPAddr)
-	return func(p *bmv1.Provisioning) {
-		p.PortCheck = &bmv1.PortCheck{Host: "127.0.0.1", Port: int32(address.Port)}
-	}
-}
-
 func (f *fixture) script() string {
 	_, script := f.asServer(http.MethodGet, "/boot/"+strings.ReplaceAll(f.sim.Host().MAC, ":", "-"))
 	return script
@@ -56,8 +44,8 @@ func TestOnlyAHigherRevisionInstalls(t *testing.T) {
 	f.reason(f.node, meta.ReasonExpired)
 	assert.Equal(t, []string{"Cd " + iso}, f.sim.Host().Boots)
 
-	f.provision(overHTTP, openPort(t), func(p *bmv1.Provisioning) { p.Revision = 2 })
-	f.ready(f.node)
+	f.provision(overHTTP, func(p *bmv1.Provisioning) { p.Revision = 2 })
+	f.finishInstall()
 	assert.Equal(t, []string{"Cd " + iso, "UefiHttp " + iso}, f.sim.Host().Boots)
 	assert.ErrorContains(t, f.Patch(t.Context(), f.node, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"provisioning":{"revision":1}}}`))), "may only rise")
 }
@@ -65,13 +53,15 @@ func TestOnlyAHigherRevisionInstalls(t *testing.T) {
 func TestPXEServesTheInstallerOnce(t *testing.T) {
 	f := managed(t)
 	assert.Contains(t, f.script(), "local disk")
-	f.provision(byPXE, openPort(t))
+	port := startSSHD(t)
+	f.provision(byPXE, port.check)
 	f.phase(bmv1.ProvisioningInstalling)
+	port.newSystem(t)
 	f.polls()
 	status, _ := f.asServer(http.MethodPost, "/installed/"+f.sim.Host().MAC)
 	assert.Equal(t, http.StatusNotFound, status)
 	f.asServer(http.MethodHead, "/boot/"+f.sim.Host().MAC)
-	f.reason(f.node, bmv1.ReasonInstalling) // The old system's port and call prove nothing.
+	f.reason(f.node, bmv1.ReasonInstalling) // Before the installer is fetched, no port or call proves anything.
 
 	var installers atomic.Int32
 	var boots sync.WaitGroup

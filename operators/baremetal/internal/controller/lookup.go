@@ -3,19 +3,18 @@ package controller
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/monitor"
 	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 func newEndpoint(kind bmv1.EndpointKind) driver.Object {
@@ -23,6 +22,15 @@ func newEndpoint(kind bmv1.EndpointKind) driver.Object {
 		return &bmv1.IPMIEndpoint{}
 	}
 	return &bmv1.RedfishEndpoint{}
+}
+
+// addressOf returns where an endpoint leads, as its spec says.
+func addressOf(endpoint driver.Object) string {
+	if e, ok := endpoint.(*bmv1.IPMIEndpoint); ok {
+		return fmt.Sprint(e.Spec.Host, " ", e.Spec.Port)
+	}
+	e, _ := endpoint.(*bmv1.RedfishEndpoint)
+	return e.Spec.EndpointURL
 }
 
 func endpointOf(node *bmv1.BareMetalNode) monitor.Key {
@@ -82,6 +90,17 @@ func (f *fleet) unfinishedActions(ctx context.Context, node *bmv1.BareMetalNode)
 	}), nil
 }
 
+// awaitCycle holds up a deletion that would leave a server off in the middle of a reboot.
+func (f *fleet) awaitCycle(ctx context.Context, node *bmv1.BareMetalNode) error {
+	actions, err := f.unfinishedActions(ctx, node)
+	for i := range actions {
+		if action := &actions[i]; isTurningOn(action) {
+			return outcome.Wait(bmv1.ReasonNodeBusy, "Deletion waits for PowerAction %q to turn node %q on", action.Name, node.Name).After(f.Step)
+		}
+	}
+	return err
+}
+
 // elsewhere reports whether a node exists but is another operator's. Claims and
 // actions carry no watch filter: they go with their node.
 func (f *fleet) elsewhere(node client.ObjectKey) bool {
@@ -91,25 +110,11 @@ func (f *fleet) elsewhere(node client.ObjectKey) bool {
 		f.live.Get(ctx, node, &bmv1.BareMetalNode{}) == nil
 }
 
-// annotation decodes a record that the operator keeps on an object. One that is
-// damaged is present, and zero.
-func annotation[T any](obj client.Object, key string) (record T, present bool) {
-	text, present := obj.GetAnnotations()[key]
-	if present && json.Unmarshal([]byte(text), &record) != nil {
-		var zero T
-		return zero, true
-	}
-	return record, present
-}
-
-func annotate[T any](obj client.Object, key string, record T) {
-	text, _ := json.Marshal(record) // The records hold nothing that can't be encoded.
-	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: string(text)}))
-}
-
 func timeOrNil(t time.Time) *metav1.Time {
 	if t.IsZero() {
 		return nil
 	}
 	return &metav1.Time{Time: t}
 }
+
+func timeOrZero(t *metav1.Time) time.Time { return cmp.Or(t, &metav1.Time{}).Time }

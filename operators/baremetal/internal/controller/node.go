@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -24,10 +23,11 @@ type nodes struct {
 
 	ledger      install.Ledger
 	servesBoots bool
+	servesPXE   bool
 }
 
-func setupNodes(mgr manager.Manager, f *fleet, servesBoots bool) error {
-	r := &nodes{fleet: f, ledger: install.Ledger{Client: f.client}, servesBoots: servesBoots}
+func setupNodes(mgr manager.Manager, f *fleet, opts Options) error {
+	r := &nodes{fleet: f, ledger: install.Ledger{Client: f.client}, servesBoots: opts.BootListener != nil, servesPXE: len(opts.BootNetworks) > 0}
 	ofEndpoint := func(kind bmv1.EndpointKind) handler.EventHandler {
 		return wake(func(ctx context.Context, endpoint client.Object) []client.ObjectKey {
 			return f.nodeKeys(ctx, monitor.Key{Kind: kind, Namespace: endpoint.GetNamespace(), Name: endpoint.GetName()})
@@ -56,40 +56,41 @@ func hasReason(obj driver.Object, conditionType, reason string) bool {
 }
 
 func (r *nodes) Reconcile(ctx context.Context, node *bmv1.BareMetalNode) error {
+	recovered := r.recoverInstall(ctx, node)
 	s, err := r.observe(ctx, node)
 	if errors.Is(err, driver.ErrNoNews) || outcome.Of(err).Kind == outcome.KindRetry {
 		return err
 	}
 	// An install must end at its deadline even while its BMC is away.
-	installed := r.reviewInstall(ctx, node)
+	reviewed := cmp.Or(recovered, r.reviewInstall(ctx, node))
 	defer showState(node, s)
 
 	switch managed := node.Spec.State != bmv1.NodeNotManaged; {
-	case outcome.Of(installed).Kind == outcome.KindRetry:
-		return installed
+	case err == nil && managed && fenceOf(node) != nil && s.Power != bmv1.PowerStateOff:
+		return r.upholdFence(ctx, node, s) // Even if the ledger is in trouble.
+	case reviewed != nil:
+		return reviewed
+	case !managed && mustDisarm(node):
+		return r.disarmBefore(ctx, node, "The state NotManaged")
 	case err != nil && node.Status.State == bmv1.NodeProvisioning:
 		return soon(err, r.Poll)
 	case err != nil:
 		return err
 	case fenceOf(node) != nil:
 		return r.upholdFence(ctx, node, s)
+	case !managed && mayBeArmed(node):
+		return outcome.Stall(bmv1.ReasonInterrupted, "%s, or remove the annotation %s", armedWarning(node), bmv1.AbandonBMCAnnotation)
 	case !managed:
-		return cmp.Or(checkHardware(node, s.Fingerprint), checkDisarmed(node), error(outcome.Done(bmv1.ReasonNotManaged, "The BMC is read, and never written to")))
+		return cmp.Or(checkHardware(node, s), error(outcome.Done(bmv1.ReasonNotManaged, "The BMC is read, and never written to")))
 	case s.Type == bmv1.SystemBaseboard && node.Spec.State == bmv1.NodeInspected && node.Spec.Power == "":
 		return nil
 	}
-	if err := r.checkControllable(ctx, node, s.System); err != nil {
+	if err := r.checkControllable(ctx, node, s); outcome.Of(err).Reason == bmv1.ReasonDuplicateNode {
+		return cmp.Or(r.disarm(ctx, node), err)
+	} else if err != nil {
 		return err
 	}
 	return r.converge(ctx, node, s)
-}
-
-func checkDisarmed(node *bmv1.BareMetalNode) error {
-	if record, _ := install.Of(node); record.MayBeArmed() {
-		return outcome.Stall(bmv1.ReasonInterrupted,
-			"The next boot of node %q may still run the installer of revision %d: set spec.state to Inspected, so that it can be removed from the BMC", node.Name, record.Revision)
-	}
-	return nil
 }
 
 func (r *nodes) converge(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
@@ -97,7 +98,7 @@ func (r *nodes) converge(ctx context.Context, node *bmv1.BareMetalNode, s server
 	if kind := outcome.Of(installed).Kind; kind == outcome.KindWait || kind == outcome.KindRetry {
 		return installed
 	}
-	if node.Spec.Power == bmv1.DesiredPowerRunning && mayBeArmed(*node) {
+	if node.Spec.Power == bmv1.DesiredPowerRunning && mayBeArmed(node) {
 		return installed // Turning the server on would boot the installer.
 	}
 	if err := cmp.Or(r.upholdPower(ctx, node, s), installed); err != nil {
@@ -109,7 +110,7 @@ func (r *nodes) converge(ctx context.Context, node *bmv1.BareMetalNode, s server
 	return nil
 }
 
-// Finalize upholds a fence for as long as it lasts, and disarms an install.
+// Finalize upholds a fence for as long as it lasts, lets a reboot finish, and disarms the BMC.
 func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
 	if fenceOf(node) != nil {
 		waits := awaitUnfence(node)
@@ -120,29 +121,33 @@ func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
 		}
 		return waits
 	}
-	if err := r.reviewInstall(ctx, node); outcome.Of(err).Kind == outcome.KindRetry {
+	if err := r.awaitCycle(ctx, node); err != nil {
 		return err
 	}
-	switch err := r.disarm(ctx, node); {
-	case err == nil || apierrors.IsConflict(err):
+	if err := cmp.Or(r.recoverInstall(ctx, node), r.reviewInstall(ctx, node)); err != nil {
 		return err
-	case outcome.Of(err).Reason == bmv1.ReasonEndpointMissing:
-		r.warnArmed(ctx, node, node.Name) // The endpoint's own deletion has done the waiting.
-		return nil
-	default:
-		return r.awaitDisarming(ctx, node, node.Name, err.Error())
 	}
+	if mustDisarm(node) {
+		_, _ = r.observe(ctx, node) // For the pin and the status. The disarming meets the same obstacle, and reports it.
+		return r.disarmBefore(ctx, node, "Deletion")
+	}
+	r.warnIfArmed(ctx, node, node)
+	return nil
 }
 
 // exclusively runs write with the node's lock, on a server that was just read
 // and checked, provided that the node is as this pass saw it.
 func (r *nodes) exclusively(ctx context.Context, node *bmv1.BareMetalNode, write func(server) error) error {
+	return r.exclusivelyIf(ctx, node, func(node *bmv1.BareMetalNode, s server) error { return r.checkWritable(ctx, node, s) }, write)
+}
+
+func (r *nodes) exclusivelyIf(ctx context.Context, node *bmv1.BareMetalNode, check func(*bmv1.BareMetalNode, server) error, write func(server) error) error {
 	key := client.ObjectKeyFromObject(node)
-	release, err := r.locks.take(key)
+	t, err := r.locks.take(key, false)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer r.locks.release(key)
 
 	latest := &bmv1.BareMetalNode{}
 	if err := r.live.Get(ctx, key, latest); client.IgnoreNotFound(err) != nil {
@@ -151,7 +156,10 @@ func (r *nodes) exclusively(ctx context.Context, node *bmv1.BareMetalNode, write
 	if latest.ResourceVersion != node.ResourceVersion {
 		return conflict(node.Name, "it has changed")
 	}
-	s, err := r.open(ctx, node)
+	s, err := r.reread(ctx, node, t)
+	if err == nil {
+		err = check(node, s)
+	}
 	if err == nil {
 		node.Status.PowerState = s.Power
 		err = write(s)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
-	"strconv"
 	"time"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -16,11 +14,8 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-const (
-	portTimeout = 2 * time.Second
-	// stepsPerPortCheck paces the wait for an installer, which takes minutes.
-	stepsPerPortCheck = 5
-)
+// stepsPerPortCheck paces the wait for an installer, which takes minutes.
+const stepsPerPortCheck = 5
 
 // install starts or advances an install. It returns nil when there is none to do.
 func (r *nodes) install(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
@@ -50,7 +45,36 @@ func (r *nodes) install(ctx context.Context, node *bmv1.BareMetalNode, s server)
 }
 
 func (r *nodes) installing(record install.Record) error {
-	return outcome.Wait(bmv1.ReasonInstalling, "Waiting for the installer of revision %d to finish", record.Revision).After(stepsPerPortCheck * r.Step)
+	return outcome.Wait(bmv1.ReasonInstalling, "Waiting for the installer of revision %d to finish%s", record.Revision, aside(record.Doubt)).After(stepsPerPortCheck * r.Step)
+}
+
+func aside(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "; " + text
+}
+
+// recoverInstall takes a record that `kubectl replace` has dropped back from the ledger.
+func (r *nodes) recoverInstall(ctx context.Context, node *bmv1.BareMetalNode) error {
+	if !install.IsLost(node) {
+		return nil
+	}
+	record, err := r.ledger.Read(ctx, node)
+	if err != nil {
+		return err
+	}
+	if record.Revision == 0 {
+		node.Status.Provisioning = nil
+		return nil
+	}
+	return r.adopt(ctx, node, record)
+}
+
+// adopt takes over the ledger's copy. That may lag, so even the node that started the install now only observes.
+func (r *nodes) adopt(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) error {
+	record.StartedAs = ""
+	return r.store(ctx, node, record)
 }
 
 func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
@@ -60,13 +84,16 @@ func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) e
 		return err
 	}
 	if earlier.Revision >= wanted.Revision {
-		earlier.StartedAs = "" // The copy may lag, so even the node that started it now only observes.
-		return cmp.Or(r.store(ctx, node, earlier), error(outcome.Wait(meta.ReasonReplayed, "Revision %d was started before", earlier.Revision).After(r.Step)))
+		return cmp.Or(r.adopt(ctx, node, earlier), error(outcome.Wait(meta.ReasonReplayed, "Revision %d was started before", earlier.Revision).After(r.Step)))
 	}
 	if err := r.checkInstallable(node, s); err != nil {
 		return err
 	}
-	return r.exclusively(ctx, node, func(server) error {
+	return r.exclusively(ctx, node, func(s server) error {
+		hardware, isPinned := pinOf(node)
+		if isPinned && !hardware.Matches(s.Fingerprint) {
+			return outcome.Stall(bmv1.ReasonInstallRefused, "The BMC of node %q does not show which server it is while that is off: turn it on, so that the right one is wiped", node.Name)
+		}
 		remedy := "delete the claim, or set spec.provisioning.force, to wipe the server"
 		if wanted.Force {
 			remedy = ""
@@ -74,9 +101,14 @@ func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) e
 		if err := r.checkFree(ctx, node, remedy); err != nil {
 			return err
 		}
-		hardware, _ := pinOf(node)
 		record := install.Record{
 			Revision: wanted.Revision, Phase: bmv1.ProvisioningPreparing, StartedAs: node.UID, Hardware: hardware, Boot: bootOf(wanted), Start: time.Now(),
+		}
+		if err := s.turn.yielding(ctx, func(ctx context.Context) error {
+			record.Before = install.Survey(ctx, wanted.PortCheck, s.Power, earlier)
+			return nil
+		}); err != nil {
+			return report(err)
 		}
 		return cmp.Or(r.store(ctx, node, record), error(outcome.Wait(bmv1.ReasonInstalling, "Preparing to install revision %d", record.Revision)))
 	})
@@ -89,8 +121,12 @@ func (r *nodes) checkInstallable(node *bmv1.BareMetalNode, s server) error {
 			wanted.Revision, wanted.StartBefore.UTC().Format(time.RFC3339))
 	case !r.servesBoots && wanted.PXE != nil:
 		return outcome.Stall(bmv1.ReasonInstallRefused, "An install by PXE needs the boot server: start the operator with --boot-bind-address")
+	case !r.servesPXE && wanted.PXE != nil:
+		return outcome.Stall(bmv1.ReasonInstallRefused, "The boot server gives installers to nobody: start the operator with the provisioning network in --boot-allowed-networks")
 	case !r.servesBoots && wanted.PortCheck == nil:
 		return outcome.Stall(bmv1.ReasonInstallRefused, "Nothing could end the install: set spec.provisioning.portCheck, or start the operator with --boot-bind-address")
+	case wanted.PXE == nil && wanted.PortCheck == nil && wanted.CallbackFrom == "":
+		return outcome.Stall(bmv1.ReasonInstallRefused, "Nothing could end the install: put the installer's address in spec.provisioning.callbackFrom, or set a portCheck")
 	case !isInspected(node, s):
 		return outcome.Wait(bmv1.ReasonInspecting, "Reading the inventory")
 	case wanted.PXE != nil && len(node.Status.Hardware.NICs) == 0 && node.Status.Hardware.UUID == "",
@@ -127,7 +163,7 @@ func (r *nodes) boot(ctx context.Context, node *bmv1.BareMetalNode, s server, re
 	case !record.Bootable || s.Power == bmv1.PowerStateOff:
 		// First to learn that it can be done before cutting the power, and again
 		// once the server is off and can no longer use up the override.
-		if err := s.monitor.Client().SetBoot(ctx, s.Path, record.Boot); err != nil {
+		if err := s.setBoot(ctx, record.Boot); err != nil {
 			return r.unlessPermanent(ctx, node, record, report(err))
 		}
 		if record.Bootable = true; s.Power == bmv1.PowerStateOff {
@@ -159,15 +195,21 @@ func (r *nodes) reviewInstall(ctx context.Context, node *bmv1.BareMetalNode) err
 		if err != nil {
 			return err
 		}
-		if reason, message := interruption(node, record, endpointLeaves, time.Now()); record.CalledBack || reason == "" && portIsOpen(ctx, node, record) {
+		switch reason, message := interruption(node, record, endpointLeaves, time.Now()); {
+		case record.CalledBack:
 			record = record.Succeeded(time.Now())
-		} else if reason != "" {
+		case reason != "":
 			record = record.Failed(time.Now(), reason, message)
+		default:
+			record = checkPort(ctx, node.Spec.Provisioning.PortCheck, record)
 		}
-		if !record.Running() {
-			if err := r.store(ctx, node, record); err != nil {
-				return err
-			}
+		if record.Running() {
+			err = driver.Patch(ctx, func() { record.Store(node) })
+		} else {
+			err = r.store(ctx, node, record)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return r.ledger.Write(ctx, node, record)
@@ -193,9 +235,10 @@ func interruption(node *bmv1.BareMetalNode, record install.Record, endpointLeave
 	case record.Phase != bmv1.ProvisioningInstalling:
 		return bmv1.ReasonTimedOut, fmt.Sprintf("the BMC had not booted the installer after %s; the node's events say why", wanted.Timeout.Duration)
 	case !record.InstallerMayRun():
-		return bmv1.ReasonTimedOut, fmt.Sprintf("the server had not fetched its iPXE script after %s; check DHCP and its MAC address", wanted.Timeout.Duration)
+		return bmv1.ReasonTimedOut, fmt.Sprintf("the server had not fetched its iPXE script after %s; check DHCP, its MAC address and --boot-allowed-networks", wanted.Timeout.Duration)
 	default:
-		return bmv1.ReasonTimedOut, fmt.Sprintf("the installer had not finished after %s; look at the server's console", wanted.Timeout.Duration)
+		return bmv1.ReasonTimedOut, fmt.Sprintf("the installer had not finished after %s; %s", wanted.Timeout.Duration,
+			cmp.Or(record.Doubt, "look at the server's console, and for a refused call-back in the operator's log"))
 	}
 }
 
@@ -204,14 +247,18 @@ func isSameHardware(node *bmv1.BareMetalNode, record install.Record) bool {
 	return !isPinned || record.Hardware == (bmc.Fingerprint{}) || pinned.Matches(record.Hardware)
 }
 
-func portIsOpen(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) bool {
-	check := node.Spec.Provisioning.PortCheck
+// checkPort ends an install whose port shows the new system, or notes why an open port does not.
+func checkPort(ctx context.Context, check *bmv1.PortCheck, record install.Record) install.Record {
 	if check == nil || record.Phase != bmv1.ProvisioningInstalling || !record.InstallerMayRun() {
-		return false
+		return record
 	}
-	dialer := net.Dialer{Timeout: portTimeout}
-	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(check.Host, strconv.Itoa(int(check.Port))))
-	return err == nil && conn.Close() == nil
+	port := install.Probe(ctx, *check)
+	proven, doubt := port.ShowsNewSystem(record.Before, check.Conclusive)
+	if record.Doubt = doubt; !proven {
+		return record
+	}
+	record.HostKey = port.HostKey
+	return record.Succeeded(time.Now())
 }
 
 func (*nodes) store(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) error {

@@ -21,7 +21,7 @@ const (
 )
 
 func (r *nodes) upholdFence(ctx context.Context, node *bmv1.BareMetalNode, s server) error {
-	if err := checkTarget(node, s.System); err != nil {
+	if err := checkTarget(node, s); err != nil {
 		return err
 	}
 	off := outcome.Done(bmv1.ReasonFenced, "The server is off, and stays off until a PowerAction with action Unfence")

@@ -37,11 +37,14 @@ func (r *nodes) observe(ctx context.Context, node *bmv1.BareMetalNode) (server, 
 	}
 	status := &node.Status
 	status.Fence, status.Claims = fenceOf(node), nil
-	if fence := status.Fence; fence != nil {
-		if err := driver.Patch(ctx, func() { setFence(node, *fence) }); err != nil {
-			return server{}, err
+	if err := driver.Patch(ctx, func() {
+		if pin(node, bmc.Fingerprint{}); status.Fence != nil {
+			setFence(node, *status.Fence)
 		}
+	}); err != nil {
+		return server{}, err
 	}
+	status.Fingerprint = mirrorOf(node)
 	for _, claim := range claims[:min(len(claims), maxClaims)] {
 		status.Claims = append(status.Claims, claim.Name)
 	}
@@ -66,11 +69,12 @@ func (r *nodes) observe(ctx context.Context, node *bmv1.BareMetalNode) (server, 
 		}
 		status.Hardware, status.CriticalEvents = merge(status.Hardware, status.CriticalEvents, *s.Inventory)
 	}
-	if err := driver.Patch(ctx, func() { pin(node, s.Fingerprint); label(node, status.Hardware) }); err != nil {
+	if err := driver.Patch(ctx, func() { recognize(node, s); label(node, status.Hardware) }); err != nil {
 		return s, err
 	}
+	status.Fingerprint = mirrorOf(node)
 	setCondition(node, bmv1.ReachableCondition, nil)
-	setCondition(node, bmv1.ControllableCondition, r.checkControllable(ctx, node, s.System))
+	setCondition(node, bmv1.ControllableCondition, r.checkControllable(ctx, node, s))
 	return s, nil
 }
 
@@ -91,14 +95,13 @@ func isInspected(node *bmv1.BareMetalNode, s server) bool {
 func showState(node *bmv1.BareMetalNode, s server) {
 	record, _ := install.Of(node) // A damaged one is reported in Ready.
 	status := &node.Status
-	status.Provisioning = nil
 	if record.Revision > 0 {
 		status.Provisioning = &bmv1.ProvisioningStatus{
 			Revision: record.Revision, Phase: record.Phase, StartTime: timeOrNil(record.Start), CompletionTime: timeOrNil(record.End),
 		}
 	}
 	switch {
-	case node.Spec.State == bmv1.NodeNotManaged:
+	case node.Spec.State == bmv1.NodeNotManaged && !mustDisarm(node):
 		status.State = bmv1.NodeNotManaged
 	case record.Running() || record.Phase == bmv1.ProvisioningSucceeded && !record.Cleaned:
 		status.State = bmv1.NodeProvisioning

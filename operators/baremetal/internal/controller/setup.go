@@ -9,7 +9,7 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +48,8 @@ type Options struct {
 	Timing
 	// BootListener serves iPXE scripts and call-backs. It may be nil.
 	BootListener net.Listener
+	// BootNetworks are where a server may fetch its installer from.
+	BootNetworks []netip.Prefix
 }
 
 // Timing holds the intervals.
@@ -60,13 +62,11 @@ type Timing struct {
 	Settle time.Duration
 	// LoginRetry is the time before rejected credentials get their second try.
 	LoginRetry time.Duration
-	// Disarm is how long a deletion waits for an installer to be removed from a BMC.
-	Disarm time.Duration
 }
 
 // DefaultTiming sees a change of power within 30 s on a BMC that answers within 10.
 var DefaultTiming = Timing{
-	Poll: 20 * time.Second, Step: 2 * time.Second, Settle: 10 * time.Second, LoginRetry: 30 * time.Second, Disarm: 5 * time.Minute,
+	Poll: 20 * time.Second, Step: 2 * time.Second, Settle: 10 * time.Second, LoginRetry: 30 * time.Second,
 }
 
 // fleet is what the reconcilers share.
@@ -78,8 +78,6 @@ type fleet struct {
 	pool   *monitor.Pool
 	events events.EventRecorder
 	locks  locks
-	// firstWait is when this process first held up a deletion.
-	firstWait func() time.Time
 
 	redfishBell, ipmiBell, nodeBell bell
 }
@@ -88,7 +86,7 @@ type fleet struct {
 func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 	f := &fleet{
 		Timing: opts.Timing, client: mgr.GetClient(), live: mgr.GetAPIReader(),
-		events: mgr.GetEventRecorder("rackyard-baremetal"), firstWait: sync.OnceValue(time.Now),
+		events: mgr.GetEventRecorder("rackyard-baremetal"), locks: locks{held: map[client.ObjectKey]*turn{}},
 	}
 	f.pool = monitor.NewPool(monitor.Options{
 		Poll: opts.Poll, LoginRetry: opts.LoginRetry,
@@ -96,7 +94,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		Changed: func(key monitor.Key) { f.announce(ctx, key) },
 	})
 	if opts.BootListener != nil {
-		if err := bootserver.Setup(ctx, mgr, opts.BootListener); err != nil {
+		if err := bootserver.Setup(ctx, mgr, opts.BootListener, opts.BootNetworks); err != nil {
 			return err
 		}
 	}
@@ -104,7 +102,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		mgr.Add(f.pool),
 		addIndexes(ctx, mgr.GetFieldIndexer()),
 		setupEndpoints(mgr, f),
-		setupNodes(mgr, f, opts.BootListener != nil),
+		setupNodes(mgr, f, opts),
 		setupClaims(mgr, f),
 		setupActions(mgr, f),
 	)

@@ -3,7 +3,11 @@
 package install
 
 import (
+	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +21,9 @@ import (
 // Annotation holds the Record, where a restore keeps it.
 const Annotation = "baremetal.rackyard.io/install"
 
+// maxRecordBytes is more than the longest URL and a refusal by every slot take.
+const maxRecordBytes = 64 << 10
+
 // Record is one install.
 type Record struct {
 	Revision int64                  `json:"revision"`
@@ -27,6 +34,15 @@ type Record struct {
 	Boot      bmc.Boot        `json:"boot"`
 	Start     time.Time       `json:"start"`
 	End       time.Time       `json:"end,omitzero"`
+
+	// Before is how the system that is replaced looked.
+	Before Port `json:"before,omitzero"`
+	// HostKey is that of the new system, if a port check saw it.
+	HostKey string `json:"hostKey,omitempty"`
+	// Doubt says why the open port has not ended the install.
+	Doubt string `json:"doubt,omitempty"`
+	// TokenHash stands for the call-back's token, since whoever may view the node can read this.
+	TokenHash string `json:"tokenHash,omitempty"`
 
 	// Bootable means that the BMC has shown that it can boot the installer.
 	Bootable     bool `json:"bootable,omitempty"`
@@ -49,13 +65,34 @@ func Of(node *bmv1.BareMetalNode) (Record, error) {
 	return Parse(text)
 }
 
+// IsLost reports whether a node had a Record until its annotations were replaced.
+func IsLost(node *bmv1.BareMetalNode) bool {
+	_, present := node.Annotations[Annotation]
+	return !present && node.Status.Provisioning != nil
+}
+
 // Parse is the inverse of String.
 func Parse(text string) (Record, error) {
 	var r Record
-	if err := json.Unmarshal([]byte(text), &r); err != nil {
+	err := errors.New("it is too long")
+	if len(text) <= maxRecordBytes {
+		err = json.Unmarshal([]byte(text), &r)
+	}
+	err = cmp.Or(err, r.check())
+	if err != nil {
 		return Record{}, fmt.Errorf("the record of the last install is damaged: %w", err)
 	}
 	return r, nil
+}
+
+// check refuses what would make a running install of any JSON, or could not be shown in a status.
+func (r Record) check() error {
+	running := r.Phase == bmv1.ProvisioningPreparing || r.AwaitsBoot()
+	ended := r.Phase == bmv1.ProvisioningSucceeded || r.Phase == bmv1.ProvisioningFailed && r.Reason != ""
+	if r.Revision < 1 || r.End.IsZero() && !running || !r.End.IsZero() && !ended {
+		return errors.New("its revision, phase and end do not fit together")
+	}
+	return nil
 }
 
 func (r Record) String() string {
@@ -84,6 +121,21 @@ func (r Record) AwaitsBoot() bool {
 func (r Record) InstallerMayRun() bool {
 	return r.AwaitsBoot() && (r.Boot.Device != bmv1.BootPXE || r.ScriptServed)
 }
+
+// NewToken returns the secret by which this install's installer is known.
+func (r *Record) NewToken() string {
+	token := rand.Text()
+	r.TokenHash = hash(token)
+	return token
+}
+
+// HasToken reports whether NewToken returned token.
+func (r Record) HasToken(token string) bool { return hash(token) == r.TokenHash }
+
+// PredatesTokens reports whether the installer was booted by a release that asked no proof of it.
+func (r Record) PredatesTokens() bool { return r.Before.State == "" && r.TokenHash == "" }
+
+func hash(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
 // Succeeded returns the Record of an install that has ended well.
 func (r Record) Succeeded(now time.Time) Record {

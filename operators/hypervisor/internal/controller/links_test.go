@@ -33,6 +33,13 @@ func TestFenceableNeedsTheRightNode(t *testing.T) {
 	expect(hypervisorv1.ReasonUnmatched)
 	testenv.Update(t, s.Client, hv, func() { hv.Spec.BareMetalNodeAttested = true })
 	expect(hypervisorv1.ReasonAttested)
+	testenv.Update(t, s.Client, node, func() {
+		node.Annotations[baremetalv1.FingerprintAnnotation] = `{"serial":"learned","first":"another board"}`
+	})
+	s.editNode("c1", func(status *baremetalv1.BareMetalNodeStatus) { status.Claims = append(status.Claims, "other") })
+	expect(hypervisorv1.ReasonNodeNotClaimed)
+	s.editNode("c1", func(status *baremetalv1.BareMetalNodeStatus) { status.Claims = status.Claims[:1] })
+	expect(hypervisorv1.ReasonAttested) // A pin that has grown is of the same server.
 	testenv.Update(t, s.Client, node, func() { node.Annotations[baremetalv1.FingerprintAnnotation] = "a third board" })
 	expect(hypervisorv1.ReasonUnmatched)
 

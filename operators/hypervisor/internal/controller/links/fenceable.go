@@ -100,12 +100,12 @@ func judgeBMC(hv *hvv1.Hypervisor, service nova.Service, node *baremetalv1.BareM
 }
 
 func attestationOf(hv *hvv1.Hypervisor, node *baremetalv1.BareMetalNode) link.Attestation {
-	return link.AttestationOfBMC(hv, node.Annotations[baremetalv1.FingerprintAnnotation])
+	return link.AttestationOfBMC(hv, node.FirstFingerprint())
 }
 
 // pinOf changes with the node, and with the hardware behind it.
 func pinOf(node *baremetalv1.BareMetalNode) string {
-	return node.Name + "/" + node.Annotations[baremetalv1.FingerprintAnnotation]
+	return node.Name + "/" + node.FirstFingerprint()
 }
 
 func rememberName(hv *hvv1.Hypervisor, snapshot *cloud.Snapshot, node *baremetalv1.BareMetalNode) {

@@ -1,0 +1,106 @@
+package controller
+
+import (
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+// rebooting returns a Reboot that an operating system has yet to follow.
+func (f *fixture) rebooting(spec bmv1.PowerActionSpec) *bmv1.PowerAction {
+	f.t.Helper()
+	spec.Action = bmv1.ActionReboot
+	reboot := f.request(spec)
+	f.reason(reboot, bmv1.ReasonPoweringOff)
+	return reboot
+}
+
+func TestADeletionFinishesAReboot(t *testing.T) {
+	for _, deleted := range []string{"action", "node", "endpoint"} {
+		t.Run(deleted, func(t *testing.T) {
+			f := managed(t, redfishsim.IgnoreShutdown)
+			obj := map[string]client.Object{"action": f.rebooting(bmv1.PowerActionSpec{}), "node": f.node, "endpoint": f.endpoint}[deleted]
+			uid := obj.GetUID()
+			require.NoError(t, f.Delete(t.Context(), obj))
+			time.Sleep(3 * quick.Poll)
+			f.sim.SetPower(false)
+			f.eventually("it is on again", func() bool { return f.sim.Host().Power == "On" })
+			f.eventually("the deletion ends", func() bool {
+				err := f.Get(t.Context(), client.ObjectKeyFromObject(obj), obj)
+				return client.IgnoreNotFound(err) == nil && (err != nil || obj.GetUID() != uid)
+			})
+			assert.Equal(t, []string{"GracefulShutdown", "On"}, f.sim.Host().Resets)
+		})
+	}
+}
+
+func TestADeletedRebootCutsNoPowerAndLeavesNothingArmed(t *testing.T) {
+	f := managed(t, redfishsim.IgnoreShutdown)
+	f.delete(f.rebooting(bmv1.PowerActionSpec{Timeout: after(5 * time.Second), ForceAfterTimeout: true, BootDevice: bmv1.BootPXE}))
+	f.eventually("the boot device is cleared", func() bool { return f.sim.Host().Override == "" })
+	assert.Equal(t, []string{"GracefulShutdown"}, f.sim.Host().Resets)
+}
+
+func TestAFencedRebootLeavesNothingArmed(t *testing.T) {
+	f := managed(t, redfishsim.IgnoreShutdown)
+	reboot := f.rebooting(bmv1.PowerActionSpec{BootDevice: bmv1.BootPXE})
+	f.do(bmv1.ActionFence)
+	f.ends(reboot, bmv1.ReasonFenced)
+	f.do(bmv1.ActionUnfence)
+	f.do(bmv1.ActionPowerOn)
+	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
+}
+
+func TestAReplacedActionDoesNotActAgain(t *testing.T) {
+	f := managed(t)
+	done := f.do(bmv1.ActionPowerCycle)
+	testenv.Await(t, f, done, "need no finalizer", func() bool { return len(done.Finalizers) == 0 })
+	f.replace(done, func() {})
+	f.do(bmv1.ActionPowerOn)
+	f.ends(done, meta.ReasonSucceeded)
+	assert.Equal(t, []string{"ForceOff", "On"}, f.sim.Host().Resets)
+}
+
+func TestAFenceDoesNotWaitForAHungInstall(t *testing.T) {
+	t.Parallel()
+	var hung atomic.Bool
+	f := newFixture(t, redfishsim.Config{}, func(sim http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !strings.HasSuffix(r.URL.Path, "InsertMedia") {
+				sim.ServeHTTP(w, r)
+				return
+			}
+			hung.Store(true)
+			<-t.Context().Done()
+		})
+	})
+	f.start()
+	f.enroll()
+	f.provision()
+	f.eventually("the insert hangs", hung.Load)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence, StartBefore: in(30 * time.Second)}), meta.ReasonSucceeded)
+	assert.Equal(t, "Off", f.sim.Host().Power)
+}
+
+func TestAFenceHoldsWhileTheLedgerCannotBeWritten(t *testing.T) {
+	f := managed(t)
+	f.provision()
+	f.phase(bmv1.ProvisioningInstalling)
+	ledger := &corev1.ConfigMap{ObjectMeta: f.named("rackyard-install-" + serverName)}
+	f.update(ledger, func() { ledger.Immutable = new(true) })
+	f.do(bmv1.ActionFence)
+	f.sim.SetPower(true)
+	f.eventually("it is turned off again", func() bool { return f.sim.Host().Power == "Off" })
+}

@@ -1,0 +1,81 @@
+package install
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+)
+
+func TestShowsNewSystem(t *testing.T) {
+	unknown, closed, open := Port{State: PortUnknown}, Port{State: PortClosed}, Port{State: PortOpen}
+	ssh := func(key string) Port { return Port{State: PortSSH, HostKey: key} }
+	for name, tc := range map[string]struct {
+		before, now         Port
+		alone, ifConclusive bool
+		doubt               string
+	}{
+		"still closed":                 {before: closed, now: closed},
+		"a new service":                {before: closed, now: open, alone: true, ifConclusive: true},
+		"another port than was closed": {before: Port{Address: "other", State: PortClosed}, now: open, ifConclusive: true, doubt: "may be the old system"},
+		"the server was off":           {before: unknown, now: open, ifConclusive: true, doubt: "may be the old system"},
+		"open all along":               {before: open, now: open, doubt: "as it was"},
+		"a first sshd":                 {before: closed, now: ssh("new"), ifConclusive: true, doubt: "may be the installer"},
+		"a new key":                    {before: ssh("old"), now: ssh("new"), ifConclusive: true, doubt: "may be the installer"},
+		"the old key":                  {before: ssh("old"), now: ssh("old"), doubt: "old system's host key"},
+		"the last install's key":       {before: Port{State: PortUnknown, HostKey: "old"}, now: ssh("old"), doubt: "old system's host key"},
+		"the old key was not read":     {before: ssh(""), now: ssh("any"), doubt: "as it was"},
+		"the new key was not read":     {before: closed, now: ssh("")},
+		"an sshd too slow to greet":    {before: ssh("old"), now: open, doubt: "as it was"},
+	} {
+		proven, doubt := tc.now.ShowsNewSystem(tc.before, false)
+		assert.Equal(t, tc.alone, proven, name)
+		assert.Contains(t, doubt, tc.doubt, name)
+		assert.Equal(t, tc.doubt == "", doubt == "", name)
+		proven, _ = tc.now.ShowsNewSystem(tc.before, true)
+		assert.Equal(t, tc.ifConclusive, proven, name)
+	}
+}
+
+func TestProbeEndsWhateverThePortSends(t *testing.T) {
+	endless := func(greeting string, chunk []byte) func(net.Conn) {
+		return func(conn net.Conn) {
+			for _, err := conn.Write([]byte(greeting)); err == nil; {
+				_, err = conn.Write(chunk)
+			}
+		}
+	}
+	ignoreMessage := append([]byte{0, 0, 0, 12, 6, 2}, make([]byte, 10)...)
+	for name, tc := range map[string]struct {
+		serve func(net.Conn)
+		want  PortState
+	}{
+		"another service":  {endless("220 ", []byte("x")), PortOpen},
+		"an endless line":  {endless("SSH-2.0-", []byte("x")), PortSSH},
+		"a huge packet":    {endless("SSH-2.0-x\r\n", []byte{0x7f}), PortSSH},
+		"endless messages": {endless("SSH-2.0-x\r\n", bytes.Repeat(ignoreMessage, 1024)), PortSSH},
+	} {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		go func() {
+			if conn, err := listener.Accept(); err == nil {
+				defer conn.Close()
+				tc.serve(conn)
+			}
+		}()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		check := bmv1.PortCheck{Host: "127.0.0.1", Port: int32(netip.MustParseAddrPort(listener.Addr().String()).Port())}
+		assert.Equal(t, Port{Address: listener.Addr().String(), State: tc.want}, Probe(ctx, check), name)
+		require.NoError(t, ctx.Err(), name)
+		require.NoError(t, listener.Close())
+		assert.Equal(t, PortClosed, Probe(ctx, check).State)
+		cancel()
+	}
+}
