@@ -56,7 +56,7 @@ type Reading struct {
 
 func newMonitor(pool *Pool, key Key, target Target, l *link, cause error) *Monitor {
 	m := &Monitor{pool: pool, key: key, target: target, link: l, snapshot: Snapshot{Known: cause != nil, Err: cause}}
-	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.ctx, m.cancel = context.WithCancel(bmc.InBackground(context.Background()))
 	return m
 }
 

@@ -221,7 +221,9 @@ func (m *Monitor) inspect() {
 		if !before.needsInventory() {
 			continue
 		}
+		m.link.inspecting.Lock()
 		inventory, err := m.link.client.Inventory(m.ctx, before.Path)
+		m.link.inspecting.Unlock()
 		m.update(func(s *Snapshot) bool {
 			r := s.find(before.Path)
 			if r == nil || r.Fingerprint.Pin() != before.Fingerprint.Pin() {

@@ -78,6 +78,8 @@ type link struct {
 	client bmc.Client
 	budget *bmc.Budget
 	users  int
+	// inspecting keeps the endpoints of one BMC from each holding half an inventory in memory.
+	inspecting sync.Mutex
 }
 
 // NewPool returns an empty Pool.

@@ -43,7 +43,7 @@ func (c *Client) SetBoot(ctx context.Context, path string, source bmc.Boot) erro
 			return err
 		}
 	}
-	if err := c.arm(ctx, view, arming{targets: targets, uri: httpURI(source)}); err != nil {
+	if err := c.arm(ctx, view, arming{enabled: redfish.OnceBootSourceOverrideEnabled, targets: targets, uri: httpURI(source)}); err != nil {
 		return err
 	}
 	c.forgetTasks(path, source)
@@ -81,16 +81,14 @@ func httpURI(source bmc.Boot) text {
 
 // arm succeeds only on an override that was read back whole: with less, the old
 // system would boot, and could pass for the new one.
-func (c *Client) arm(ctx context.Context, view bootView, goal arming) error {
-	change, view, err := c.changeBoot(ctx, view, goal)
+func (c *Client) arm(ctx context.Context, before bootView, goal arming) error {
+	change, view, err := c.changeBoot(ctx, before, goal)
 	if err != nil || goal.reached(view, change) {
 		return err
 	}
 	switch flaw := goal.flaw(view, change); {
 	case flaw != "":
-		// If this fails too, an install's own clean-up goes on trying.
-		c.bootChanges.put(string(view.system.Self), change)
-		_ = c.disarm(ctx, view, clearing{uri: goal.uri})
+		c.takeBack(ctx, before, view, goal, change)
 		return bmc.Refused(bmv1.ReasonUnsupported, "the BMC took the boot device %s, but %s%s", change.target, flaw, change.complaint())
 	case mentions(change.refusal, "HttpBootUri") && (mentions(change.refusal, "PropertyUnknown") || mentions(change.refusal, "PropertyNotWritable")):
 		return bmc.Refused(bmv1.ReasonUnsupported, "the BMC takes no HttpBootUri, so install by virtual media or PXE%s", change.complaint())
@@ -98,6 +96,25 @@ func (c *Client) arm(ctx context.Context, view bootView, goal arming) error {
 		return bmc.Refused(bmv1.ReasonBMCBusy, "the BMC accepted the boot device %s but does not show it", change.target)
 	default:
 		return change.refusal
+	}
+}
+
+// takeBack does its best to undo a flawed override. If it fails, an install's own clean-up goes on trying.
+func (c *Client) takeBack(ctx context.Context, before, view bootView, goal arming, change bootChange) {
+	path := string(view.system.Self)
+	c.bootChanges.put(path, change) // It knows the mode to restore.
+	_ = c.disarm(ctx, view, clearing{uri: goal.uri})
+
+	earlier := &before.current
+	if before.pending.armed() {
+		earlier = &before.pending
+	}
+	if !earlier.armed() || earlier.Target.is(string(change.target)) {
+		return
+	}
+	if view, err := c.readBoot(ctx, path); err == nil {
+		targets := []redfish.BootSourceOverrideTarget{redfish.BootSourceOverrideTarget(*earlier.Target)}
+		_, _, _ = c.changeBoot(ctx, view, arming{enabled: redfish.BootSourceOverrideEnabled(earlier.Enabled), targets: targets})
 	}
 }
 

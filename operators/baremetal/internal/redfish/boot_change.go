@@ -161,6 +161,9 @@ type bootChange struct {
 }
 
 func (change *bootChange) note(v bootView, answer error) {
+	if change.at.Enabled == "" && change.at.Target == "" {
+		return // The mode or the address alone says nothing of the override.
+	}
 	if wasAccepted(answer) {
 		change.target = cmp.Or(change.at.Target, change.target)
 		change.systemTook = change.systemTook || change.at.place == v.system.Self

@@ -7,8 +7,9 @@ import (
 	"github.com/stmcginnis/gofish/redfish"
 )
 
-// arming is the goal of one boot from a device.
+// arming is the goal of an override.
 type arming struct {
+	enabled redfish.BootSourceOverrideEnabled
 	// targets are the names for the device.
 	targets []redfish.BootSourceOverrideTarget
 	uri     text
@@ -31,7 +32,7 @@ func (a arming) spellings(v bootView, modes bootModes) []spelling {
 	modes, places := a.kept(modes), v.places(v.pending.overrides())
 	var all []spelling
 	for _, target := range a.targets {
-		form := override{Enabled: redfish.OnceBootSourceOverrideEnabled, Target: target, URI: literal(uri)}
+		form := override{Enabled: a.enabled, Target: target, URI: literal(uri)}
 		for _, place := range places {
 			all = append(all, v.spell(place, modes, form)...)
 		}
@@ -75,7 +76,7 @@ func (a arming) flaw(v bootView, change bootChange) string {
 		return ""
 	case a.uri != "" && v.uri() != a.uri:
 		return "not the HttpBootUri, so install by virtual media or PXE"
-	case shown.Enabled != "" && !shown.Enabled.is("Once"):
+	case shown.Enabled != "" && !shown.Enabled.is(string(a.enabled)):
 		return fmt.Sprintf("as %s and not for one boot", shown.Enabled.clean())
 	case mode != "":
 		return fmt.Sprintf("changed the boot mode to %s, so restore that on the BMC", mode.clean())

@@ -4,11 +4,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
@@ -193,4 +197,78 @@ func TestSlowTasksLeadThroughEverySpellingOnce(t *testing.T) {
 	})
 	assert.Equal(t, []string{"Pxe", "UEFI"}, []string{b.Host().Override, b.Host().BootMode})
 	assert.Equal(t, 4, b.State().Writes, "two places, with and without the mode")
+}
+
+func TestAnOverrideThatIsTakenBackLeavesTheOneBefore(t *testing.T) {
+	b, c := simulate(t, sim.NoHTTPBootURI)
+	require.NoError(t, arm(t, c, bmc.Boot{Device: bmv1.BootBIOSSetup}))
+	require.Error(t, arm(t, c, overHTTP))
+	assert.Equal(t, "BiosSetup", b.Host().Override)
+}
+
+func TestTheAddressAndTheOverrideMayGoToDifferentPlaces(t *testing.T) {
+	b := sim.New(sim.Config{Quirks: []sim.Quirk{sim.BootInSettings}})
+	var address atomic.Bool
+	split := onPatch(b, "HttpBootUri", func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); r.URL.Path == host && !strings.Contains(string(body), "Override") {
+			address.Store(true)
+		} else {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+	})
+	c := newClient(t, Config{Origin: serve(t, except(split, host, func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPatch {
+			split(w, r)
+			return
+		}
+		fmt.Fprintf(w, `{"Boot": {"HttpBootUri": %q}, "@Redfish.Settings": {"SettingsObject": "%s/Settings"}}`, map[bool]string{true: iso}[address.Load()], host)
+	}))})
+	require.NoError(t, arm(t, c, overHTTP))
+	assert.True(t, address.Load())
+	assert.Equal(t, "UefiHttp", b.Host().Override)
+}
+
+func TestAQueuedTaskOfSettingsThatShowTheOverrideIsNotAwaited(t *testing.T) {
+	b := sim.New(sim.Config{Quirks: []sim.Quirk{sim.BootInSettings}})
+	const job = `{"@odata.id": "/job", "TaskState": "Pending"}`
+	c := newClient(t, Config{Origin: serve(t, except(onPatch(b, "", func(w http.ResponseWriter, r *http.Request) {
+		b.ServeHTTP(httptest.NewRecorder(), r)
+		w.WriteHeader(http.StatusAccepted)
+		fmt.Fprint(w, job)
+	}), "/job", answer(job)))})
+	patiently(t, func() error { return arm(t, c, overPXE) })
+	assert.Equal(t, "Pxe", b.Host().Override)
+	patiently(t, func() error { return disarm(t, c, overPXE) })
+	assert.Equal(t, 2, b.State().Writes)
+}
+
+// Whatever a BMC's quirks, what SetBoot and ClearBoot report is so.
+func TestBootWritesReportOnlyWhatHolds(t *testing.T) {
+	pool := []sim.Quirk{
+		sim.RequireIfMatch, sim.BareETag, sim.Tasks, sim.OnlyTaskMonitor, sim.TerseTaskMonitor, sim.BusyDell, sim.BootInSettings, sim.FutureState,
+		sim.SettingsReadOnly, sim.SupermicroBoot, sim.NoHTTPBootURI, sim.NoneStandsAlone, sim.ClearNeedsMode, sim.ModeFallsBack, sim.ModeReadOnly, sim.OnlyContinuous,
+	}
+	rapid.Check(t, func(r *rapid.T) {
+		quirks := rapid.SliceOfNDistinct(rapid.SampledFrom(pool), 0, 5, rapid.ID).Draw(r, "quirks")
+		if slices.Contains(quirks, sim.SettingsReadOnly) && (slices.Contains(quirks, sim.BootInSettings) || slices.Contains(quirks, sim.FutureState)) {
+			r.Skip("no BMC hides an override that it has taken")
+		}
+		b, c := sim.New(sim.Config{Quirks: quirks}), newClient(t, Config{Origin: "http://bmc.invalid"})
+		c.transport = inMemory{b}
+		settle := func(write func() error) (err error) {
+			for range 30 {
+				if err = write(); bmc.Reason(err) != bmv1.ReasonBMCBusy {
+					break
+				}
+			}
+			return err
+		}
+		source := rapid.SampledFrom([]bmc.Boot{overPXE, overHTTP}).Draw(r, "source")
+		if settle(func() error { return arm(t, c, source) }) == nil {
+			require.Equal(r, []string{string(bootTargets[source.Device][0]), source.Image, "UEFI"}, []string{b.Host().Override, b.Host().HTTPBootURI, b.Host().BootMode})
+		}
+		if settle(func() error { return disarm(t, c, source) }) == nil {
+			require.Contains(r, []string{"", "None"}, b.Host().Override)
+		}
+	})
 }

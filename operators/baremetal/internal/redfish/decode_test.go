@@ -3,12 +3,17 @@ package redfish
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
@@ -63,5 +68,48 @@ func FuzzReplies(f *testing.F) {
 		require.NoError(t, err)
 		assert.GreaterOrEqual(t, inventory.Hardware.MemoryMiB, int64(0))
 		assert.LessOrEqual(t, len(inventory.Events), bmc.MaxEvents)
+	})
+}
+
+func anyJSON(depth int) *rapid.Generator[string] {
+	leaf := rapid.SampledFrom([]string{
+		`null`, `0`, `-1e99`, `900`, `true`, `""`, `"/a"`, `"?p=1"`, `"//b/%zz"`, `"Critical"`, `"Running"`, `"Exception"`, `"Pxe"`, `"UEFI"`, "\"\x00\xff\x7f\"", `[`,
+	})
+	if depth == 0 {
+		return leaf
+	}
+	inner, key := anyJSON(depth-1), rapid.SampledFrom([]string{
+		"@odata.id", "@odata.etag", "Members", "Members@odata.nextLink", "Members@odata.count", "Severity", "Message", "error", "@Message.ExtendedInfo",
+		"Messages", "MessageArgs", "TaskState", "TaskMonitor", "Boot", "BootSourceOverrideTarget", "BootSourceOverrideMode", "HttpBootUri",
+	})
+	field := rapid.Custom(func(t *rapid.T) string { return `"` + key.Draw(t, "key") + `":` + inner.Draw(t, "value") })
+	enclose := func(format string, parts *rapid.Generator[string]) *rapid.Generator[string] {
+		return rapid.Map(rapid.SliceOfN(parts, 0, 6), func(all []string) string { return fmt.Sprintf(format, strings.Join(all, ",")) })
+	}
+	return rapid.OneOf(enclose("{%s}", field), leaf, enclose("[%s]", inner))
+}
+
+func TestAnyReplyEndsInABoundedResult(t *testing.T) {
+	const links = `{"RedfishVersion": "1", "Boot": {"BootSourceOverrideTarget": "Hdd"}, "@Redfish.Settings": {"SettingsObject": "/s"},
+		"Actions": {"#ComputerSystem.Reset": {"target": "/r"}}, "EthernetInterfaces": "/e", "LogServices": "/l", "Members": ["/l"], "Entries": "/a"}`
+	rapid.Check(t, func(r *rapid.T) {
+		body, status := anyJSON(3).Draw(r, "body"), rapid.SampledFrom([]int{200, 202, 400, 412, 500}).Draw(r, "status")
+		c := newClient(t, Config{Origin: "http://bmc.invalid"})
+		c.transport = inMemory{http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			if req.Method == http.MethodGet && slices.Contains([]string{rootPath, host, "/l"}, req.URL.Path) {
+				fmt.Fprint(w, links)
+				return
+			}
+			w.WriteHeader(status)
+			fmt.Fprint(w, body)
+		})}
+		inventory, err := c.Inventory(t.Context(), host)
+		assert.LessOrEqual(r, len(inventory.Events), bmc.MaxEvents)
+		for _, err := range []error{err, c.SetPower(t.Context(), host, bmc.Shutdown), arm(t, c, overHTTP), disarm(t, c, overHTTP)} {
+			if err != nil {
+				assert.Less(r, len(err.Error()), 1024)
+				assert.True(r, utf8.ValidString(err.Error()))
+			}
+		}
 	})
 }

@@ -48,10 +48,13 @@ func (w *walk) criticalEvents(ctx context.Context, collections []link) []bmv1.Lo
 // one. If the BMC can't skip the middle, it reads that too.
 func (w *walk) log(ctx context.Context, collection link) excerpt {
 	var log, end excerpt
-	read := 0
+	read, whole := 0, false
 	for p, err := range pages[excerpt](ctx, w.client, collection) {
-		w.note(err)
+		if !whole { // Some BMCs link to a page after the last.
+			w.note(err)
+		}
 		log.join(p.Members)
+		whole = log.count == int(p.Count.count())
 		if read++; read == 1 && p.next() != "" {
 			end = w.endOfLog(ctx, collection, p)
 		}

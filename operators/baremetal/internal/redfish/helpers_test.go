@@ -63,3 +63,12 @@ func patiently(t *testing.T, write func() error) {
 	}
 	require.NoError(t, err)
 }
+
+// inMemory serves requests without a network.
+type inMemory struct{ http.Handler }
+
+func (h inMemory) RoundTrip(req *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	h.ServeHTTP(recorder, req)
+	return recorder.Result(), nil
+}

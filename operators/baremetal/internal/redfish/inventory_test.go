@@ -150,3 +150,10 @@ func TestAnIdentityThatGrowsKeepsItsMAC(t *testing.T) {
 	b.SwapHardware("another")
 	assert.False(t, pin.Matches(read()), "the NICs are those of the server before")
 }
+
+func TestADeadLinkAfterTheLastEntryCostsNothing(t *testing.T) {
+	inventory := inventoryOf(t, except(sim.New(sim.Config{}), logPath,
+		answer(`{"Members": [{"Severity": "Critical"}], "Members@odata.count": 1, "@odata.nextLink": "/gone"}`)))
+	assert.Len(t, inventory.Events, 1)
+	assert.False(t, inventory.Incomplete)
+}
