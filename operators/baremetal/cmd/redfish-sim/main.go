@@ -70,6 +70,10 @@ func main() {
 	flags.DurationVar(&o.config.Latency, "latency", 0, "delay of every reply")
 	flags.DurationVar(&o.config.Transition, "transition", 5*time.Second, "length of a power change or a task, with the quirk slow-power or tasks")
 	flags.StringSliceVar(&o.quirks, "quirks", nil, fmt.Sprint("vendor quirks, among ", redfishsim.Quirks))
+	flags.StringSliceVar(&o.config.Media.Requires, "media-requires", nil, "parameters that InsertMedia requires, such as TransferMethod")
+	flags.BoolVar(&o.config.Media.ActionInfo, "media-action-info", false, "name those in an ActionInfo resource, and not in the refusal")
+	flags.StringVar(&o.config.Media.Shows, "media-shows", "", "show an image as without-scheme, file-name, local-copy or nothing, and not as its URL")
+	flags.BoolVar(&o.config.Media.IgnoreEject, "media-ignore-eject", false, "accept every eject, and do nothing")
 	flags.StringVar(&o.onPower, "on-power", "", `shell command to run on each power change, with $1 the BMC's name and $2 "on" or "off"`)
 	flags.StringVar(&o.recording, "recording", "", "answer reads from this .tar.gz of redfish/v1/.../index.json files")
 	if cmd.Execute() != nil {

@@ -83,4 +83,6 @@ type Boot struct {
 	Device bmv1.BootDevice `json:"device"`
 	// Image is the URL for BootHTTP, or an ISO image to insert for BootCD.
 	Image string `json:"image,omitempty"`
+	// Mount is the slot for that ISO image. Without one any slot will do, and the image is known by its name.
+	Mount Mount `json:"mount,omitzero"`
 }

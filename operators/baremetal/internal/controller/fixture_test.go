@@ -268,9 +268,14 @@ func (f *fixture) asServer(method, path string) (status int, body string) {
 
 func (f *fixture) finishInstall() {
 	f.t.Helper()
+	f.finishInstallOf(f.sim.Host().MAC)
+}
+
+func (f *fixture) finishInstallOf(mac string) {
+	f.t.Helper()
 	f.phase(bmv1.ProvisioningInstalling)
 	f.eventually("the call-back is taken", func() bool {
-		status, _ := f.asServer(http.MethodPost, "/installed/"+f.sim.Host().MAC)
+		status, _ := f.asServer(http.MethodPost, "/installed/"+mac)
 		return status == http.StatusNoContent
 	})
 	f.ready(f.node)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -24,6 +25,8 @@ type nodes struct {
 	ledger      install.Ledger
 	servesBoots bool
 	servesPXE   bool
+	// reserving makes installs choose shared virtual CDs one after another.
+	reserving sync.Mutex
 }
 
 func setupNodes(mgr manager.Manager, f *fleet, opts Options) error {

@@ -104,13 +104,18 @@ func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) e
 		record := install.Record{
 			Revision: wanted.Revision, Phase: bmv1.ProvisioningPreparing, StartedAs: node.UID, Hardware: hardware, Boot: bootOf(wanted), Start: time.Now(),
 		}
+		slots, err := s.slots(ctx, record.Boot)
+		if err != nil {
+			return report(err)
+		}
 		if err := s.turn.yielding(ctx, func(ctx context.Context) error {
 			record.Before = install.Survey(ctx, wanted.PortCheck, s.Power, earlier)
 			return nil
 		}); err != nil {
 			return report(err)
 		}
-		return cmp.Or(r.store(ctx, node, record), error(outcome.Wait(bmv1.ReasonInstalling, "Preparing to install revision %d", record.Revision)))
+		return cmp.Or(r.reserve(ctx, node, record, slots, earlier.Boot.Image), r.dropAttempt(ctx, node),
+			error(outcome.Wait(bmv1.ReasonInstalling, "Preparing to install revision %d", record.Revision)))
 	})
 }
 
@@ -163,8 +168,9 @@ func (r *nodes) boot(ctx context.Context, node *bmv1.BareMetalNode, s server, re
 	case !record.Bootable || s.Power == bmv1.PowerStateOff:
 		// First to learn that it can be done before cutting the power, and again
 		// once the server is off and can no longer use up the override.
-		if err := s.setBoot(ctx, record.Boot); err != nil {
-			return r.unlessPermanent(ctx, node, record, report(err))
+		var err error
+		if record, err = r.arm(ctx, node, s, record); err != nil {
+			return r.unlessPermanent(ctx, node, record, err)
 		}
 		if record.Bootable = true; s.Power == bmv1.PowerStateOff {
 			record.Phase = bmv1.ProvisioningBooting
@@ -204,7 +210,7 @@ func (r *nodes) reviewInstall(ctx context.Context, node *bmv1.BareMetalNode) err
 			record = checkPort(ctx, node.Spec.Provisioning.PortCheck, record)
 		}
 		if record.Running() {
-			err = driver.Patch(ctx, func() { record.Store(node) })
+			err = r.note(ctx, node, record)
 		} else {
 			err = r.store(ctx, node, record)
 		}
@@ -261,6 +267,12 @@ func checkPort(ctx context.Context, check *bmv1.PortCheck, record install.Record
 	return record.Succeeded(time.Now())
 }
 
+// note stores a record whose install has taken no step.
+func (*nodes) note(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) error {
+	return driver.Patch(ctx, func() { record.Store(node) })
+}
+
+// store stores a step of an install, which ends the last step's change of power.
 func (*nodes) store(ctx context.Context, node *bmv1.BareMetalNode, record install.Record) error {
 	return driver.Patch(ctx, func() {
 		record.Store(node)

@@ -40,6 +40,7 @@ import (
 const (
 	byEndpoint = "endpoint"
 	byIdentity = "identity"
+	bySlot     = "slot"
 	byNode     = "spec.nodeRef.name"
 )
 
@@ -112,6 +113,7 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
 		index(ctx, indexer, &bmv1.BareMetalNode{}, byEndpoint, func(n *bmv1.BareMetalNode) []string { return []string{indexValue(endpointOf(n))} }),
 		index(ctx, indexer, &bmv1.BareMetalNode{}, byIdentity, identities),
+		index(ctx, indexer, &bmv1.BareMetalNode{}, bySlot, reservedSlots),
 		index(ctx, indexer, &bmv1.BareMetalNodeClaim{}, byNode, func(c *bmv1.BareMetalNodeClaim) []string { return []string{c.Spec.NodeRef.Name} }),
 	)
 }

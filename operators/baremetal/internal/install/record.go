@@ -44,6 +44,8 @@ type Record struct {
 	// TokenHash stands for the call-back's token, since whoever may view the node can read this.
 	TokenHash string `json:"tokenHash,omitempty"`
 
+	// RefusedSlots are the virtual CDs that would not take the image.
+	RefusedSlots []string `json:"refusedSlots,omitempty"`
 	// Bootable means that the BMC has shown that it can boot the installer.
 	Bootable     bool `json:"bootable,omitempty"`
 	ScriptServed bool `json:"scriptServed,omitempty"`

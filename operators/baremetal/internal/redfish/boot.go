@@ -39,7 +39,7 @@ func (c *Client) SetBoot(ctx context.Context, path string, source bmc.Boot) erro
 		return err
 	}
 	if source.Device != bmc.BootHTTP && source.Image != "" {
-		if err := c.insertMedia(ctx, view.system, source.Image); err != nil {
+		if err := c.insertMedia(ctx, view.system, source); err != nil {
 			return err
 		}
 	}
@@ -63,7 +63,7 @@ func (c *Client) ClearBoot(ctx context.Context, path string, source bmc.Boot) er
 	}
 	err = c.disarm(ctx, view, clearing{uri: httpURI(source)})
 	if source.Device == bmv1.BootCD && source.Image != "" && (err == nil || declined(err)) {
-		err = cmp.Or(err, c.ejectMedia(ctx, view.system, source.Image))
+		err = cmp.Or(err, c.ejectMedia(ctx, view.system, source))
 	}
 	if err != nil {
 		return err

@@ -45,11 +45,3 @@ func (c *Client) managers(ctx context.Context, s system) ([]manager, error) {
 	}
 	return append(bmcs, others...), w.missed
 }
-
-func (c *Client) manager(ctx context.Context, s system) (manager, error) {
-	managers, err := c.managers(ctx, s)
-	if err != nil || len(managers) == 0 {
-		return manager{}, err
-	}
-	return managers[0], nil
-}

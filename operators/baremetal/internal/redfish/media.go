@@ -3,12 +3,8 @@ package redfish
 import (
 	"cmp"
 	"context"
-	"net/http"
-	"path"
 	"slices"
 	"strings"
-
-	"github.com/stmcginnis/gofish/redfish"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
@@ -16,71 +12,121 @@ import (
 
 const maxSlots = 32
 
-// mediaPatch is for BMCs without media actions. A nil Image ejects.
-type mediaPatch struct {
-	Image    *string
-	Inserted bool
+// Slots implements bmc.VirtualMedia.
+func (c *Client) Slots(ctx context.Context, path string) ([]bmc.Slot, error) {
+	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
+	defer cancel()
+	s, err := c.system(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	media, err := c.cdSlots(ctx, s)
+	slots := make([]bmc.Slot, len(media))
+	shared := len(media) > 0 && c.isShared(ctx, s, media[0])
+	for i, m := range media {
+		slots[i] = c.slotOf(m)
+		slots[i].Shared = shared
+	}
+	return slots, err
 }
 
-// cdSlots lists the slots that take an ISO image, the system's before its manager's.
+func (c *Client) slotOf(m virtualMedia) bmc.Slot {
+	slot := bmc.Slot{URL: c.config.Origin + pathOf(string(m.Self))}
+	if m.Inserted {
+		slot.Image = cmp.Or(m.Image.clean(), "an unnamed image")
+	}
+	return slot
+}
+
+// cdSlots lists the slots that take an ISO image: the system's own, or else those of one of its managers.
 func (c *Client) cdSlots(ctx context.Context, s system) ([]virtualMedia, error) {
 	slots, err := c.cdSlotsIn(ctx, s.VirtualMedia)
 	if err != nil || len(slots) > 0 {
 		return slots, err
 	}
-	m, err := c.manager(ctx, s)
-	if err != nil && !isAbsent(err) {
-		return nil, err
+	managers, missed := c.managers(ctx, s)
+	for _, m := range managers {
+		if slots, err := c.cdSlotsIn(ctx, m.VirtualMedia); err != nil || len(slots) > 0 {
+			return slots, err
+		}
 	}
-	return c.cdSlotsIn(ctx, m.VirtualMedia)
+	return nil, missed
 }
 
+// cdSlotsIn puts the slots without an action last, since some of those take no writes at all.
 func (c *Client) cdSlotsIn(ctx context.Context, collection link) ([]virtualMedia, error) {
 	links, err := c.links(ctx, collection)
 	if err != nil && !isAbsent(err) {
 		return nil, err
 	}
-	var slots []virtualMedia
+	var withAction, without []virtualMedia
 	for _, l := range links[:min(len(links), maxSlots)] {
 		slot, _, err := get[virtualMedia](ctx, c, l)
 		if err != nil && !isAbsent(err) {
 			return nil, err
 		}
-		if slices.ContainsFunc(slot.MediaTypes, func(t text) bool { return t.is("CD") || t.is("DVD") }) {
-			slot.Self = l
-			slots = append(slots, slot)
+		switch slot.Self = l; {
+		case pathOf(string(l)) == "" || !slices.ContainsFunc(slot.MediaTypes, func(t text) bool { return t.is("CD") || t.is("DVD") }):
+		case slot.Actions.Insert.Target != "":
+			withAction = append(withAction, slot)
+		default:
+			without = append(without, slot)
 		}
 	}
-	return slots, nil
+	return append(withAction, without...), nil
 }
 
-// holds allows for the BMCs that show only an image's file name.
-func (slot virtualMedia) holds(image string) bool {
-	return bool(slot.Inserted) && (string(slot.Image) == image || string(slot.Image) == path.Base(image))
+// isShared holds for a manager's slot, unless the BMC shows that it serves only this system.
+func (c *Client) isShared(ctx context.Context, s system, slot virtualMedia) bool {
+	isIn := func(parent link) bool {
+		return parent != "" && strings.HasPrefix(strings.ToLower(pathOf(string(slot.Self))), strings.ToLower(pathOf(string(parent)))+"/")
+	}
+	if isIn(s.Self) {
+		return false
+	}
+	if systems, _ := c.Discover(ctx); len(systems) == 1 {
+		return false
+	}
+	managers, _ := c.managers(ctx, s)
+	return !slices.ContainsFunc(managers, func(m manager) bool { return isIn(m.VirtualMedia) && len(m.Links.ManagerForServers) == 1 })
 }
 
-func (c *Client) insertMedia(ctx context.Context, s system, image string) error {
+// slotsFor returns the slot that a boot has chosen, or all if it has none. They go
+// by the path, since the BMC may have got another address.
+func (c *Client) slotsFor(ctx context.Context, s system, source *bmc.Boot) ([]virtualMedia, error) {
 	slots, err := c.cdSlots(ctx, s)
-	if err != nil || slices.ContainsFunc(slots, func(slot virtualMedia) bool { return slot.holds(image) }) {
+	if source.Mount.Slot == "" {
+		return slots, err
+	}
+	source.Mount.Slot = c.config.Origin + pathOf(source.Mount.Slot)
+	return slices.DeleteFunc(slots, func(m virtualMedia) bool { return c.slotOf(m).URL != source.Mount.Slot }), err
+}
+
+func (c *Client) insertMedia(ctx context.Context, s system, source bmc.Boot) error {
+	slots, err := c.slotsFor(ctx, s, &source)
+	if err != nil || slices.ContainsFunc(slots, func(m virtualMedia) bool {
+		return source.Mount.IsIn(c.slotOf(m)) || source.Mount.Slot == "" && c.slotOf(m).Resembles(source.Image)
+	}) {
 		return err
 	}
 	err = bmc.Refused(bmv1.ReasonUnsupported, "the BMC has no virtual CD: check its licence, or install by PXE")
 	for _, slot := range slots {
-		// Only a plain refusal means that another slot may do better.
-		if err = c.insertInto(ctx, slot, image); !bmc.WasRefused(err) || bmc.Reason(err) != bmv1.ReasonBMCError {
+		if bool(slot.Inserted) && c.isShared(ctx, s, slot) {
+			err = bmc.Refused(bmv1.ReasonBMCBusy, "the virtual CD %s, which other systems share, holds another image", pathOf(string(slot.Self)))
+		} else if err = c.replace(ctx, slot, source.Image); !declined(err) {
 			break
 		}
 	}
 	return err
 }
 
-func (c *Client) insertInto(ctx context.Context, slot virtualMedia, image string) error {
+func (c *Client) replace(ctx context.Context, slot virtualMedia, image string) error {
 	if slot.Inserted {
 		if err := c.eject(ctx, slot); err != nil {
 			return err
 		}
 	}
-	if err := c.sendInsert(ctx, slot, image); err != nil {
+	if err := c.insert(ctx, slot, image); err != nil {
 		return err
 	}
 	after, _, err := get[virtualMedia](ctx, c, slot.Self)
@@ -90,36 +136,32 @@ func (c *Client) insertInto(ctx context.Context, slot virtualMedia, image string
 	return err
 }
 
-// sendInsert starts from the least that any BMC accepts, and adds what this one asks for.
-func (c *Client) sendInsert(ctx context.Context, slot virtualMedia, image string) error {
-	target := slot.Actions.Insert.Target
-	if target == "" {
-		return patch(ctx, c, slot.Self, mediaPatch{Image: &image, Inserted: true})
-	}
-	config := redfish.VirtualMediaConfig{Image: image}
-	err := post(ctx, c, target, config)
-	if statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), "TransferProtocolType") {
-		scheme, _, _ := strings.Cut(image, ":")
-		config.TransferProtocolType = redfish.TransferProtocolType(cmp.Or(map[string]string{"smb": "CIFS"}[scheme], strings.ToUpper(scheme)))
-		err = post(ctx, c, target, config)
-	}
-	return err
-}
-
 // ejectMedia leaves alone what someone else has inserted since.
-func (c *Client) ejectMedia(ctx context.Context, s system, image string) error {
-	slots, err := c.cdSlots(ctx, s)
-	for _, slot := range slots {
-		if slot.holds(image) {
-			err = cmp.Or(err, c.eject(ctx, slot))
+func (c *Client) ejectMedia(ctx context.Context, s system, source bmc.Boot) error {
+	slots, err := c.slotsFor(ctx, s, &source)
+	for _, m := range slots {
+		if slot := c.slotOf(m); source.Mount.IsIn(slot) || slot.Resembles(source.Image) {
+			err = cmp.Or(err, c.eject(ctx, m))
 		}
 	}
 	return err
 }
 
-func (c *Client) eject(ctx context.Context, slot virtualMedia) error {
+func (c *Client) eject(ctx context.Context, slot virtualMedia) (err error) {
 	if target := slot.Actions.Eject.Target; target != "" {
-		return post(ctx, c, target, struct{}{})
+		err = post(ctx, c, target, struct{}{})
+	} else {
+		err = patch(ctx, c, slot.Self, struct {
+			Image    *string
+			Inserted bool
+		}{})
 	}
-	return patch(ctx, c, slot.Self, mediaPatch{})
+	if err != nil {
+		return err
+	}
+	after, _, err := get[virtualMedia](ctx, c, slot.Self)
+	if err == nil && after.Inserted {
+		return bmc.Refused(bmv1.ReasonBMCBusy, "the BMC agreed to eject the image in %s but still shows it", pathOf(string(slot.Self)))
+	}
+	return err
 }

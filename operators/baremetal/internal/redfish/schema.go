@@ -107,6 +107,7 @@ type action struct {
 type actionInfo struct {
 	Parameters list[struct {
 		Name            text
+		Required        flag
 		AllowableValues list[text]
 	}]
 }

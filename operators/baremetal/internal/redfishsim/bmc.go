@@ -32,6 +32,7 @@ type Config struct {
 	// Off starts the hosts powered off.
 	Off    bool
 	Quirks []Quirk
+	Media  Media
 	// Latency delays every reply.
 	Latency time.Duration
 	// Transition is how long SlowPower and Tasks take.

@@ -1,0 +1,100 @@
+package controller
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfish"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+// insert puts an image into the first system's CD, as a person would.
+func (f *fixture) insert(image string) {
+	account := bmc.Credentials{Username: redfishsim.DefaultUsername, Password: redfishsim.DefaultPassword}
+	c, err := redfish.New(redfish.Config{Origin: f.endpoint.Spec.EndpointURL, Credentials: account}, bmc.NewBudget(0, bmc.Spent{}), "")
+	require.NoError(f.t, err)
+	defer c.Close(f.t.Context())
+	f.eventually("the image is inserted", func() bool {
+		return c.SetBoot(f.t.Context(), "/redfish/v1/Systems/1", bmc.Boot{Device: bmv1.BootCD, Image: image}) == nil
+	})
+}
+
+func TestAnImageIsKnownHoweverTheBMCShowsIt(t *testing.T) {
+	for name, config := range map[string]redfishsim.Config{
+		"by its file name": {Media: redfishsim.Media{Shows: "file-name"}},
+		"as a local copy":  {Media: redfishsim.Media{Shows: "local-copy"}, Quirks: []redfishsim.Quirk{redfishsim.CiscoSlots, redfishsim.NoMediaActions}},
+		"by no name":       {Media: redfishsim.Media{Shows: "nothing"}},
+		"after a task": {
+			Media: redfishsim.Media{Shows: "file-name", Requires: []string{"TransferMethod", "UserName"}}, Quirks: []redfishsim.Quirk{redfishsim.Tasks}, Transition: 100 * time.Millisecond,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, config)
+			f.insert("http://192.0.2.1/old/installer.iso")
+			f.start()
+			f.enroll()
+			f.provision()
+			f.finishInstall()
+			assert.Equal(t, []string{"Cd " + iso}, f.sim.Host().Boots)
+			assert.Empty(t, f.sim.Host().Image)
+		})
+	}
+}
+
+func TestInstallsTakeTurnsAtASharedCD(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{Systems: 2, Quirks: []redfishsim.Quirk{redfishsim.MediaUnderManager}})
+	f.start()
+	f.create(f.secret, f.endpoint)
+	nodes := []*bmv1.BareMetalNode{{ObjectMeta: f.named("server-1")}, {ObjectMeta: f.named("server-2")}}
+	for _, f.node = range nodes {
+		f.ready(f.node)
+	}
+	f.restart(func() {
+		for _, f.node = range nodes {
+			f.provision()
+		}
+	})
+
+	f.eventually("one boots", func() bool { return len(f.sim.State().Systems[0].Boots)+len(f.sim.State().Systems[1].Boots) > 0 })
+	time.Sleep(3 * quick.Poll)
+	first := len(f.sim.State().Systems[1].Boots)
+	second := 1 - first
+	require.Empty(t, f.sim.State().Systems[second].Resets)
+	assert.Contains(t, f.reason(nodes[second], bmv1.ReasonNodeBusy), nodes[first].Name)
+
+	for _, i := range []int{first, second} {
+		f.node = nodes[i]
+		f.finishInstallOf(f.sim.State().Systems[i].MAC)
+		assert.Equal(t, []string{"Cd " + iso}, f.sim.State().Systems[i].Boots)
+	}
+	assert.Empty(t, f.sim.Host().Image)
+}
+
+func TestChooseSlot(t *testing.T) {
+	const last = "http://192.0.2.1/last.iso"
+	type slots = []bmc.Slot
+	for name, tc := range map[string]struct {
+		slots   slots
+		refused []string
+		want    string
+	}{
+		"an empty one":             {slots: slots{{URL: "1", Image: "drivers.iso"}, {URL: "2"}}, want: "2"},
+		"the last installer's":     {slots: slots{{URL: "1"}, {URL: "2", Image: "192.0.2.1/last.iso"}}, want: "2"},
+		"the system's own, if all": {slots: slots{{URL: "1", Image: "drivers.iso"}}, want: "1"},
+		"never a shared full one":  {slots: slots{{URL: "1", Image: iso, Shared: true}}},
+		"the next after a refusal": {slots: slots{{URL: "1"}, {URL: "2"}}, refused: []string{"1"}, want: "2"},
+		"the first after the last": {slots: slots{{URL: "1"}, {URL: "2"}}, refused: []string{"1", "2"}, want: "1"},
+	} {
+		slot, free := chooseSlot(tc.slots, install.Record{Boot: bmc.Boot{Image: iso}, RefusedSlots: tc.refused}, last)
+		assert.Equal(t, tc.want, slot.URL, name)
+		assert.Equal(t, tc.want != "", free, name)
+	}
+}
