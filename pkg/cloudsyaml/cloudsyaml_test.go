@@ -103,6 +103,8 @@ func TestAHostileFileIsRefusedInLittleMemory(t *testing.T) {
 	}
 	laughs := strings.Join(levels, "")
 	long := strings.Repeat("x", 500_000)
+	tagged := "%TAG !t! " + long[:50_000] + "\n---\nx: [" + strings.Repeat("!t!a b,", 3000) + "]\n"
+	taggedUTF16 := "\xff\xfe" + strings.Join(strings.Split(tagged, ""), "\x00") + "\x00"
 	for name, tc := range map[string]struct{ text, want string }{
 		"one key 8,000 times":     {"clouds:\n a:\n" + strings.Repeat("  k: v\n", 8000), "is repeated"},
 		"the same in a value":     {fileOf("auth: {password: {" + strings.Repeat("k,", 8000) + "}}"), "single value"},
@@ -112,6 +114,8 @@ func TestAHostileFileIsRefusedInLittleMemory(t *testing.T) {
 		"nested merges":           {laughs + "clouds: {a: *l39}", "aliases expand too far"},
 		"a circle":                {"clouds: &c {<<: *c}", "aliases expand too far"},
 		"aliases of a long value": {"x: &x " + long + "\n" + fileOf("regions: ["+strings.Repeat("*x,", 5000)+"]"), "aliases expand too far"},
+		"a long tag prefix":       {tagged, "%TAG is not supported"},
+		"the same in UTF-16":      {taggedUTF16, "%TAG is not supported"},
 		"a long value":            {fileOf("region_name: " + long), "longer than 64 KiB"},
 		"a long name":             {"clouds:\n  a:\n  ? " + long, "several clouds"},
 	} {

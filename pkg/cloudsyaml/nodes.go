@@ -23,7 +23,11 @@ const (
 	bytesPerNode     = 16
 )
 
-var parserLine = regexp.MustCompile(`^yaml: (line \d+)`)
+var (
+	parserLine = regexp.MustCompile(`^yaml: (line \d+)`)
+	// The parser copies this directive's prefix into every value that has its tag. The zeros are UTF-16's.
+	tagDirective = regexp.MustCompile(`%\x00?T\x00?A\x00?G[ \t\x00]+!`)
+)
 
 // parseBounded returns the file's top node, or nil for an empty file.
 func parseBounded(text []byte) (*yaml.Node, error) {
@@ -32,6 +36,9 @@ func parseBounded(text []byte) (*yaml.Node, error) {
 	}
 	if marks(text) > maxMarks {
 		return nil, errors.New("it holds too many values: keep only the cloud that is needed")
+	}
+	if tagDirective.Match(text) {
+		return nil, errors.New("the directive %TAG is not supported: remove it")
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
