@@ -85,4 +85,6 @@ type Boot struct {
 	Image string `json:"image,omitempty"`
 	// Mount is the slot for that ISO image. Without one any slot will do, and the image is known by its name.
 	Mount Mount `json:"mount,omitzero"`
+	// Unfinished lets a restarted operator go on where the last one stopped.
+	Unfinished Unfinished `json:"unfinished,omitzero"`
 }

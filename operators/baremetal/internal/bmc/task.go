@@ -25,6 +25,25 @@ func Follow(ctx context.Context, client Client, task Task) error {
 	return follower.Follow(ctx, task)
 }
 
+// Unfinished is what a client that takes over must know of a SetBoot or ClearBoot that was interrupted.
+type Unfinished struct {
+	// Task is that of the write of Body to Path, if it still runs.
+	Task Task   `json:"task,omitzero"`
+	Path string `json:"path,omitempty"`
+	Body string `json:"body,omitempty"`
+	// Mode and NextMode are the boot modes to restore: the system's, and that of its next boot.
+	Mode     string `json:"mode,omitempty"`
+	NextMode string `json:"nextMode,omitempty"`
+}
+
+// UnfinishedBy returns what to store in a Boot after a call with it.
+func UnfinishedBy(client Client, path string, boot Boot) Unfinished {
+	if resumer, ok := client.(interface{ Unfinished(string, Boot) Unfinished }); ok {
+		return resumer.Unfinished(path, boot)
+	}
+	return Unfinished{}
+}
+
 // ErrUnderWay is in the error for a Task that the BMC shows as running, and not just as queued.
 var ErrUnderWay = errors.New("under way")
 

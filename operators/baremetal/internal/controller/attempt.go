@@ -100,8 +100,9 @@ func (a attempt) answered(err error, now time.Time, settle time.Duration) attemp
 		a.Since = now // The operating system's time starts when it is asked.
 	}
 	a.TaskFailed = a.TaskFailed || a.Task != (bmc.Task{}) && bmc.WasRefused(err)
-	if a.Accepted, a.Task, a.Denial = accepted, task, ""; pending {
-		if !a.TaskFailed {
+	a.Accepted, a.Task, a.Denial = accepted, task, ""
+	if pending {
+		if !a.TaskFailed { // The failure says more.
 			a.Problem = err.Error()
 		}
 		return a

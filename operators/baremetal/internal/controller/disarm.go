@@ -46,8 +46,12 @@ func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 			return driver.Patch(ctx, func() { delete(node.Annotations, leftArmedAnnotation) })
 		}
 		if !record.Hardware.Contradicts(s.Fingerprint) {
-			if err := s.clearBoot(ctx, record.Boot); staysArmed(record, err) {
-				return r.stillArmed(ctx, node, "removing the installer from the BMC", err)
+			answer := s.clearBoot(ctx, record.Boot)
+			if err := r.noteUnfinished(ctx, node, s, &record); err != nil {
+				return err
+			}
+			if staysArmed(record, answer) {
+				return r.stillArmed(ctx, node, "removing the installer from the BMC", answer)
 			}
 		}
 		record.Cleaned = true
@@ -56,6 +60,16 @@ func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 		}
 		return r.store(ctx, node, record)
 	})
+}
+
+// noteUnfinished stores the BMC's task, which could otherwise arm the server after a restarted operator has found it disarmed.
+func (r *nodes) noteUnfinished(ctx context.Context, node *bmv1.BareMetalNode, s server, record *install.Record) error {
+	left := bmc.UnfinishedBy(s.monitor.Client(), s.Path, record.Boot)
+	if left == record.Boot.Unfinished {
+		return nil
+	}
+	record.Boot.Unfinished = left
+	return r.note(ctx, node, *record)
 }
 
 func (r *nodes) stillArmed(ctx context.Context, node *bmv1.BareMetalNode, doing string, answer error) error {

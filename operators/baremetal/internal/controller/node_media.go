@@ -110,6 +110,9 @@ func chooseSlot(slots []bmc.Slot, record install.Record, lastImage string) (best
 // arm sets the boot device, and returns the record with how the BMC shows the image. A slot that refuses it gives way to the next.
 func (r *nodes) arm(ctx context.Context, node *bmv1.BareMetalNode, s server, record install.Record) (install.Record, error) {
 	answer := s.setBoot(ctx, record.Boot)
+	if err := r.noteUnfinished(ctx, node, s, &record); err != nil {
+		return record, err
+	}
 	mount := &record.Boot.Mount
 	if mount.Slot == "" || bmc.AffectsAll(answer) {
 		return record, reportIfAny(answer)

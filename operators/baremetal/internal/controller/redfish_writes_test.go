@@ -82,3 +82,19 @@ func TestRedfishAnInstallGoesThroughSlowTasks(t *testing.T) {
 	assert.Equal(t, []string{"Cd " + iso}, host.Boots)
 	assert.Equal(t, []string{"UEFI", ""}, []string{host.BootMode, host.Image})
 }
+
+func TestRedfishAnAbortAfterARestartWaitsForTheTaskThatArms(t *testing.T) {
+	f := managed(t, redfishsim.Tasks, redfishsim.StuckTasks, redfishsim.ModeFallsBack)
+	f.provision(func(p *bmv1.Provisioning) { p.VirtualMedia, p.UEFIHTTP = nil, &bmv1.BootImage{URL: iso} })
+	f.reason(f.node, bmv1.ReasonBMCBusy)
+	f.restart(func() { f.update(f.node, func() { f.node.Spec.State = bmv1.NodeInspected }) })
+	f.phase(bmv1.ProvisioningFailed)
+	f.polls()
+	assert.Equal(t, 1, f.sim.State().Writes)
+
+	f.sim.SetQuirks(redfishsim.Tasks, redfishsim.ModeFallsBack)
+	f.polls()
+	f.ready(f.node)
+	host := f.sim.Host()
+	assert.Equal(t, []string{"", "", "UEFI"}, []string{host.Override, host.HTTPBootURI, host.BootMode})
+}

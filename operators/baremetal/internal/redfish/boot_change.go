@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/stmcginnis/gofish/redfish"
+
+	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
 // changeLifetime is how long an interrupted change is resumed. After that, a
@@ -150,6 +152,8 @@ type bootChange struct {
 	modes   bootModes
 	at      spelling
 	touched time.Time
+	// wrote means that the BMC may have acted, so that modes can't be read anew.
+	wrote bool
 
 	// target is the one that the BMC accepted.
 	target                   redfish.BootSourceOverrideTarget
@@ -193,9 +197,10 @@ func (c *Client) changeBoot(ctx context.Context, view bootView, goal bootGoal) (
 		if !goal.needs(view, change, next) {
 			continue
 		}
-		change.at, change.touched = next, time.Now()
-		c.bootChanges.put(path, change)
 		answer := patch(ctx, c, next.place, struct{ Boot override }{next.override})
+		change.at, change.touched = next, time.Now()
+		change.wrote = change.wrote || wasAccepted(answer) || !bmc.WasRefused(answer)
+		c.bootChanges.put(path, change)
 		if answer != nil && !declined(answer) {
 			return change, view, answer
 		}
@@ -215,14 +220,15 @@ func (c *Client) changeBoot(ctx context.Context, view bootView, goal bootGoal) (
 }
 
 func (c *Client) resumeChange(view bootView, goal bootGoal) bootChange {
-	fresh := bootChange{goal: fmt.Sprintf("%#v", goal), modes: view.modes()}
-	earlier, _ := c.bootChanges.get(string(view.system.Self))
-	switch {
-	case time.Since(earlier.touched) > changeLifetime:
-	case earlier.goal == fresh.goal:
-		return earlier
-	default:
-		fresh.modes = earlier.modes
+	change, _ := c.bootChanges.get(string(view.system.Self))
+	if time.Since(change.touched) > changeLifetime {
+		change = bootChange{}
 	}
-	return fresh
+	if name := fmt.Sprintf("%#v", goal); change.goal != name {
+		change = bootChange{goal: name, modes: change.modes, wrote: change.wrote}
+	}
+	if !change.wrote {
+		change.modes = view.modes()
+	}
+	return change
 }

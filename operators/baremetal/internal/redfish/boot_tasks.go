@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
@@ -22,12 +23,17 @@ func (c *Client) tasksOf(system string, source bmc.Boot) []string {
 
 // awaitTasks reports the BMC as busy while an earlier write may yet change what a read shows.
 func (c *Client) awaitTasks(ctx context.Context, system string, source bmc.Boot) error {
+	c.resume(system, source.Unfinished)
 	for _, written := range c.tasksOf(system, source) {
 		sent, _ := c.checkOn(ctx, written)
 		// The task of a Settings object may wait for the very boot that it prepares.
 		if errors.Is(sent.result, errQueued) && written != system && c.showsOverride(ctx, link(written), sent.body) {
 			c.tasks.put(written, sentWrite{body: sent.body})
 		} else if unfinished(sent.result) {
+			if change, known := c.bootChanges.get(system); known {
+				change.touched = time.Now() // A long task must not outlast the mode to restore.
+				c.bootChanges.put(system, change)
+			}
 			return sent.result
 		}
 	}
@@ -49,5 +55,35 @@ func (c *Client) forgetTasks(system string, source bmc.Boot) {
 		if sent, _ := c.tasks.get(written); !unfinished(sent.result) {
 			c.tasks.drop(written)
 		}
+	}
+}
+
+// Unfinished serves bmc.UnfinishedBy.
+func (c *Client) Unfinished(system string, source bmc.Boot) bmc.Unfinished {
+	c.resume(system, source.Unfinished)
+	c.resumed.put(system, struct{}{})
+	var left bmc.Unfinished
+	if change, _ := c.bootChanges.get(system); change.wrote {
+		left.Mode, left.NextMode = change.modes.current.clean(), change.modes.next.clean()
+	}
+	for _, written := range c.tasksOf(system, source) {
+		if sent, _ := c.tasks.get(written); unfinished(sent.result) {
+			left.Task, left.Path, left.Body = bmc.TaskOf(sent.result), written, string(sent.body)
+		}
+	}
+	return left
+}
+
+// resume takes up what an earlier client left. From then on this one knows better.
+func (c *Client) resume(system string, left bmc.Unfinished) {
+	if _, done := c.resumed.get(system); done || left == (bmc.Unfinished{}) {
+		return
+	}
+	c.resumed.put(system, struct{}{})
+	if left.NextMode != "" {
+		c.bootChanges.put(system, bootChange{modes: bootModes{text(left.Mode), text(left.NextMode)}, wrote: true, touched: time.Now()})
+	}
+	if left.Task != (bmc.Task{}) {
+		c.tasks.put(left.Path, sentWrite{body: []byte(left.Body), result: awaiting(left.Task, "the BMC has a task of an earlier run")})
 	}
 }

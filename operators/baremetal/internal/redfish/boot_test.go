@@ -272,3 +272,13 @@ func TestBootWritesReportOnlyWhatHolds(t *testing.T) {
 		}
 	})
 }
+
+func TestAModeThatSomeoneElseChangedIsNotRestored(t *testing.T) {
+	b := sim.New(sim.Config{Quirks: []sim.Quirk{sim.BusyDell}})
+	c := newClient(t, Config{Origin: serve(t, b)})
+	require.Equal(t, bmv1.ReasonBMCBusy, bmc.Reason(arm(t, c, overPXE)))
+	b.SetQuirks()
+	require.NoError(t, patch(t.Context(), newClient(t, c.config), host, struct{ Boot override }{override{Mode: "Legacy"}}))
+	require.NoError(t, arm(t, c, overPXE))
+	assert.Equal(t, "Legacy", b.Host().BootMode)
+}

@@ -57,9 +57,10 @@ type Client struct {
 	budget      *bmc.Budget
 	session     atomic.Pointer[string]
 
-	// tasks is by the path that was written to, and the other two are by system.
+	// tasks is by the path that was written to, and the others are by system.
 	tasks       memo[sentWrite]
 	bootChanges memo[bootChange]
+	resumed     memo[struct{}]
 	identities  memo[bmc.Fingerprint]
 
 	turn  bmc.Turn // Guards the fields below.

@@ -50,6 +50,7 @@ func TestWhatATaskComesTo(t *testing.T) {
 		"a 202 that has ended":    {reply{202, `{"TaskState": "Killed"}`}, gone, refused},
 		"queued":                  {reply{202, `{"TaskState": "New"}`}, gone, waiting},
 		"a busy monitor":          {reply{503, ``}, gone, waiting},
+		"a busy result":           {reply{503, ``}, reply{200, `{"TaskState": "Exception"}`}, refused},
 		"a monitor that is gone":  {reply{410, ``}, reply{200, `{"TaskState": "Running"}`}, running},
 		"a forbidden monitor":     {reply{403, ``}, reply{200, `{"TaskState": "Completed"}`}, done},
 		"both are gone":           {gone, gone, unknown},

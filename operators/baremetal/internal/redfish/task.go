@@ -48,21 +48,21 @@ func (c *Client) Follow(ctx context.Context, task bmc.Task) error {
 	what := "its task " + bmc.Clean(cmp.Or(task.Resource, task.Monitor))
 	monitor, err := c.look(ctx, task.Monitor)
 	shown := monitor
-	if err == nil && monitor.TaskState == "" && monitor.status != http.StatusAccepted {
+	hasResult := err == nil && !slices.Contains(noResult, monitor.status)
+	if !bmc.AffectsAll(err) && monitor.TaskState == "" && monitor.status != http.StatusAccepted {
 		// OpenBMC's monitor answers 204 for a failed task too.
-		shown, err = c.look(ctx, task.Resource)
+		var unread error
+		if shown, unread = c.look(ctx, task.Resource); unread != nil || shown.TaskState != "" {
+			err = unread
+		}
 	}
-	waiting := func(err *bmc.Error) error {
-		err.Task = task
-		return err
-	}
-	switch hasResult := !slices.Contains(noResult, monitor.status); {
+	switch {
 	case err != nil:
-		return waiting(bmc.Failed(bmv1.ReasonBMCBusy, "the BMC did not show %s: %s", what, err.Error()))
+		return awaiting(task, "the BMC did not show %s: %s", what, err.Error())
 	case slices.ContainsFunc(queuedStates, shown.TaskState.is):
-		return waiting(bmc.Failed(bmv1.ReasonBMCBusy, "the BMC shows %s as %s, and %w", what, shown.TaskState.clean(), errQueued))
+		return awaiting(task, "the BMC shows %s as %s, and %w", what, shown.TaskState.clean(), errQueued)
 	case !shown.ended() && (shown.TaskState != "" || shown.status == http.StatusAccepted):
-		return waiting(bmc.Failed(bmv1.ReasonBMCBusy, "the BMC has %s %w", what, bmc.ErrUnderWay))
+		return awaiting(task, "the BMC has %s %w", what, bmc.ErrUnderWay)
 	case shown.ended() && hasResult:
 		return cmp.Or(c.judge(what, shown), c.judge(what, monitor))
 	case shown.ended():
@@ -72,6 +72,12 @@ func (c *Client) Follow(ctx context.Context, task bmc.Task) error {
 	default:
 		return bmc.Failed(bmv1.ReasonBMCBusy, "the BMC does not show %s, so %w", what, errTaskLost)
 	}
+}
+
+func awaiting(task bmc.Task, format string, args ...any) error {
+	err := bmc.Failed(bmv1.ReasonBMCBusy, format, args...)
+	err.Task = task
+	return err
 }
 
 // look fails only if it is worth looking again. Any other HTTP error may be the task's result.
