@@ -106,7 +106,7 @@ func TestABootOverrideIsReadBack(t *testing.T) {
 		set, clear, left string
 	}{
 		"it can't be shown":     {config: ipmisim.Config{NoBootReadBack: true}},
-		"it is not taken":       {config: ignoring(pxe), set: bmv1.ReasonUnsupported},
+		"it is not taken":       {config: ignoring(pxe), set: bmv1.ReasonBMCBusy},
 		"only the disk ends it": {config: ignoring(none)},
 		"nothing ends it":       {config: ignoring(none, disk), clear: bmv1.ReasonBMCError, left: "PXE under UEFI"},
 	} {

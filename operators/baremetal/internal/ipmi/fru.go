@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/bougou/go-ipmi/pkg/client"
 	"github.com/bougou/go-ipmi/pkg/command/storage"
@@ -34,7 +35,7 @@ var errFRUEndsEarly = errors.New("the FRU ends early")
 type fru struct{ board, product []byte }
 
 // readFRU reads no other area. go-ipmi's reader loses all to a damaged one, and can loop without end.
-func (c *Client) readFRU(ctx context.Context, session *client.Client) (f fru, err error) {
+func readFRU(ctx context.Context, session *client.Client) (f fru, err error) {
 	const firstChunk = 32
 	info, err := session.GetFRUInventoryAreaInfo(ctx, 0)
 	if err != nil {
@@ -49,22 +50,25 @@ func (c *Client) readFRU(ctx context.Context, session *client.Client) (f fru, er
 		return fru{}, err
 	}
 	for offsetAt, area := range []*[]byte{boardOffsetAt: &f.board, productOffsetAt: &f.product} {
-		if area == nil || header[offsetAt] == 0 {
+		offset := int(header[offsetAt]) * fruUnit
+		if area == nil || offset == 0 || offset >= int(info.AreaSizeBytes) {
 			continue
 		}
-		// Without an area that is only slow, the other one's serial number would pass for a change.
-		if *area, err = device.readArea(ctx, int(header[offsetAt])*fruUnit); c.optional(err) != nil || isFRUBusy(err) {
+		// Both or neither: the board's serial number in place of the product's would pass for other hardware.
+		if *area, err = device.readArea(ctx, offset); err != nil {
 			return fru{}, err
 		}
 	}
 	return f, nil
 }
 
-// isFRUBusy tells a FRU device that may answer later from one that is absent.
-func isFRUBusy(err error) bool {
+// mayAnswerLater tells a FRU device that failed this time from one that is absent.
+func mayAnswerLater(err error) bool {
 	const codeDeviceBusy = 0x81
-	reply, answered := types.IsResponseError(err)
-	return answered && (reply.CompletionCode() == codeDeviceBusy || reply.CompletionCode() == codeTimeout)
+	if reply, answered := types.IsResponseError(err); answered {
+		return slices.Contains([]types.CompletionCode{codeDeviceBusy, codeTimeout, codeNoResponse, codeUnspecified}, reply.CompletionCode())
+	}
+	return errors.Is(err, errFRUEndsEarly)
 }
 
 type fruDevice struct {

@@ -79,8 +79,10 @@ func TestAFRUIsReadHoweverItsDeviceAnswers(t *testing.T) {
 		"in short reads":         {ipmisim.Config{FRU: fru, FRUQuirks: ipmisim.FRUQuirks{MaxRead: 5}}, whole},
 		"an empty chassis area":  {ipmisim.Config{FRU: withArea(chassisAt)}, whole},
 		"records without an end": {ipmisim.Config{FRU: withArea(recordsAt)}, whole},
+		"a product past the end": {ipmisim.Config{FRU: fru[:len(fru)-len(product)]}, []string{"Board", "B1", "BSN"}},
+		// The board's serial number would contradict a pin of the product's.
 		"reads that bring nothing": {
-			ipmisim.Config{FRU: fru, FRUQuirks: ipmisim.FRUQuirks{EmptyFrom: len(fru) - len(product) + 1, MaxRead: 8}}, []string{"Board", "B1", "BSN"},
+			ipmisim.Config{FRU: fru, FRUQuirks: ipmisim.FRUQuirks{EmptyFrom: len(fru) - len(product) + 1, MaxRead: 8}}, []string{"", "", ""},
 		},
 		"another language": {ipmisim.Config{FRU: ipmisim.FRU(nil, japanese)}, []string{"日立", "R1", "SN-1"}},
 	} {
@@ -89,7 +91,7 @@ func TestAFRUIsReadHoweverItsDeviceAnswers(t *testing.T) {
 }
 
 func TestOnlyAFRUThatMayAnswerLaterIsAskedAgain(t *testing.T) {
-	for code, later := range map[types.CompletionCode]string{ipmisim.FRUBusy: "SN-1", codeTimeout: "SN-1", types.CodeRequestedDataNotPresent: "", codeInvalidCommand: ""} {
+	for code, later := range map[types.CompletionCode]string{ipmisim.FRUBusy: "SN-1", codeTimeout: "SN-1", codeUnspecified: "SN-1", types.CodeRequestedDataNotPresent: "", codeInvalidCommand: ""} {
 		b, c := simulate(t, ipmisim.Config{NoGUID: true, FRU: ipmisim.ProductFRU("SN-1")})
 		for _, step := range []struct {
 			refusal types.CompletionCode

@@ -60,8 +60,8 @@ func (c *Client) identify(ctx context.Context, session *client.Client) (identity
 	if err := c.optional(err); err != nil {
 		return identity{}, err
 	}
-	areas, err := c.readFRU(ctx, session)
-	if c.optional(err) != nil && !isFRUBusy(err) {
+	areas, err := readFRU(ctx, session)
+	if c.optional(err) != nil && !mayAnswerLater(err) {
 		return identity{}, err
 	}
 	hardware, packedSerial := describe(areas)
@@ -70,7 +70,7 @@ func (c *Client) identify(ctx context.Context, session *client.Client) (identity
 	if packed := bmc.NewFingerprint("", packedSerial).Serial; packed != id.fingerprint.Serial {
 		id.fingerprint.PackedSerial = packed
 	}
-	if !isFRUBusy(err) {
+	if !mayAnswerLater(err) {
 		c.identity = &id
 	}
 	return id, nil

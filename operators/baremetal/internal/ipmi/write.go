@@ -51,8 +51,7 @@ func (c *Client) SetBoot(ctx context.Context, _ string, boot bmc.Boot) error {
 	// The flags' valid bit proves nothing here: the firmware may just have used them, and some BMCs never show it.
 	shown, err := c.overrideBoot(ctx, want)
 	if err == nil && shown != nil && shown.BootDeviceSelector != want {
-		return bmc.Refused(bmv1.ReasonUnsupported,
-			"%s accepts the boot device %s, but does not take it: check the boot options in the BMC", c.config.Address, boot.Device)
+		return bmc.Refused(bmv1.ReasonBMCBusy, "%s accepted the boot device %s but does not show it", c.config.Address, boot.Device)
 	}
 	return err
 }
