@@ -163,7 +163,7 @@ const (
 	HostAdopted HostPhase = "Adopted"
 	// HostFailed did not finish a service, or had no task under the run's tags.
 	HostFailed HostPhase = "Failed"
-	// HostSkipped was left untouched because the run ended early.
+	// HostSkipped got no further batch because the run ended early.
 	HostSkipped HostPhase = "Skipped"
 )
 
@@ -264,6 +264,14 @@ type OpenStackDataPlaneDeploymentStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=2000
 	Hosts []HostResult `json:"hosts,omitempty"`
+
+	// allHostServices names the run's services that have deployOnAllNodeSets. Until it
+	// ends, no other run with one of them starts.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=253
+	AllHostServices []string `json:"allHostServices,omitempty"`
 
 	// jobs counts the Jobs so far.
 	// +optional

@@ -102,7 +102,7 @@ type OpenStackDataPlaneNodeStatus struct {
 	// services holds the revisions of the Node's services, in order.
 	// +optional
 	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=66
+	// +kubebuilder:validation:MaxItems=67
 	Services []ServiceRevision `json:"services,omitempty"`
 
 	// deployment names the Deployment that holds the host now.
@@ -129,6 +129,23 @@ type OpenStackDataPlaneNodeStatus struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	InventorySecret string `json:"inventorySecret,omitempty"`
+
+	// backup is a copy of the Node's annotations, from which they are put back after a kubectl replace.
+	// +optional
+	Backup *NodeBackup `json:"backup,omitempty"`
+}
+
+// NodeBackup holds the annotations that say what is known of a host.
+type NodeBackup struct {
+	// record is the annotation dataplane.rackyard.io/record.
+	// +required
+	// +kubebuilder:validation:MaxLength=262144
+	Record string `json:"record"`
+
+	// hostKey is the annotation dataplane.rackyard.io/host-key.
+	// +optional
+	// +kubebuilder:validation:MaxLength=262144
+	HostKey string `json:"hostKey,omitempty"`
 }
 
 // ServiceRevision compares one service's inputs with what a host has.

@@ -1,7 +1,7 @@
 package v1beta1
 
 // HostKeyAnnotation holds the key of a Node's host, as pinned on first use.
-// Remove it to trust the next key seen.
+// Remove it, and it alone, to trust the next key seen.
 const HostKeyAnnotation = "dataplane.rackyard.io/host-key"
 
 // Finalizers.
@@ -60,6 +60,7 @@ const (
 	ReasonHostUnreachable = "HostUnreachable"
 	ReasonHostKeyChanged  = "HostKeyChanged"
 	ReasonWrongHost       = "WrongHost"
+	ReasonNeedsAllHosts   = "NeedsAllHosts"
 	ReasonNoResult        = "NoResult"
 	ReasonTagsUnmatched   = "TagsUnmatched"
 	ReasonImagePullFailed = "ImagePullFailed"

@@ -22,8 +22,8 @@ type OpenStackDataPlaneRoleSpec struct {
 	NodeTemplate NodeSettings `json:"nodeTemplate,omitzero"`
 
 	// services names the OpenStackDataPlaneServices to run, in order. When it is
-	// absent they are configure-network, validate-network, install-os, configure-os
-	// and run-os.
+	// absent they are bootstrap, configure-network, validate-network, install-os,
+	// configure-os and run-os, which run unasked only if deployStrategy.deploy is true.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64

@@ -1,6 +1,8 @@
 package v1beta1
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -42,6 +44,17 @@ type OpenStackDataPlaneServiceSpec struct {
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][A-Za-z0-9_.-]*$`
 	EDPMServiceType string `json:"edpmServiceType,omitempty"`
 
+	// deployOnAllNodeSets runs the service in one Job on all Nodes that have it, in any Role, and
+	// again when one joins. Those hosts are not drained, so it must be safe for a host in service.
+	// The default is true for the playbook osp.edpm.ssh_known_hosts, and else false.
+	// +optional
+	DeployOnAllNodeSets *bool `json:"deployOnAllNodeSets,omitempty"`
+
+	// skipDryRun leaves the service out of dry runs and checks, for a playbook that writes even in
+	// check mode. The default is true for the playbook osp.edpm.ssh_known_hosts, and else false.
+	// +optional
+	SkipDryRun *bool `json:"skipDryRun,omitempty"`
+
 	// label is the value of the label dataplane.rackyard.io/service on the service's
 	// Jobs and pods. The default is the Service's name.
 	// +optional
@@ -53,6 +66,19 @@ type OpenStackDataPlaneServiceSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	OpenStackAnsibleEERunnerImage string `json:"openStackAnsibleEERunnerImage,omitempty"`
+}
+
+// knownHostsPlaybook makes each host trust only the hosts of its play, even in check mode.
+const knownHostsPlaybook = "osp.edpm.ssh_known_hosts"
+
+// RunsOnAllHosts returns deployOnAllNodeSets, or its default.
+func (s *OpenStackDataPlaneServiceSpec) RunsOnAllHosts() bool {
+	return *cmp.Or(s.DeployOnAllNodeSets, new(s.Playbook == knownHostsPlaybook))
+}
+
+// SkipsDryRun returns skipDryRun, or its default.
+func (s *OpenStackDataPlaneServiceSpec) SkipsDryRun() bool {
+	return *cmp.Or(s.SkipDryRun, new(s.Playbook == knownHostsPlaybook))
 }
 
 // OpenStackDataPlaneServiceStatus says whether a Service can run.

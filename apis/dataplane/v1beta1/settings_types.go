@@ -33,8 +33,7 @@ type NodeSettings struct {
 	AnsibleVars *runtime.RawExtension `json:"ansibleVars,omitempty"`
 
 	// ansibleVarsFrom turns each key of a ConfigMap or Secret into a variable.
-	// A value that is valid JSON keeps its type. Later entries win, and
-	// ansibleVars wins over all of them.
+	// Later entries win, and ansibleVars wins over all of them.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
@@ -62,7 +61,7 @@ type NodeSettings struct {
 	// +kubebuilder:validation:MaxItems=16
 	ExtraMounts []ExtraMount `json:"extraMounts,omitempty"`
 
-	// nova, even when empty, appends the service nova.
+	// nova, even when empty, appends the services libvirt and nova.
 	// +optional
 	Nova *Nova `json:"nova,omitempty"`
 }
@@ -100,7 +99,23 @@ type VarsSource struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
 	Prefix string `json:"prefix,omitempty"`
+
+	// format is Text for strings, byte for byte, or JSON. Auto reads a value as JSON if it is
+	// valid, and else as text. The default is Text for a Secret, and Auto for a ConfigMap.
+	// +optional
+	Format VarsFormat `json:"format,omitempty"`
 }
+
+// VarsFormat says how the values of a ConfigMap or Secret are read.
+// +kubebuilder:validation:Enum=Text;JSON;Auto
+type VarsFormat string
+
+// The formats of referenced values.
+const (
+	VarsText VarsFormat = "Text"
+	VarsJSON VarsFormat = "JSON"
+	VarsAuto VarsFormat = "Auto"
+)
 
 // Network is a host's place on one network. Nothing is allocated.
 type Network struct {
@@ -209,7 +224,7 @@ type Nova struct {
 	// +kubebuilder:validation:MaxLength=65536
 	CustomServiceConfig string `json:"customServiceConfig,omitempty"`
 
-	// deploy, when false, keeps the nova service from being appended.
+	// deploy, when false, keeps the services from being appended.
 	// +optional
 	Deploy *bool `json:"deploy,omitempty"`
 }

@@ -14,8 +14,8 @@ const (
 // that is not set is inherited: by a Node from its Role, and by both from their
 // DataPlane. A Node that has a Role can't set rollout, checkSchedule or historyLimit.
 type DeployStrategy struct {
-	// deploy, true by default, deploys new hosts. A host that bears the marker of
-	// an earlier deployment is adopted instead.
+	// deploy deploys new hosts. A host that bears the marker of an earlier deployment
+	// is adopted instead. The default is true where services is set, and else false.
 	// +optional
 	Deploy *bool `json:"deploy,omitempty"`
 

@@ -289,6 +289,16 @@ spec:
               observedGeneration: -1
             description: OpenStackDataPlaneDeploymentStatus is the progress of a run.
             properties:
+              allHostServices:
+                description: |-
+                  allHostServices names the run's services that have deployOnAllNodeSets. Until it
+                  ends, no other run with one of them starts.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               completionTime:
                 description: completionTime is when the run succeeded or failed.
                 format: date-time

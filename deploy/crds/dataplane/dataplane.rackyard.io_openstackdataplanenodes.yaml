@@ -126,8 +126,8 @@ spec:
                     type: string
                   deploy:
                     description: |-
-                      deploy, true by default, deploys new hosts. A host that bears the marker of
-                      an earlier deployment is adopted instead.
+                      deploy deploys new hosts. A host that bears the marker of an earlier deployment
+                      is adopted instead. The default is true where services is set, and else false.
                     type: boolean
                   historyLimit:
                     description: |-
@@ -386,8 +386,7 @@ spec:
                   ansibleVarsFrom:
                     description: |-
                       ansibleVarsFrom turns each key of a ConfigMap or Secret into a variable.
-                      A value that is valid JSON keeps its type. Later entries win, and
-                      ansibleVars wins over all of them.
+                      Later entries win, and ansibleVars wins over all of them.
                     items:
                       description: VarsSource is a ConfigMap or Secret of variables.
                       properties:
@@ -405,6 +404,15 @@ spec:
                           required:
                           - name
                           type: object
+                        format:
+                          description: |-
+                            format is Text for strings, byte for byte, or JSON. Auto reads a value as JSON if it is
+                            valid, and else as text. The default is Text for a Secret, and Auto for a ConfigMap.
+                          enum:
+                          - Text
+                          - JSON
+                          - Auto
+                          type: string
                         prefix:
                           description: prefix is put before each key.
                           maxLength: 128
@@ -1239,7 +1247,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   nova:
-                    description: nova, even when empty, appends the service nova.
+                    description: nova, even when empty, appends the services libvirt
+                      and nova.
                     properties:
                       cellName:
                         description: cellName is the host's cell. The default is cell1.
@@ -1251,8 +1260,8 @@ spec:
                         maxLength: 65536
                         type: string
                       deploy:
-                        description: deploy, when false, keeps the nova service from
-                          being appended.
+                        description: deploy, when false, keeps the services from being
+                          appended.
                         type: boolean
                       novaInstance:
                         description: |-
@@ -1296,6 +1305,21 @@ spec:
               OpenStackDataPlaneNodeStatus says what was applied to a host. All of it is
               rebuilt from the Node's annotations, which a restore keeps.
             properties:
+              backup:
+                description: backup is a copy of the Node's annotations, from which
+                  they are put back after a kubectl replace.
+                properties:
+                  hostKey:
+                    description: hostKey is the annotation dataplane.rackyard.io/host-key.
+                    maxLength: 262144
+                    type: string
+                  record:
+                    description: record is the annotation dataplane.rackyard.io/record.
+                    maxLength: 262144
+                    type: string
+                required:
+                - record
+                type: object
               conditions:
                 description: |-
                   conditions holds Ready, Reconciling and Stalled, which follow kstatus,
@@ -1488,7 +1512,7 @@ spec:
                   - name
                   - revision
                   type: object
-                maxItems: 66
+                maxItems: 67
                 type: array
                 x-kubernetes-list-type: atomic
               state:

@@ -127,8 +127,8 @@ spec:
                     type: string
                   deploy:
                     description: |-
-                      deploy, true by default, deploys new hosts. A host that bears the marker of
-                      an earlier deployment is adopted instead.
+                      deploy deploys new hosts. A host that bears the marker of an earlier deployment
+                      is adopted instead. The default is true where services is set, and else false.
                     type: boolean
                   historyLimit:
                     description: |-
@@ -370,8 +370,7 @@ spec:
                   ansibleVarsFrom:
                     description: |-
                       ansibleVarsFrom turns each key of a ConfigMap or Secret into a variable.
-                      A value that is valid JSON keeps its type. Later entries win, and
-                      ansibleVars wins over all of them.
+                      Later entries win, and ansibleVars wins over all of them.
                     items:
                       description: VarsSource is a ConfigMap or Secret of variables.
                       properties:
@@ -389,6 +388,15 @@ spec:
                           required:
                           - name
                           type: object
+                        format:
+                          description: |-
+                            format is Text for strings, byte for byte, or JSON. Auto reads a value as JSON if it is
+                            valid, and else as text. The default is Text for a Secret, and Auto for a ConfigMap.
+                          enum:
+                          - Text
+                          - JSON
+                          - Auto
+                          type: string
                         prefix:
                           description: prefix is put before each key.
                           maxLength: 128
@@ -1223,7 +1231,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   nova:
-                    description: nova, even when empty, appends the service nova.
+                    description: nova, even when empty, appends the services libvirt
+                      and nova.
                     properties:
                       cellName:
                         description: cellName is the host's cell. The default is cell1.
@@ -1235,8 +1244,8 @@ spec:
                         maxLength: 65536
                         type: string
                       deploy:
-                        description: deploy, when false, keeps the nova service from
-                          being appended.
+                        description: deploy, when false, keeps the services from being
+                          appended.
                         type: boolean
                       novaInstance:
                         description: |-
@@ -1254,8 +1263,8 @@ spec:
               services:
                 description: |-
                   services names the OpenStackDataPlaneServices to run, in order. When it is
-                  absent they are configure-network, validate-network, install-os, configure-os
-                  and run-os.
+                  absent they are bootstrap, configure-network, validate-network, install-os,
+                  configure-os and run-os, which run unasked only if deployStrategy.deploy is true.
                 items:
                   maxLength: 253
                   minLength: 1

@@ -112,8 +112,8 @@ spec:
                     type: string
                   deploy:
                     description: |-
-                      deploy, true by default, deploys new hosts. A host that bears the marker of
-                      an earlier deployment is adopted instead.
+                      deploy deploys new hosts. A host that bears the marker of an earlier deployment
+                      is adopted instead. The default is true where services is set, and else false.
                     type: boolean
                   historyLimit:
                     description: |-
@@ -220,8 +220,8 @@ spec:
                           type: string
                         deploy:
                           description: |-
-                            deploy, true by default, deploys new hosts. A host that bears the marker of
-                            an earlier deployment is adopted instead.
+                            deploy deploys new hosts. A host that bears the marker of an earlier deployment
+                            is adopted instead. The default is true where services is set, and else false.
                           type: boolean
                         historyLimit:
                           description: |-
@@ -483,8 +483,7 @@ spec:
                         ansibleVarsFrom:
                           description: |-
                             ansibleVarsFrom turns each key of a ConfigMap or Secret into a variable.
-                            A value that is valid JSON keeps its type. Later entries win, and
-                            ansibleVars wins over all of them.
+                            Later entries win, and ansibleVars wins over all of them.
                           items:
                             description: VarsSource is a ConfigMap or Secret of variables.
                             properties:
@@ -503,6 +502,15 @@ spec:
                                 required:
                                 - name
                                 type: object
+                              format:
+                                description: |-
+                                  format is Text for strings, byte for byte, or JSON. Auto reads a value as JSON if it is
+                                  valid, and else as text. The default is Text for a Secret, and Auto for a ConfigMap.
+                                enum:
+                                - Text
+                                - JSON
+                                - Auto
+                                type: string
                               prefix:
                                 description: prefix is put before each key.
                                 maxLength: 128
@@ -1352,8 +1360,8 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         nova:
-                          description: nova, even when empty, appends the service
-                            nova.
+                          description: nova, even when empty, appends the services
+                            libvirt and nova.
                           properties:
                             cellName:
                               description: cellName is the host's cell. The default
@@ -1366,7 +1374,7 @@ spec:
                               maxLength: 65536
                               type: string
                             deploy:
-                              description: deploy, when false, keeps the nova service
+                              description: deploy, when false, keeps the services
                                 from being appended.
                               type: boolean
                             novaInstance:
@@ -1463,8 +1471,8 @@ spec:
                           type: string
                         deploy:
                           description: |-
-                            deploy, true by default, deploys new hosts. A host that bears the marker of
-                            an earlier deployment is adopted instead.
+                            deploy deploys new hosts. A host that bears the marker of an earlier deployment
+                            is adopted instead. The default is true where services is set, and else false.
                           type: boolean
                         historyLimit:
                           description: |-
@@ -1709,8 +1717,7 @@ spec:
                         ansibleVarsFrom:
                           description: |-
                             ansibleVarsFrom turns each key of a ConfigMap or Secret into a variable.
-                            A value that is valid JSON keeps its type. Later entries win, and
-                            ansibleVars wins over all of them.
+                            Later entries win, and ansibleVars wins over all of them.
                           items:
                             description: VarsSource is a ConfigMap or Secret of variables.
                             properties:
@@ -1729,6 +1736,15 @@ spec:
                                 required:
                                 - name
                                 type: object
+                              format:
+                                description: |-
+                                  format is Text for strings, byte for byte, or JSON. Auto reads a value as JSON if it is
+                                  valid, and else as text. The default is Text for a Secret, and Auto for a ConfigMap.
+                                enum:
+                                - Text
+                                - JSON
+                                - Auto
+                                type: string
                               prefix:
                                 description: prefix is put before each key.
                                 maxLength: 128
@@ -2578,8 +2594,8 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         nova:
-                          description: nova, even when empty, appends the service
-                            nova.
+                          description: nova, even when empty, appends the services
+                            libvirt and nova.
                           properties:
                             cellName:
                               description: cellName is the host's cell. The default
@@ -2592,7 +2608,7 @@ spec:
                               maxLength: 65536
                               type: string
                             deploy:
-                              description: deploy, when false, keeps the nova service
+                              description: deploy, when false, keeps the services
                                 from being appended.
                               type: boolean
                             novaInstance:
@@ -2611,8 +2627,8 @@ spec:
                     services:
                       description: |-
                         services names the OpenStackDataPlaneServices to run, in order. When it is
-                        absent they are configure-network, validate-network, install-os, configure-os
-                        and run-os.
+                        absent they are bootstrap, configure-network, validate-network, install-os,
+                        configure-os and run-os, which run unasked only if deployStrategy.deploy is true.
                       items:
                         maxLength: 253
                         minLength: 1

@@ -105,6 +105,12 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              deployOnAllNodeSets:
+                description: |-
+                  deployOnAllNodeSets runs the service in one Job on all Nodes that have it, in any Role, and
+                  again when one joins. Those hosts are not drained, so it must be safe for a host in service.
+                  The default is true for the playbook osp.edpm.ssh_known_hosts, and else false.
+                type: boolean
               edpmServiceType:
                 description: |-
                   edpmServiceType becomes the variable edpm_service_type. The default is the
@@ -140,6 +146,11 @@ spec:
                   role is the name of an Ansible role, or one play, as a map, that imports roles.
                   It can't be combined with playbook or play.
                 x-kubernetes-preserve-unknown-fields: true
+              skipDryRun:
+                description: |-
+                  skipDryRun leaves the service out of dry runs and checks, for a playbook that writes even in
+                  check mode. The default is true for the playbook osp.edpm.ssh_known_hosts, and else false.
+                type: boolean
             type: object
             x-kubernetes-validations:
             - message: set only one of playbook and play

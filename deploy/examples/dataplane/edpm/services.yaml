@@ -1,5 +1,5 @@
 # The EDPM services, in the order in which a compute host usually gets them; the last
-# three are optional. They are yours to edit. Rackyard's tests have never run them.
+# three are optional. They are yours to edit. docs/dataplane.md says which have been run.
 apiVersion: dataplane.rackyard.io/v1beta1
 kind: OpenStackDataPlaneService
 metadata:
@@ -62,6 +62,9 @@ metadata:
   name: ssh-known-hosts
 spec:
   playbook: osp.edpm.ssh_known_hosts
+  # It makes each host trust only the hosts of its play, and writes even in check mode.
+  deployOnAllNodeSets: true
+  skipDryRun: true
   openStackAnsibleEERunnerImage: quay.io/openstack-k8s-operators/openstack-ansibleee-runner:current-podified
 ---
 apiVersion: dataplane.rackyard.io/v1beta1

@@ -57,7 +57,7 @@ func (a assessment) state() v1.NodeState {
 func (a assessment) outdated() []string {
 	var services []string
 	for _, step := range a.steps {
-		if a.known.Applied[step.Name] != step.Revision {
+		if !step.AppliedIn(a.known) {
 			services = append(services, step.Name)
 		}
 	}

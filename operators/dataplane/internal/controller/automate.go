@@ -149,10 +149,10 @@ func (a *automation) work(hosts []assessment) (ready []assessment, digest string
 	}
 	digest = inputs.Digest(parts)
 
-	// A run that left neither a revision nor a failure would be repeated without end.
+	// A run that left neither a revision nor a failure would be repeated without end. One that expired has waited already.
 	if len(history) > 0 && !retryNow {
 		last := history[0]
-		if last.Annotations[workAnnotation] == digest && last.Status.Counts.Failed == 0 && last.Status.CompletionTime != nil {
+		if last.Annotations[workAnnotation] == digest && last.Status.Counts.Failed == 0 && last.Status.CompletionTime != nil && last.Status.StartTime != nil {
 			if wait := time.Until(last.Status.CompletionTime.Add(maxRetryDelay)); wait > 0 {
 				return nil, "", wait
 			}

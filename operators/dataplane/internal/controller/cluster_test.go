@@ -36,6 +36,7 @@ const (
 	// unknownTag is the one tag that no task has.
 	unknownTag = "typo"
 	checkTask  = "Check that it is the right machine"
+	knownHosts = "ssh-known-hosts"
 )
 
 // cluster stands in for the Job controller, the kubelet, Ansible and the hosts.
@@ -59,6 +60,8 @@ type host struct {
 	// answersAs is the host name of the machine at the host's address, if that is another.
 	answersAs string
 	marker    map[string]string
+	// knows lists the hosts of the last play of knownHosts, which like EDPM's writes even in check mode.
+	knows []string
 }
 
 func (c *cluster) host(name string) *host {
@@ -171,6 +174,10 @@ type invocation struct {
 	// checks is true if the playbook stops a machine for which wrongMachine is.
 	checks       bool
 	wrongMachine func(name, machine string) bool
+	// stopped is true if one host's failure in the opening play ends it for all.
+	stopped bool
+	// play lists the hosts that answer.
+	play []string
 }
 
 // ansible returns the pod's termination message.
@@ -202,6 +209,8 @@ func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.runs = append(c.runs, cmp.Or(call.service, "probe")+":"+strings.Join(limit, ","))
+	call.play = slices.DeleteFunc(slices.Sorted(slices.Values(limit)), func(name string) bool { return c.host(name).unreachable })
+	call.stopped = len(call.play) < len(limit) && strings.Contains(opening, "any_errors_fatal: true")
 	report := runner.Report{}
 	for _, group := range inventory {
 		call.wrongMachine = func(name, machine string) bool {
@@ -211,7 +220,9 @@ func (c *cluster) ansible(pod *corev1.Pod, secret *corev1.Secret) (string, error
 			return machine != name && slices.Contains(group.Vars.HostNames, machine)
 		}
 		for _, name := range limit {
-			report[name] = c.host(name).run(name, call, group.Hosts[name].Revision)
+			if entry, inGroup := group.Hosts[name]; inGroup {
+				report[name] = c.host(name).run(name, call, entry.Revision)
+			}
 		}
 	}
 
@@ -245,6 +256,9 @@ func (h *host) run(name string, call invocation, revision string) runner.HostRep
 		report.Failure = &runner.TaskFailure{Task: checkTask, Message: "It is another machine", Opening: true}
 		return report
 	}
+	if call.stopped {
+		return report
+	}
 	if call.service != "" {
 		return h.serve(report, call, revision)
 	}
@@ -265,6 +279,9 @@ func (h *host) serve(report runner.HostReport, call invocation, revision string)
 		if message := h.fails[call.service]; message != "" {
 			report.Failure = &runner.TaskFailure{Task: "Install", Message: message}
 			return report
+		}
+		if call.service == knownHosts {
+			h.knows = call.play
 		}
 		if h.edited || before != revision {
 			report.Changed, report.ChangedTasks = 1, []string{"Install"}

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -16,7 +15,7 @@ const maxRetryDelay = 15 * time.Minute
 // passing lists the failures that can be mended without a change of inputs.
 var passing = []string{
 	v1.ReasonHostUnreachable, v1.ReasonHostKeyChanged, v1.ReasonImagePullFailed,
-	v1.ReasonPodNotStarted, v1.ReasonJobEvicted, v1.ReasonJobDeleted,
+	v1.ReasonPodNotStarted, v1.ReasonJobEvicted, v1.ReasonJobDeleted, v1.ReasonNeedsAllHosts,
 }
 
 // eligible reports whether an automatic Deployment or check may include the host.
@@ -30,8 +29,7 @@ func (a assessment) wantsRun() bool {
 	if !a.eligible() || len(a.outdated()) == 0 {
 		return false
 	}
-	strategy := a.host.Strategy()
-	return *cmp.Or(strategy.Deploy, new(true)) && (!a.known.Deployed || strategy.OnChange == v1.OnChangeApply)
+	return a.host.TakesChanges(a.known)
 }
 
 // retryIn returns how long the host's failure keeps it from running, and false
@@ -43,7 +41,8 @@ func (a assessment) retryIn(first time.Duration, now time.Time) (time.Duration, 
 		return 0, true
 	case failure.Inputs == "": // Its run was lost, so a person should look first.
 		return 0, false
-	case failure.Inputs != inputs.Digest(a.steps), failure.Reason == v1.ReasonHostKeyChanged && len(a.trusted) == 0:
+	case failure.Inputs != inputs.Digest(a.steps) && failure.Inputs != a.host.FormerDigest(a.steps),
+		failure.Reason == v1.ReasonHostKeyChanged && len(a.trusted) == 0:
 		return 0, true
 	case !slices.Contains(passing, failure.Reason):
 		return 0, false

@@ -184,6 +184,8 @@ func TestServiceEditFaults(t *testing.T) {
 			"a bad play":       func(s *serviceSpec) { s.Play = "hosts: all" },
 			"a missing source": func(s *serviceSpec) { s.DataSources = []v1.DataSource{secretSource("absent")} },
 			"edpmServiceType":  func(s *serviceSpec) { s.EDPMServiceType = "other" },
+			"all hosts":        func(s *serviceSpec) { s.DeployOnAllNodeSets = new(true) },
+			"skipDryRun":       func(s *serviceSpec) { s.SkipDryRun = new(true) },
 			"label":            func(s *serviceSpec) { s.Label = "other" },
 			"image":            func(s *serviceSpec) { s.OpenStackAnsibleEERunnerImage = "localhost/runner:2" },
 		},

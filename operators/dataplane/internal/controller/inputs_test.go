@@ -51,7 +51,7 @@ func TestDeployedNodeEditFaults(t *testing.T) {
 		{key("garbage"), meta.ReasonSecretInvalid, "not a private SSH key"},
 		{key("other/key"), meta.ReasonSpecInvalid, "in this namespace"},
 		{func(n *nodeSpec) { n.Role = "nope" }, v1.ReasonRoleMissing, `"nope"`},
-		{func(n *nodeSpec) { n.Node.Nova = &v1.Nova{} }, v1.ReasonServiceMissing, `"nova"`},
+		{func(n *nodeSpec) { n.Node.Nova = &v1.Nova{} }, v1.ReasonServiceMissing, `"libvirt"`},
 		{func(n *nodeSpec) { n.Node.AnsibleVars = raw(`"a: [1"`) }, v1.ReasonVariablesInvalid, "line 1"},
 		{func(n *nodeSpec) { n.Node.AnsibleVarsFrom = []v1.VarsSource{{DataSource: configMapSource("vars")}} }, v1.ReasonConfigMapMissing, `"vars"`},
 		{func(n *nodeSpec) { n.AnsibleHost = " N0. " }, v1.ReasonDuplicateHost, `"n0"`},
@@ -158,7 +158,7 @@ func TestOriginalManifest(t *testing.T) {
 	plane.Namespace = f.namespace
 	nova := f.service("nova")
 	nova.Spec = v1.OpenStackDataPlaneServiceSpec{Playbook: "osp.edpm.nova", DataSources: []v1.DataSource{secretSource("nova-cell1-compute-config")}}
-	f.create(nova, f.service("ceph-client"), f.secret("nova-cell2-compute-config", "01-nova.conf", "cell2"), f.secret("ceph-files", "ceph.conf", "x"), plane)
+	f.create(nova, f.service("libvirt"), f.service("ceph-client"), f.secret("nova-cell2-compute-config", "01-nova.conf", "cell2"), f.secret("ceph-files", "ceph.conf", "x"), plane)
 	f.awaitReason(plane, v1.ReasonNotDeployed)
 	f.awaitReason(f.role(), v1.ReasonNotDeployed)
 	assert.Equal(t, string(want), f.inventory("dataplanenodeset-compute"))
@@ -176,6 +176,7 @@ func TestOriginalManifest(t *testing.T) {
 	assert.Contains(t, envOf(pod.Spec, "RUNNER_PLAYBOOK"), `- import_playbook: "osp.edpm.nova"`)
 	assert.Equal(t, "--limit=edpm-0,localhost --tags=a,b", envOf(pod.Spec, "RUNNER_CMDLINE"))
 	assert.Equal(t, "edpm_override_hosts: compute\nedpm_service_type: nova\n", envOf(pod.Spec, "RUNNER_EXTRA_VARS"))
+	assert.Equal(t, "3600", envOf(pod.Spec, "RUNNER_IDLE_TIMEOUT"), "the EDPM image would stop after ten silent minutes")
 	assert.Equal(t, "True", envOf(pod.Spec, "ANSIBLE_FORCE_COLOR"))
 	assert.Equal(t, "True", envOf(pod.Spec, "ANSIBLE_HOST_KEY_CHECKING"))
 	assert.Equal(t, "ctlplane", pod.Annotations["k8s.v1.cni.cncf.io/networks"])

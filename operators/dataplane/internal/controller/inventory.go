@@ -67,12 +67,9 @@ func (b base) publishInventory(ctx context.Context, owner client.Object, group s
 			members[a.host.Name] = a.host.Vars
 		}
 	}
-	inventory, err := inputs.Inventory(group, groupVars, members)
-	if err != nil {
-		return "", fmt.Errorf("rendering the inventory: %w", err)
-	}
-	if len(inventory) > corev1.MaxSecretSize {
-		return "", outcome.Stall(v1.ReasonInputsTooLarge, "The inventory takes %d KiB, and a Secret holds 1024: move shared variables to the Role, or split it", len(inventory)>>10)
+	inventory, err := inputs.Inventory(map[string]inputs.Group{group: {Vars: groupVars, Hosts: members}})
+	if err != nil || len(inventory) > corev1.MaxSecretSize {
+		return "", outcome.Stall(v1.ReasonInputsTooLarge, "The inventory does not fit in a Secret of 1 MiB: move shared variables to the Role, or split it")
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: owner.GetNamespace(), Name: inventorySource(owner).Name}}
 	if _, err = controllerutil.CreateOrUpdate(ctx, b.client, secret, func() error {

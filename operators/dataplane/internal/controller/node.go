@@ -72,6 +72,10 @@ func (r *nodeReconciler) ofDeployment(ctx context.Context, changed client.Object
 // Reconcile reports how the host compares with its inputs. A Node without a
 // Role also does for itself what a Role does for its Nodes.
 func (r *nodeReconciler) Reconcile(ctx context.Context, node *v1.OpenStackDataPlaneNode) error {
+	if err := driver.Patch(ctx, func() { record.Restore(node) }); err != nil {
+		return err
+	}
+	defer func() { node.Status.Backup = record.Backup(node) }()
 	holder, err := r.holder(ctx, node)
 	if err != nil {
 		return err
@@ -164,9 +168,11 @@ func report(a assessment, holder *v1.OpenStackDataPlaneDeployment) *outcome.Outc
 		status.Failure = &failure.Failure
 	}
 	for _, step := range a.steps {
-		status.Services = append(status.Services, v1.ServiceRevision{
-			Name: step.Name, Revision: step.Revision, AppliedRevision: a.known.Applied[step.Name], Drift: a.known.Drift[step.Name],
-		})
+		service := v1.ServiceRevision{Name: step.Name, Revision: step.Revision, AppliedRevision: a.known.Applied[step.Name], Drift: a.known.Drift[step.Name]}
+		if step.AppliedIn(a.known) {
+			service.Revision = service.AppliedRevision
+		}
+		status.Services = append(status.Services, service)
 	}
 	for _, key := range a.trusted {
 		status.HostKeyFingerprints = append(status.HostKeyFingerprints, key.Fingerprint)
@@ -201,6 +207,9 @@ func (a assessment) outcome() *outcome.Outcome {
 	case v1.NodePending:
 		if a.wantsRun() {
 			return outcome.Wait(v1.ReasonNotDeployed, "The host waits for its turn to get %s", outdated)
+		}
+		if !a.host.DeploysItself() {
+			return outcome.Wait(v1.ReasonNotDeployed, "The host lacks %s: set deployStrategy.deploy to true, or %s", outdated, remedy)
 		}
 		return outcome.Wait(v1.ReasonNotDeployed, "The host lacks %s, and deployStrategy leaves it out: %s", outdated, remedy)
 	case v1.NodeDrifted:

@@ -46,7 +46,7 @@ func (l *Loader) port(ctx context.Context, node *v1.OpenStackDataPlaneNode) stri
 		role = *g
 	}
 	typed := cmp.Or(node.Spec.Node.AnsiblePort, role.spec.NodeTemplate.AnsiblePort, defaultPort)
-	return cmp.Or(inlineVar(node, "ansible_port"), role.user.Text("ansible_port"), strconv.Itoa(int(typed)))
+	return cmp.Or(inlineVar(node, "ansible_port"), role.user.values.Text("ansible_port"), strconv.Itoa(int(typed)))
 }
 
 // refuseDuplicate blocks all but one of the Nodes for one host, since runs

@@ -23,7 +23,7 @@ import (
 type group struct {
 	name string
 	spec v1.OpenStackDataPlaneRoleSpec
-	user vars.Map
+	user variables
 }
 
 // Role resolves a Role by itself, which adds its variables to Groups.
@@ -57,11 +57,12 @@ func (l *Loader) newGroup(ctx context.Context, role *v1.OpenStackDataPlaneRole) 
 		return nil, err
 	}
 	g := &group{name: role.Name, spec: role.Spec, user: user}
-	typed := vars.Merge(typedVars(role.Name, template), l.serviceVars(ctx, serviceNames(role.Spec.Services, template)))
+	services, _ := l.ownServices(ctx, role.Spec.Services, template, record.Record{})
+	typed := vars.Merge(typedVars(role.Name, template), l.serviceVars(ctx, services))
 	if secret := template.AnsibleSSHPrivateKeySecret; secret != "" {
 		vars.Set(typed, keyFileVar, path.Join(KeyDir, g.keyFile(secret)))
 	}
-	l.Groups[role.Name] = vars.Merge(typed, user)
+	l.Groups[role.Name] = vars.Merge(typed, user.values)
 	return g, nil
 }
 
@@ -82,7 +83,7 @@ func (l *Loader) Host(ctx context.Context, node *v1.OpenStackDataPlaneNode) (*Ho
 	if node.Spec.Role != "" {
 		host.spec = inherit(node.Spec, g.spec)
 	}
-	host.Services = serviceNames(host.spec.Services, host.spec.Node)
+	host.defaultServices = host.spec.Services == nil
 
 	if err := validate(node, host, g); err != nil {
 		return nil, outcome.Stall(meta.ReasonSpecInvalid, "Node %q: %w", node.Name, err)
@@ -96,6 +97,7 @@ func (l *Loader) Host(ctx context.Context, node *v1.OpenStackDataPlaneNode) (*Ho
 	if host.Installation, err = l.installation(ctx, node); err != nil {
 		return nil, err
 	}
+	host.Services, host.Prerequisites = l.ownServices(ctx, host.spec.Services, host.spec.Node, record.Of(node, host.Installation))
 	secret := host.spec.Node.AnsibleSSHPrivateKeySecret
 	key, err := l.privateKey(ctx, secret)
 	if err != nil {
@@ -107,6 +109,21 @@ func (l *Loader) Host(ctx context.Context, node *v1.OpenStackDataPlaneNode) (*Ho
 		return nil, err
 	}
 	return host, nil
+}
+
+// Has reports whether a service is among a Node's own, whatever else is wrong with the Node.
+func (l *Loader) Has(ctx context.Context, node *v1.OpenStackDataPlaneNode, service string) (bool, error) {
+	spec, known := node.Spec, record.Of(node, 0)
+	switch g, err := l.group(ctx, spec.Role); {
+	case outcome.Of(err).Kind == outcome.KindRetry:
+		return false, err
+	case err != nil:
+		return known.Knows(service), nil
+	case spec.Role != "":
+		spec = inherit(spec, g.spec)
+	}
+	own, _ := l.ownServices(ctx, spec.Services, spec.Node, known)
+	return slices.Contains(own, service), nil
 }
 
 func validate(node *v1.OpenStackDataPlaneNode, host *Host, g *group) error {
@@ -157,7 +174,7 @@ func (l *Loader) setVars(ctx context.Context, node *v1.OpenStackDataPlaneNode, h
 	if err != nil {
 		return err
 	}
-	perNetwork, addresses, err := networkVars(host.spec.Node.Networks, vars.Merge(g.user, user))
+	perNetwork, addresses, err := networkVars(host.spec.Node.Networks, vars.Merge(g.user.guessed, user.guessed))
 	if err != nil {
 		return outcome.Stall(meta.ReasonSpecInvalid, "Node %q: %w: correct it", node.Name, err)
 	}
@@ -171,17 +188,21 @@ func (l *Loader) setVars(ctx context.Context, node *v1.OpenStackDataPlaneNode, h
 	vars.Set(typed, keyFileVar, path.Join(KeyDir, host.KeyFile))
 
 	// The list of services is left out, so that adding one makes no other stale.
-	effective := vars.Merge(typed, g.user, user, addresses)
+	effective := vars.Merge(typed, g.user.values, user.values, addresses)
 	var route []string
 	for _, name := range []string{"ansible_host", "ansible_port", "ansible_ssh_host", "ansible_ssh_port", "ansible_ssh_common_args", "ansible_ssh_extra_args"} {
 		route = append(route, effective.Text(name))
 	}
 	host.Route = Digest(route)
-	host.digest = Digest([]string{Digest(effective), Digest(l.Keys[host.KeyFile]), Digest(host.HostKeys)})
+	host.digest = Digest([]string{Digest(vars.Merge(typed, g.user.guessed, user.guessed, addresses)), Digest(l.Keys[host.KeyFile]), Digest(host.HostKeys)})
+	if g.user.secret || user.secret {
+		// The guessed form hides edits, such as the removal of a line break after a number.
+		host.formerDigest, host.digest = host.digest, Digest([]string{host.digest, Digest(effective)})
+	}
 
 	typed = vars.Merge(typed, l.serviceVars(ctx, host.Services))
-	host.Vars = layers{typed: typed, role: g.user, node: user, addresses: addresses}.hostVars(l.Groups[g.name])
-	return nil
+	host.Vars = layers{typed: typed, role: g.user.values, node: user.values, addresses: addresses}.hostVars(l.Groups[g.name])
+	return l.charge(host.Vars.Size())
 }
 
 // installation waits for a Node's server, and returns the revision of its

@@ -10,13 +10,6 @@ import (
 	"github.com/rackyard/rackyard/internal/hostname"
 )
 
-const (
-	novaService = "nova"
-	cephService = "ceph-client"
-)
-
-var defaultServices = []string{"configure-network", "validate-network", "install-os", "configure-os", "run-os"}
-
 // inherit fills in what a Node leaves empty from its Role. Variables are left
 // alone, since the inventory layers them.
 func inherit(node v1.OpenStackDataPlaneNodeSpec, role v1.OpenStackDataPlaneRoleSpec) v1.OpenStackDataPlaneNodeSpec {
@@ -66,22 +59,6 @@ func orList[T any](own, inherited []T) []T {
 		return own
 	}
 	return inherited
-}
-
-// serviceNames returns the listed services, and those that settings imply.
-func serviceNames(listed []string, settings v1.NodeSettings) []string {
-	if listed == nil {
-		listed = defaultServices
-	}
-	all := slices.Clone(listed)
-	imply := func(service string, implied bool) {
-		if implied && !slices.Contains(all, service) {
-			all = append(all, service)
-		}
-	}
-	imply(cephService, slices.ContainsFunc(settings.ExtraMounts, func(m v1.ExtraMount) bool { return strings.EqualFold(m.ExtraVolType, "Ceph") }))
-	imply(novaService, settings.Nova != nil && (settings.Nova.Deploy == nil || *settings.Nova.Deploy))
-	return all
 }
 
 func hostName(node *v1.OpenStackDataPlaneNode) string {

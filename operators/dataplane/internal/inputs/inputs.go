@@ -3,13 +3,16 @@
 package inputs
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 )
 
@@ -47,9 +50,23 @@ type Host struct {
 	Route string `json:"route,omitempty"`
 	// Services names the Node's own services.
 	Services []string `json:"services,omitempty"`
+	// Prerequisites are those of Services that are there only because another needs them.
+	Prerequisites []string `json:"prerequisites,omitempty"`
 
-	spec   v1.OpenStackDataPlaneNodeSpec
-	digest string
+	spec                 v1.OpenStackDataPlaneNodeSpec
+	defaultServices      bool
+	digest, formerDigest string
+}
+
+// DeploysItself reports whether the host is deployed unasked. The default
+// services rewire a host's network, so leaving a field out must not start them.
+func (h *Host) DeploysItself() bool {
+	return *cmp.Or(h.spec.DeployStrategy.Deploy, new(!h.defaultServices))
+}
+
+// TakesChanges reports whether the host gets, unasked, inputs that it lacks.
+func (h *Host) TakesChanges(known record.Record) bool {
+	return h.DeploysItself() && (!known.Deployed || h.spec.DeployStrategy.OnChange == v1.OnChangeApply)
 }
 
 // Strategy returns the inherited deployStrategy.
@@ -63,6 +80,23 @@ type Step struct {
 	Settings string `json:"settings"`
 	// Revision changes with any input that the service sees on this host.
 	Revision string `json:"revision,omitempty"`
+	// Former is the revision that the first release gave the same inputs, if that was another.
+	Former string `json:"former,omitempty"`
+}
+
+// AppliedIn reports whether a host's record has the step's inputs.
+func (s Step) AppliedIn(known record.Record) bool {
+	applied := known.Applied[s.Name]
+	return applied == s.Revision || applied != "" && applied == s.Former
+}
+
+// FormerDigest returns the Digest that the first release had for the host's steps.
+func (h *Host) FormerDigest(steps []Step) string {
+	former := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return slices.Contains(h.Prerequisites, s.Name) })
+	for i, step := range former {
+		former[i].Revision, former[i].Former = cmp.Or(step.Former, step.Revision), ""
+	}
+	return Digest(former)
 }
 
 // Service is a Service with its data sources read.
@@ -74,7 +108,11 @@ type Service struct {
 	Playbook string            `json:"playbook,omitempty"`
 	Play     string            `json:"play,omitempty"`
 	Files    map[string][]byte `json:"files,omitempty"`
-	Label    string            `json:"label,omitempty"`
+
+	// No host sees these, so they are no part of a revision.
+	Label      string `json:"label,omitempty"`
+	AllHosts   bool   `json:"allHosts,omitempty"`
+	SkipDryRun bool   `json:"skipDryRun,omitempty"`
 }
 
 // Settings is what hosts must agree on to share a Job, besides group and service.
@@ -97,11 +135,26 @@ func Digest[T any](value T) string {
 	return hex.EncodeToString(sum[:digestBytes])
 }
 
-// Inventory renders one group with its hosts' variables, by host name.
-func Inventory(group string, groupVars vars.Map, hosts map[string]vars.Map) ([]byte, error) {
-	members := make(vars.Map, len(hosts))
-	for name, hostVars := range hosts {
-		members[name] = vars.Of(hostVars)
+// Group is one group of an inventory.
+type Group struct {
+	Vars vars.Map
+	// Hosts holds each host's variables, by its name.
+	Hosts map[string]vars.Map
+}
+
+// Inventory renders groups, by name. Its only error is vars.ErrTooLarge.
+func Inventory(groups map[string]Group) ([]byte, error) {
+	inventory, size := vars.Map{}, 0
+	for name, group := range groups {
+		members := make(vars.Map, len(group.Hosts))
+		for host, hostVars := range group.Hosts {
+			// Hosts can share a value, which is written out for each.
+			if size += hostVars.Size(); size > vars.MaxBytes {
+				return nil, vars.ErrTooLarge
+			}
+			members[host] = vars.Of(hostVars)
+		}
+		inventory[name] = vars.Of(vars.Map{"vars": vars.Of(vars.Merge(group.Vars)), "hosts": vars.Of(members)})
 	}
-	return vars.Map{group: vars.Of(vars.Map{"vars": vars.Of(vars.Merge(groupVars)), "hosts": vars.Of(members)})}.YAML()
+	return inventory.YAML()
 }

@@ -2,6 +2,8 @@ package inputs
 
 import (
 	"encoding/json"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 )
 
@@ -78,6 +81,46 @@ func TestServiceNames(t *testing.T) {
 	assert.Empty(t, serviceNames([]string{}, v1.NodeSettings{Nova: &v1.Nova{Deploy: new(false)}}))
 	assert.Equal(t, []string{"a", "ceph-client", "nova"}, serviceNames([]string{"a"}, v1.NodeSettings{Nova: &v1.Nova{}, ExtraMounts: ceph}))
 	assert.Equal(t, []string{"nova", "a"}, serviceNames([]string{"nova", "a"}, v1.NodeSettings{Nova: &v1.Nova{}}))
+}
+
+func TestPrerequisites(t *testing.T) {
+	applied := func(deployed bool, services ...string) record.Record {
+		known := record.Record{Deployed: deployed, Applied: map[string]string{}}
+		for _, service := range services {
+			known.Applied[service] = "1"
+		}
+		return known
+	}
+	for name, tc := range map[string]struct {
+		listed []string
+		known  record.Record
+		want   []string
+	}{
+		"a new host":                        {want: []string{"bootstrap", "libvirt"}},
+		"one that failed for want of them":  {known: applied(false, "configure-network", "nova"), want: []string{"bootstrap", "libvirt"}},
+		"one that has them":                 {known: applied(true, "bootstrap", "configure-network", "libvirt", "nova"), want: []string{"bootstrap", "libvirt"}},
+		"one that was deployed without":     {known: applied(true, "configure-network", "nova")},
+		"a deployed one that now gets nova": {known: applied(true, "configure-network"), want: []string{"libvirt"}},
+		"a list with nova is left as it is": {listed: []string{"nova"}},
+		"a libvirt by another name":         {listed: []string{"my-libvirt"}},
+	} {
+		typeOf := func(service string) string { return strings.TrimPrefix(service, "my-") }
+		_, added := withPrerequisites(tc.listed, v1.NodeSettings{Nova: &v1.Nova{}}, tc.known, typeOf)
+		assert.Equal(t, tc.want, added, name)
+	}
+}
+
+func TestAPlayCannotBuildAnEndlessTree(t *testing.T) {
+	assert.ErrorContains(t, checkPlay("%TAG ! "+strings.Repeat("x", 1000)+"\n---\n- !a b"), "%TAG")
+}
+
+func TestAValueThatManyHostsShareIsNotWrittenOutWithoutEnd(t *testing.T) {
+	shared, hosts := vars.Map{"a": vars.Of(strings.Repeat("x", 1<<20))}, map[string]vars.Map{}
+	for i := range 2000 {
+		hosts[strconv.Itoa(i)] = shared
+	}
+	_, err := Inventory(map[string]Group{"compute": {Hosts: hosts}})
+	assert.ErrorIs(t, err, vars.ErrTooLarge)
 }
 
 func TestNamesAndAddresses(t *testing.T) {

@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,15 @@ import (
 	"github.com/rackyard/rackyard/pkg/secrets"
 )
 
+const (
+	// maxLoadedBytes bounds all that one Loader reads and builds. A run's inputs must compress to 1 MiB.
+	maxLoadedBytes = 16 << 20
+	// keyOverhead is about what a map spends on an entry, however short.
+	keyOverhead = 128
+	// maxKeyBytes is more than twice the size of a 16,384-bit RSA key. Checking a larger one could take hours.
+	maxKeyBytes = 32 << 10
+)
+
 // Loader reads each object of one namespace at most once, so that all hosts of
 // one pass see the same inputs. A bad input is reported as an outcome.
 type Loader struct {
@@ -27,7 +37,10 @@ type Loader struct {
 	client    client.Reader
 	cache     client.Reader
 	namespace string
+	loaded    int
 	sources   memo[Source, map[string][]byte]
+	digests   memo[reference, string]
+	varsFrom  memo[varsSource, variables]
 	keys      memo[string, []byte]
 	groups    memo[string, *group]
 	specs     memo[string, *v1.OpenStackDataPlaneServiceSpec]
@@ -68,16 +81,37 @@ func (l *Loader) get(ctx context.Context, name string, into client.Object) error
 	return l.client.Get(ctx, client.ObjectKey{Namespace: l.namespace, Name: name}, into)
 }
 
+// charge counts bytes that the Loader keeps.
+func (l *Loader) charge(bytes int) error {
+	if l.loaded += bytes; l.loaded > maxLoadedBytes {
+		return outcome.Stall(v1.ReasonInputsTooLarge,
+			"The variables, Secrets and ConfigMaps take more than %d MiB: move large files to a volume claim, or split the Role", maxLoadedBytes>>20)
+	}
+	return nil
+}
+
+func sizeOf(data map[string][]byte) (size int) {
+	for key, value := range data {
+		size += keyOverhead + len(key) + len(value)
+	}
+	return size
+}
+
 // read returns the data of a Secret or ConfigMap, or nil if it is optional and absent.
 func (l *Loader) read(ctx context.Context, ref reference) (map[string][]byte, error) {
 	data, err := l.sources.get(ref.Source, func() (map[string][]byte, error) {
 		if strings.ContainsAny(ref.Name, "/%") || ref.Name == "" {
 			return nil, outcome.Stall(meta.ReasonSpecInvalid, "%q is not the name of a Secret or ConfigMap in this namespace: correct it", ref.Name)
 		}
-		if ref.Secret {
-			return l.readSecret(ctx, ref.Name)
+		if err := l.charge(0); err != nil {
+			return nil, err
 		}
-		return l.readConfigMap(ctx, ref.Name)
+		fetch := l.readConfigMap
+		if ref.Secret {
+			fetch = l.readSecret
+		}
+		data, err := fetch(ctx, ref.Name)
+		return data, cmp.Or(err, l.charge(sizeOf(data)))
 	})
 	if ref.optional && outcome.Of(err).Kind == outcome.KindWait {
 		return nil, nil
@@ -122,6 +156,9 @@ func (l *Loader) privateKey(ctx context.Context, secret string) ([]byte, error) 
 		if text == "" {
 			return nil, outcome.Stall(meta.ReasonSecretInvalid, "Secret %q has no value for key %q: add the private SSH key", secret, corev1.SSHAuthPrivateKey)
 		}
+		if len(text) > maxKeyBytes {
+			return nil, outcome.Stall(meta.ReasonSecretInvalid, "Key %q of Secret %q is too long for a private SSH key: replace it", corev1.SSHAuthPrivateKey, secret)
+		}
 		key := []byte(text + "\n")
 		_, err = ssh.ParseRawPrivateKey(key)
 		if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
@@ -131,35 +168,4 @@ func (l *Loader) privateKey(ctx context.Context, secret string) ([]byte, error) 
 		}
 		return key, nil
 	})
-}
-
-// userVars returns the variables that settings give, by reference and inline.
-func (l *Loader) userVars(ctx context.Context, owner string, settings v1.NodeSettings) (vars.Map, error) {
-	referenced := vars.Map{}
-	for _, from := range settings.AnsibleVarsFrom {
-		ref := dataSource(from.DataSource)
-		data, err := l.read(ctx, ref)
-		if err != nil {
-			return nil, err
-		}
-		parse := vars.FromText
-		if ref.Secret {
-			parse = vars.FromSecret
-		}
-		for key, value := range data {
-			referenced[from.Prefix+key] = parse(value)
-		}
-	}
-	inline, err := inlineVars(settings)
-	if err != nil {
-		return nil, outcome.Stall(v1.ReasonVariablesInvalid, "ansibleVars of %s is invalid (%w): correct it", owner, err)
-	}
-	return vars.Merge(referenced, inline), nil
-}
-
-func inlineVars(settings v1.NodeSettings) (vars.Map, error) {
-	if settings.AnsibleVars == nil {
-		return nil, nil
-	}
-	return vars.Parse(settings.AnsibleVars.Raw)
 }

@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,13 @@ import (
 type Source struct {
 	Secret bool
 	Name   string
+}
+
+func (s Source) String() string {
+	if s.Secret {
+		return fmt.Sprintf("Secret %q", s.Name)
+	}
+	return fmt.Sprintf("ConfigMap %q", s.Name)
 }
 
 type reference struct {

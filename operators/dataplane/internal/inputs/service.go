@@ -9,7 +9,6 @@ import (
 	"maps"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
@@ -41,6 +40,9 @@ func (l *Loader) Steps(ctx context.Context, host *Host, services []string) ([]St
 			return nil, err
 		}
 		steps[i] = Step{Name: name, Service: service, Settings: settings, Revision: Digest([]string{host.digest, service, settings})}
+		if host.formerDigest != "" {
+			steps[i].Former = Digest([]string{host.formerDigest, service, settings})
+		}
 	}
 	return steps, nil
 }
@@ -98,8 +100,11 @@ func (l *Loader) loadService(ctx context.Context, variant serviceVariant) (strin
 	if err != nil {
 		return "", err
 	}
+	if err := l.charge(len(service.Play) + sizeOf(service.Files)); err != nil {
+		return "", err
+	}
 	key := variant.name + "@" + Digest(service)
-	service.Label = cmp.Or(spec.Label, variant.name) // No host sees it, so it is no input.
+	service.Label, service.AllHosts, service.SkipDryRun = cmp.Or(spec.Label, variant.name), spec.RunsOnAllHosts(), spec.SkipsDryRun()
 	l.Services[key] = service
 	return key, nil
 }
@@ -142,19 +147,21 @@ func playOf(spec *v1.OpenStackDataPlaneServiceSpec) (string, error) {
 	case spec.Playbook != "":
 		return "", nil
 	case strings.TrimSpace(spec.Play) != "":
-		var document yaml.Node
-		if err := yaml.Unmarshal([]byte(spec.Play), &document); err != nil {
-			return "", fmt.Errorf("play: %w", err)
-		}
-		if len(document.Content) == 0 || document.Content[0].Kind != yaml.SequenceNode || len(document.Content[0].Content) == 0 {
-			return "", errors.New(`play must be a list of plays, which starts like "- hosts: all"`)
-		}
-		return spec.Play, nil
+		return spec.Play, checkPlay(spec.Play)
 	case spec.Role != nil:
 		return rolePlay(spec.Role.Raw)
 	default:
 		return "", errors.New("it has no playbook, play or role")
 	}
+}
+
+func checkPlay(play string) error {
+	if isList, err := vars.IsList(play); err != nil {
+		return fmt.Errorf("play: %w", err)
+	} else if !isList {
+		return errors.New(`play must be a list of plays, which starts like "- hosts: all"`)
+	}
+	return nil
 }
 
 func rolePlay(role json.RawMessage) (string, error) {

@@ -34,11 +34,14 @@ func (l *Loader) settings(ctx context.Context, host *Host, service string) (stri
 		}
 	}
 	for _, ref := range podReferences(s.Env, s.Volumes) {
-		data, err := l.read(ctx, ref)
+		digest, err := l.digests.get(ref, func() (string, error) {
+			data, err := l.read(ctx, ref)
+			return Digest(data), err
+		})
 		if err != nil {
 			return "", err
 		}
-		s.Referenced = append(s.Referenced, Digest(data))
+		s.Referenced = append(s.Referenced, digest)
 	}
 	key := Digest(s)
 	l.Settings[key] = s

@@ -37,7 +37,7 @@ func ParseHostKey(line string) (HostKey, error) {
 
 // Pinned returns the key that was pinned for this installation: one, or none.
 func Pinned(node metav1.Object, installation int64) ([]HostKey, error) {
-	line := strings.TrimSpace(node.GetAnnotations()[v1.HostKeyAnnotation])
+	line := strings.TrimSpace(stored(node).HostKey)
 	if line == "" {
 		return nil, nil
 	}

@@ -52,7 +52,7 @@ type Failure struct {
 // installation, is empty: the host's own marker then decides.
 func Of(node metav1.Object, installation int64) Record {
 	var r Record
-	if json.Unmarshal([]byte(node.GetAnnotations()[recordAnnotation]), &r) != nil || r.Installation < installation {
+	if json.Unmarshal([]byte(stored(node).Record), &r) != nil || r.Installation < installation {
 		r = Record{Installation: installation}
 	}
 	if r.Applied == nil {
@@ -75,21 +75,22 @@ func (r *Record) Blank() bool { return !r.Deployed && len(r.Applied) == 0 }
 
 // Untouched reports whether none of the given services is known to have run.
 func (r *Record) Untouched(services []string) bool {
-	return !r.Deployed && !slices.ContainsFunc(services, r.knows)
+	return !r.Deployed && !slices.ContainsFunc(services, r.Knows)
 }
 
 // Explains reports whether a marker holds nothing but runs that are on record,
 // and not merely taken from it by an Adopt that awaits a person.
 func (r *Record) Explains(marker map[string]string) bool {
 	for service := range marker {
-		if !r.knows(service) {
+		if !r.Knows(service) {
 			return false
 		}
 	}
 	return len(marker) > 0 && (r.Failure == nil || r.Failure.Inputs != "")
 }
 
-func (r *Record) knows(service string) bool {
+// Knows reports whether a service has ever been started on the host.
+func (r *Record) Knows(service string) bool {
 	_, known := r.Applied[service]
 	return known
 }
@@ -114,7 +115,7 @@ func (r *Record) Apply(service, revision string, own []string) {
 // never finished, or from a host in service, so a person must decide.
 func (r *Record) Adopt(revisions map[string]string, own []string) {
 	r.Deployed, r.Applied, r.Failure = true, revisions, nil
-	if i := slices.IndexFunc(own, func(s string) bool { return !r.knows(s) }); i >= 0 && len(revisions) > 0 {
+	if i := slices.IndexFunc(own, func(s string) bool { return !r.Knows(s) }); i >= 0 && len(revisions) > 0 {
 		r.Deployed = false
 		r.Failure = &Failure{Failure: v1.Failure{
 			Reason: v1.ReasonNoResult, Service: own[i], Message: "the host was deployed before, but its marker lacks this service",
@@ -128,7 +129,7 @@ func (r *Record) Fail(failure Failure) {
 	if r.Failure != nil && r.Failure.Inputs == failure.Inputs {
 		failure.Attempts += r.Failure.Attempts
 	}
-	if failure.Service != "" && failure.Reason != v1.ReasonWrongHost {
+	if failure.Service != "" && failure.Reason != v1.ReasonWrongHost && failure.Reason != v1.ReasonNeedsAllHosts {
 		r.Applied[failure.Service] = ""
 	}
 	r.Failure = &failure

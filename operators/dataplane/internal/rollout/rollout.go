@@ -41,6 +41,46 @@ type Progress struct {
 	Hosts []v1.HostResult
 	// Groups holds the group of each of Hosts.
 	Groups []string
+	// Steps holds the kinds of each host's steps. Without it, all are Batched.
+	Steps [][]StepKind
+}
+
+// StepKind says how a step is run.
+type StepKind int
+
+// The kinds of steps.
+const (
+	Batched StepKind = iota
+	// Probe only reads.
+	Probe
+	// Joint runs on all its hosts at once. They wait for each other before it, and have a new canary after it.
+	Joint
+)
+
+// kind returns that of a host's next step, or with offset -1 of its last.
+func (p Progress) kind(host, offset int) StepKind {
+	if p.Steps == nil {
+		return Batched
+	}
+	steps := p.Steps[host]
+	if at := len(steps) - int(p.Hosts[host].RemainingSteps) + offset; at >= 0 && at < len(steps) {
+		return steps[at]
+	}
+	return Batched
+}
+
+// Gathered returns the pending hosts if all of them have come to a Joint step, and else none.
+func (p Progress) Gathered() []int {
+	pending := p.In(v1.HostPending)
+	if slices.ContainsFunc(pending, func(i int) bool { return p.kind(i, 0) != Joint }) {
+		return nil
+	}
+	return pending
+}
+
+// EndsBatch reports whether a host that has passed a step leaves its batch before the next.
+func (p Progress) EndsBatch(host int) bool {
+	return p.Hosts[host].RemainingSteps > 0 && (p.kind(host, 0) == Joint || p.kind(host, -1) == Joint)
 }
 
 // In returns the indexes of the hosts in a phase.
@@ -63,11 +103,12 @@ func (p Progress) LastBatch() int32 {
 	return last
 }
 
-// proven counts the hosts of a group that ran and succeeded before a batch.
+// proven counts the hosts of a group that passed a batch before the given one, and since the last Joint step.
 func (p Progress) proven(group string, before int32) int {
 	var count int
 	for i, host := range p.Hosts {
-		if host.Phase == v1.HostSucceeded && host.Batch < before && p.Groups[i] == group {
+		passed := host.Phase == v1.HostSucceeded || host.Phase == v1.HostPending && host.Batch > 0
+		if passed && p.kind(i, -1) == Batched && host.Batch < before && p.Groups[i] == group {
 			count++
 		}
 	}
@@ -78,6 +119,8 @@ func (p Progress) proven(group string, before int32) int {
 func (p Progress) Halt() string {
 	failed := p.In(v1.HostFailed)
 	switch {
+	case slices.ContainsFunc(failed, func(i int) bool { return p.kind(i, 0) == Joint }):
+		return v1.ReasonHostsFailed
 	case slices.ContainsFunc(failed, func(i int) bool { return p.proven(p.Groups[i], p.Hosts[i].Batch) < p.Canary }):
 		return v1.ReasonCanaryFailed
 	case len(failed) > p.MaxFailures:
@@ -92,7 +135,7 @@ func (p Progress) Halt() string {
 func (p Progress) NextBatch(take func(host int) (bool, error)) ([]int, error) {
 	var batch []int
 	for _, i := range p.In(v1.HostPending) {
-		if len(batch) > 0 && p.Groups[i] != p.Groups[batch[0]] {
+		if p.kind(i, 0) == Joint || len(batch) > 0 && p.Groups[i] != p.Groups[batch[0]] {
 			continue
 		}
 		taken, err := take(i)

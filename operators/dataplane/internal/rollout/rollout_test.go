@@ -1,6 +1,7 @@
 package rollout_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -69,4 +70,25 @@ func TestLimit(t *testing.T) {
 	} {
 		assert.Equal(t, want, rollout.Limit(limit, "c1", "compute"), limit)
 	}
+}
+
+func TestAJointStepHasACanaryOnEachSide(t *testing.T) {
+	steps := []rollout.StepKind{rollout.Batched, rollout.Joint, rollout.Batched}
+	p := rollout.Progress{Policy: rollout.Policy{Canary: 1, BatchSize: 10}, Groups: []string{"a", "a", "a"}, Steps: [][]rollout.StepKind{steps, steps, steps}}
+	p.Hosts = slices.Repeat([]v1.HostResult{{Phase: v1.HostPending, RemainingSteps: 3}}, 3)
+	var batches [][]int
+	for len(p.In(v1.HostPending)) > 0 {
+		batch := p.Gathered()
+		if batch == nil {
+			batch, _ = p.NextBatch(func(int) (bool, error) { return true, nil })
+		}
+		batches = append(batches, batch)
+		for _, i := range batch {
+			p.Hosts[i].Batch = int32(len(batches))
+			if p.Hosts[i].RemainingSteps--; !p.EndsBatch(i) {
+				p.Hosts[i].Phase = v1.HostSucceeded
+			}
+		}
+	}
+	assert.Equal(t, [][]int{{0}, {1, 2}, {0, 1, 2}, {0}, {1, 2}}, batches)
 }

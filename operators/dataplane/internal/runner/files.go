@@ -1,12 +1,15 @@
 package runner
 
 import (
+	"bytes"
+	"compress/zlib"
 	_ "embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,23 +17,14 @@ import (
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 )
 
-const (
-	sshDir     = "/runner/ssh"
-	configsDir = "/var/lib/openstack/configs"
-	sshArgsVar = "ansible_ssh_common_args"
+const configsDir = "/var/lib/openstack/configs"
 
-	// ssh adds new keys to the first file, from which the callback reports them.
-	sshConfig = `UserKnownHostsFile /tmp/rackyard/known_hosts ` + sshDir + `/known_hosts
-StrictHostKeyChecking accept-new
-HashKnownHosts no
-UpdateHostKeys no
-CheckHostIP no
-Include /etc/ssh/ssh_config
-`
+var (
+	//go:embed report.py
+	reportCallback []byte
+	//go:embed inventory.py
+	inventoryPlugin []byte
 )
-
-//go:embed report.py
-var callback []byte
 
 // directory is a set of files in the container.
 type directory struct {
@@ -42,24 +36,30 @@ type directory struct {
 }
 
 func (r *Run) directories() ([]directory, error) {
-	hosts, keys := map[string]vars.Map{}, map[string][]byte{}
+	keys := map[string][]byte{}
 	var knownHosts []byte
 	for _, host := range r.Hosts {
-		hosts[host.Name] = r.hostVars(host)
 		keys[host.KeyFile] = r.Keys[host.KeyFile]
 		for _, key := range host.Trusted {
 			knownHosts = fmt.Appendf(knownHosts, "%s %s\n", host.Name, key.Text)
 		}
 	}
-	inventory, err := inputs.Inventory(r.Group, vars.Merge(r.GroupVars, r.identityVars()), hosts)
+	inventory, err := r.inventory()
 	if err != nil {
-		return nil, fmt.Errorf("rendering the inventory: %w", err)
+		return nil, fmt.Errorf("the inventory has %w", err)
+	}
+	var sensitive bytes.Buffer
+	writer := zlib.NewWriter(&sensitive)
+	if err := errors.Join(json.NewEncoder(writer).Encode(r.piecesFor(keys)), writer.Close()); err != nil {
+		return nil, err
 	}
 	dirs := []directory{
 		{volume: "inventory", path: "/runner/inventory", files: map[string][]byte{"hosts": inventory}},
 		{volume: "keys", path: inputs.KeyDir, files: keys},
 		{volume: "ssh", path: sshDir, files: map[string][]byte{"config": []byte(sshConfig), "known_hosts": knownHosts}},
-		{volume: "callback", path: "/runner/project/callback_plugins", files: map[string][]byte{"rackyard_report.py": callback}},
+		{volume: "callback", path: "/runner/project/callback_plugins", files: map[string][]byte{"rackyard_report.py": reportCallback}},
+		{volume: "plugin", path: "/runner/project/inventory_plugins", files: map[string][]byte{"rackyard.py": inventoryPlugin}},
+		{volume: "mask", path: "/runner/rackyard", files: map[string][]byte{"sensitive": sensitive.Bytes()}},
 	}
 	if r.ServiceName == "" {
 		return dirs, nil
@@ -73,33 +73,19 @@ func (r *Run) directories() ([]directory, error) {
 	return dirs, nil
 }
 
-// hostVars ties the host's key to its name and not its address, so that another
-// machine at a changed address is refused. Our options go first, and so win.
-func (r *Run) hostVars(host Host) vars.Map {
-	args := []string{"-F", sshDir + "/config", "-o HostKeyAlias=" + host.Name}
-	if len(host.Trusted) > 0 {
-		args = append(args, "-o StrictHostKeyChecking=yes")
-	}
-	if own := r.userSSHArgs(host); own != "" {
-		args = append(args, own)
-	}
-	added := vars.Map{sshArgsVar: vars.Of(strings.Join(args, " "))}
-	if host.InBatch {
-		added[revisionVar] = vars.Of(host.Revision)
-	}
-	return vars.Merge(host.Vars, added)
-}
-
-func (r *Run) userSSHArgs(host Host) string {
-	for _, layer := range []vars.Map{host.Vars, r.GroupVars} {
-		if _, set := layer[sshArgsVar]; set {
-			return layer.Text(sshArgsVar)
+func (r *Run) inventory() ([]byte, error) {
+	groups := map[string]inputs.Group{}
+	for _, host := range r.Hosts {
+		if _, exists := groups[host.Group]; !exists {
+			groups[host.Group] = inputs.Group{Vars: vars.Merge(r.Groups[host.Group], r.identityVars()), Hosts: map[string]vars.Map{}}
 		}
+		hostVars := vars.Merge(host.Vars)
+		if host.InBatch {
+			hostVars[revisionVar] = vars.Of(host.Revision)
+		}
+		groups[host.Group].Hosts[host.Name] = vars.Merge(hostVars, r.sshVars(host))
 	}
-	if slices.ContainsFunc(r.Settings.Env, func(e corev1.EnvVar) bool { return e.Name == "ANSIBLE_SSH_COMMON_ARGS" }) {
-		return "{{ lookup('env', 'ANSIBLE_SSH_COMMON_ARGS') }}"
-	}
-	return ""
+	return inputs.Inventory(groups)
 }
 
 // mount stores the directory's files in secret, and mounts them into pod.

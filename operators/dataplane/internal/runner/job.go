@@ -4,6 +4,7 @@ package runner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ const (
 	reportPath = "/dev/rackyard-report"
 )
 
-// Run is one service, or the probe for markers, on some hosts of one group.
+// Run is one service, or the probe for markers, on some hosts.
 type Run struct {
 	Name, Namespace, Deployment string
 
@@ -42,11 +43,15 @@ type Run struct {
 	Settings     inputs.Settings
 	DefaultImage string
 
-	Group     string
-	GroupVars vars.Map
+	// Group is that of Hosts, or all for a service that runs on all hosts at once.
+	Group string
+	// Groups holds each group's variables.
+	Groups map[string]vars.Map
 	// Hosts is the whole group, so that a play can refer to hosts outside the batch.
 	Hosts []Host
 	Keys  map[string][]byte
+	// Sensitive holds the values of Secrets, which the pod masks.
+	Sensitive []string
 
 	ExtraVars vars.Map
 	// Partial says that the tags are not the hosts' own. A Revision is then one that the host already has.
@@ -163,16 +168,20 @@ func (r *Run) env() ([]corev1.EnvVar, error) {
 	extraVars, err := vars.Merge(vars.Map{
 		"edpm_override_hosts": vars.Of(r.Group),
 		"edpm_service_type":   vars.Of(r.Service.Type),
-	}, r.ExtraVars).YAML()
+	}, withoutSSHVars(r.ExtraVars)).YAML()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("ansibleExtraVars has %w", err)
 	}
 	all := slices.Concat([]corev1.EnvVar{
 		literal("ANSIBLE_FORKS", strconv.Itoa(maxForks)),
 		literal("ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS", "ignore"),
 		literal("RUNNER_JOB_TIMEOUT", strconv.Itoa(int(r.Timeout.Seconds()))),
+		// A reboot or an update can be silent for longer than the EDPM image's default.
+		literal("RUNNER_IDLE_TIMEOUT", strconv.Itoa(int(r.Timeout.Seconds()))),
 	}, r.Settings.Env, []corev1.EnvVar{
 		literal("ANSIBLE_HOST_KEY_CHECKING", "True"),
+		// Ours, which masks Secrets, and then Ansible's default.
+		literal("ANSIBLE_INVENTORY_ENABLED", "rackyard,host_list,script,auto,yaml,ini,toml"),
 		literal("ANSIBLE_ENABLE_TASK_DEBUGGER", "False"), // It would wait for a keyboard.
 		literal("RUNNER_PLAYBOOK", r.playbook()),
 		literal("RUNNER_CMDLINE", r.cmdline()),

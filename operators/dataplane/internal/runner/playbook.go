@@ -64,7 +64,12 @@ func (r *Run) playbook() string {
 	if r.Partial {
 		marks += " or " + revisionVar + " != ''"
 	}
-	return identifyPlay + checkPlay + fmt.Sprintf(servicePlaybook, imported, r.ServiceName, marks)
+	opening := identifyPlay + checkPlay
+	if r.Service.AllHosts {
+		// Otherwise the service would run without a host that does not answer.
+		opening = strings.Replace(opening, "  tasks:\n", "  any_errors_fatal: true\n  tasks:\n", 1)
+	}
+	return opening + fmt.Sprintf(servicePlaybook, imported, r.ServiceName, marks)
 }
 
 // Marker returns the revisions that a probe found on the host, and whether it bore a marker.

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"crypto/sha256"
 	"encoding/base64"
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -18,6 +20,11 @@ const (
 	reportPrefix   = "rackyard-report:"
 	hashPrefix     = "rackyard-report-sha256:"
 	maxReportBytes = 32 << 20
+	// A run has 2,000 hosts at most, but a play can add some.
+	maxReportHosts = 10_000
+	// maxHostBytes is above what the callback's limits allow, with every character escaped.
+	maxHostBytes    = 1 << 20
+	maxChangedTasks = 5
 )
 
 var reportLine = regexp.MustCompile(reportPrefix + `([A-Za-z0-9+/=]+)`)
@@ -64,25 +71,55 @@ func ReadReport(message string, log []byte) (Report, error) {
 	if !ok {
 		return nil, errors.New("there is no report")
 	}
-	for _, match := range reportLine.FindAllSubmatch(log, -1) {
-		if sum := sha256.Sum256(match[1]); hex.EncodeToString(sum[:]) == strings.TrimSpace(want) {
-			return unpack(match[1])
+	for line := range bytes.Lines(log) {
+		if match := reportLine.FindSubmatch(line); match != nil {
+			if sum := sha256.Sum256(match[1]); hex.EncodeToString(sum[:]) == strings.TrimSpace(want) {
+				return unpack(match[1])
+			}
 		}
 	}
 	return nil, errors.New("the report is not in the pod's log")
 }
 
-func unpack(packed []byte) (Report, error) {
-	var report Report
+func unpack(packed []byte) (report Report, err error) {
 	reader, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(packed)))
 	if err == nil {
 		var plain []byte
 		if plain, err = io.ReadAll(io.LimitReader(reader, maxReportBytes)); err == nil {
-			err = json.Unmarshal(plain, &report)
+			report, err = decodeReport(json.NewDecoder(bytes.NewReader(plain)))
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the report is damaged: %w", err)
 	}
 	return report, nil
+}
+
+// decodeReport goes host by host, so that its limits apply before the memory is taken.
+func decodeReport(decoder *json.Decoder) (Report, error) {
+	if start, _ := decoder.Token(); start != json.Delim('{') {
+		return nil, errors.New("it is no object")
+	}
+	report := Report{}
+	for count := 0; decoder.More(); count++ {
+		var raw json.RawMessage
+		key, err := decoder.Token()
+		switch err = cmp.Or(err, decoder.Decode(&raw)); {
+		case err != nil:
+			return nil, err
+		case count == maxReportHosts:
+			return nil, errors.New("it has too many hosts")
+		case len(raw) > maxHostBytes:
+			return nil, errors.New("a host's part is too large")
+		}
+		var host HostReport
+		if err := json.Unmarshal(raw, &host); err != nil {
+			return nil, err
+		}
+		host.ChangedTasks = slices.Clone(host.ChangedTasks[:min(len(host.ChangedTasks), maxChangedTasks)])
+		name, _ := key.(string)
+		report[name] = host
+	}
+	_, err := decoder.Token()
+	return report, err
 }

@@ -12,6 +12,7 @@ import zlib
 
 from ansible import context
 from ansible.plugins.callback import CallbackBase
+from ansible.utils.display import Display
 
 STATE_DIR = "/tmp/rackyard"
 MESSAGE_PATH = "/dev/rackyard-report"
@@ -26,6 +27,10 @@ OPENING_TAG = "rackyard_opening"
 IDENTITY_TAG = "rackyard_identity"
 # The last task of every run. A host that passes it has run everything.
 CLOSING_TAG = "rackyard_closing"
+
+# The operator tells failures apart by these, so no mask may alter them.
+CHECK_FAILED = "It is another machine"
+KEY_REFUSED = "Host key verification failed"
 
 
 class CallbackModule(CallbackBase):
@@ -83,7 +88,8 @@ class CallbackModule(CallbackBase):
         packed = base64.b64encode(zlib.compress(json.dumps(self.hosts).encode(), 9)).decode()
         message = "rackyard-report:" + packed
         if len(message) > MESSAGE_LIMIT:
-            self._display.display(message)
+            # Not through Display, whose mask could damage it.
+            print(message, flush=True)
             message = "rackyard-report-sha256:" + hashlib.sha256(packed.encode()).hexdigest()
         with open(MESSAGE_PATH, "w") as out:
             out.write(message)
@@ -102,7 +108,13 @@ def failure(result):
 
 
 def task_name(result):
-    return str(result._task.get_name())[:TEXT_LIMIT]
+    name = str(result._task.get_name())
+    return name if OPENING_TAG in result._task.tags else masked(name)
+
+
+def masked(text):
+    """Uses the mask of inventory.py, before a cut could leave half a password."""
+    return Display.rackyard_mask(text)[:TEXT_LIMIT]
 
 
 def explain(result):
@@ -111,7 +123,10 @@ def explain(result):
     if result._task.no_log or "censored" in data or data.get("_ansible_no_log"):
         return "the output is hidden by no_log"
     parts = [str(data[field]).strip() for field in ("msg", "reason", "stderr", "module_stderr") if data.get(field)]
-    return ": ".join(parts)[:TEXT_LIMIT]
+    text = ": ".join(parts)
+    if data.get("unreachable") and KEY_REFUSED in text:
+        return KEY_REFUSED
+    return text if text == CHECK_FAILED else masked(text)
 
 
 def learned_keys():

@@ -14,6 +14,9 @@ import (
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 )
 
+// timedOutCode is how ansible-runner exits after it has killed Ansible.
+const timedOutCode = 254
+
 var (
 	colour       = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 	ansibleError = regexp.MustCompile(`(?m)^(?:ERROR!|\[ERROR\]:) *(.+)$`)
@@ -98,6 +101,9 @@ func Diagnose(job *batchv1.Job, pod *corev1.Pod, reportErr error) Result {
 		return Failed(v1.ReasonJobEvicted, "the Job's pod was evicted or deleted before its result was read")
 	}
 	ended := Termination(pod)
+	if ended.ExitCode == timedOutCode {
+		return Failed(v1.ReasonJobTimedOut, "ansible-runner stopped Ansible at its time limit: the Deployment's timeout, unless env sets RUNNER_IDLE_TIMEOUT or RUNNER_JOB_TIMEOUT")
+	}
 	// The message is now the end of the log, of which only Ansible's verdict is fit for a status.
 	if match := ansibleError.FindStringSubmatch(colour.ReplaceAllString(ended.Message, "")); match != nil {
 		return Failed(v1.ReasonNoResult, "Ansible stopped: %s", strings.TrimSpace(match[1]))
@@ -118,6 +124,20 @@ func (r Result) Untouched(host string) bool {
 	}
 	report := r.Report[host]
 	return report.Failure != nil && report.Failure.Opening && report.Tasks == 0 && report.Changed == 0
+}
+
+// StoppedBefore returns a host whose failure kept the service from starting on any host, or "".
+func (r Result) StoppedBefore() string {
+	var culprit string
+	for _, name := range slices.Sorted(maps.Keys(r.Report)) {
+		switch host := r.Report[name]; {
+		case host.Finished || host.Tasks > 0 || host.Changed > 0:
+			return ""
+		case culprit == "" && r.Untouched(name):
+			culprit = name
+		}
+	}
+	return culprit
 }
 
 // FailureOf returns why a host did not finish, or nil if it did. Unless mayIdle, a

@@ -6,16 +6,11 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-)
-
-// These stop aliases that expand without end.
-const (
-	maxValues = 200_000
-	maxDepth  = 100
 )
 
 // Plain scalars as Ansible reads them, which is by the rules of YAML 1.1.
@@ -29,7 +24,11 @@ var (
 // FromYAML converts one YAML document to JSON. Unlike a general converter, it
 // keeps 1.0 a float, and keeps the tags !unsafe and !vault.
 func FromYAML(text string) (json.RawMessage, error) {
-	stream := yaml.NewDecoder(strings.NewReader(text))
+	defer takeTurn(len(text))()
+	stream, err := newDecoder([]byte(text))
+	if err != nil {
+		return nil, err
+	}
 	var document, second yaml.Node
 	if err := stream.Decode(&document); errors.Is(err, io.EOF) {
 		return json.RawMessage("null"), nil
@@ -42,11 +41,27 @@ func FromYAML(text string) (json.RawMessage, error) {
 	return new(decoder).value(document.Content[0], 0)
 }
 
-type decoder struct{ values int }
+// IsList reports whether a text begins with a YAML list that has items.
+func IsList(text string) (bool, error) {
+	defer takeTurn(len(text))()
+	var document yaml.Node
+	stream, err := newDecoder([]byte(text))
+	if err == nil {
+		err = stream.Decode(&document)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	return len(document.Content) > 0 && document.Content[0].Kind == yaml.SequenceNode && len(document.Content[0].Content) > 0, nil
+}
+
+// decoder counts what it builds, since aliases can expand without end.
+type decoder struct{ values, bytes int }
 
 func (d *decoder) value(node *yaml.Node, depth int) (json.RawMessage, error) {
-	if d.values++; d.values > maxValues || depth > maxDepth {
-		return nil, fmt.Errorf("line %d: too many values, or nested too deeply", node.Line)
+	d.values, d.bytes = d.values+1, d.bytes+len(node.Value)
+	if d.values > maxValues || d.bytes > MaxBytes || depth > maxDepth {
+		return nil, fmt.Errorf("line %d: %w", node.Line, ErrTooLarge)
 	}
 	if node.Kind != yaml.ScalarNode && node.Style&yaml.TaggedStyle != 0 {
 		return nil, fmt.Errorf("line %d: the tag %s is supported only on strings", node.Line, node.Tag)
@@ -81,6 +96,7 @@ func (d *decoder) mapping(node *yaml.Node, depth int) (json.RawMessage, error) {
 		if key.Kind != yaml.ScalarNode {
 			return nil, fmt.Errorf("line %d: a key must be plain text; quote a value that starts with {{", key.Line)
 		}
+		d.bytes += len(key.Value)
 		value, err := d.value(node.Content[i+1], depth+1)
 		if err != nil {
 			return nil, err
@@ -102,16 +118,13 @@ func mergeSources(value json.RawMessage) (Map, error) {
 			return nil, err
 		}
 	}
-	var merged Map
-	for _, source := range sources {
-		merged = Merge(source, merged)
-	}
-	return merged, nil
+	slices.Reverse(sources)
+	return Merge(sources...), nil
 }
 
 func scalar(node *yaml.Node) (json.RawMessage, error) {
 	switch tagged := node.Style&yaml.TaggedStyle != 0; {
-	case node.Tag == "!unsafe":
+	case node.Tag == unsafeTag:
 		return Of(Map{unsafeKey: Of(node.Value)}), nil
 	case node.Tag == "!vault":
 		return Of(Map{vaultKey: Of(node.Value)}), nil

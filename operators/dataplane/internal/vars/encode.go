@@ -6,92 +6,127 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+)
 
-	"go.yaml.in/yaml/v3"
+const (
+	unsafeTag = "!unsafe"
+	// maxSimpleKey is below the 1,024 characters past which YAML wants a key marked with "?".
+	maxSimpleKey = 1000
 )
 
 var (
 	// A word or an IPv4 address is a string to every YAML reader, unless it is a keyword.
 	unambiguous = regexp.MustCompile(`^([A-Za-z_/][A-Za-z0-9_./-]*|[0-9]+(\.[0-9]+){3})$`)
 	keywords    = []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+
+	// From 2.19, Ansible gives a scalar with !unsafe the type that it would have without its quotes.
+	// This matches every text for which that is no string. None can be a template, so they need no tag.
+	retypedIfUnsafe = regexp.MustCompile(`^(|[~=!&*]|<<|(?i:null|yes|no|on|off|true|false|[-+]?\.inf|\.nan)` +
+		`|[-+]?[0-9.][0-9_:.]*([eE][-+][0-9]+)?|[-+]?0[xb][0-9a-fA-F_]+|[0-9]{4}-[0-9][-+0-9Tt:.Z \t]*)\n?$`)
 )
 
-// YAML renders the variables so that Ansible reads back the same values.
+// YAML renders the variables so that Ansible reads back the same values. It writes the
+// text itself, since the library's encoder takes some 2 KB of memory for each value.
 func (m Map) YAML() ([]byte, error) {
-	root, err := mappingNode(m)
+	encoded := Of(Merge(m))
+	defer takeTurn(len(encoded))()
+	tree, err := treeOf(encoded)
 	if err != nil {
 		return nil, err
 	}
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(root); err != nil {
+	out := append(appendValue(nil, tree, "", true), '\n')
+	if len(out) > MaxBytes {
+		return nil, ErrTooLarge
+	}
+	return out, nil
+}
+
+// treeOf decodes JSON of any shape. Numbers keep their digits.
+func treeOf(value json.RawMessage) (tree any, err error) {
+	if err := checkJSON(value); err != nil {
 		return nil, err
 	}
-	err = encoder.Close()
-	return out.Bytes(), err
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	err = decoder.Decode(&tree)
+	return tree, err
 }
 
-func valueNode(value json.RawMessage) (*yaml.Node, error) {
-	switch value[0] {
-	case '{':
-		var m Map
-		if err := json.Unmarshal(value, &m); err != nil {
-			return nil, err
+// tagOf returns the YAML tag that an object stands for, if any, and its text.
+func tagOf(object map[string]any) (tag, text string) {
+	for key, tag := range map[string]string{unsafeKey: unsafeTag, vaultKey: "!vault"} {
+		if text, tagged := object[key].(string); tagged && len(object) == 1 {
+			return tag, text
 		}
-		return mappingNode(m)
-	case '[':
-		return sequenceNode(value)
-	case '"':
-		var text string
-		err := json.Unmarshal(value, &text)
-		return stringNode(text), err
 	}
-	node := &yaml.Node{Kind: yaml.ScalarNode, Value: string(value)}
-	if number, err := json.Number(value).Float64(); err == nil && bytes.ContainsAny(value, "eE") {
-		node.Value = formatFloat(number)
-	}
-	return node, nil
+	return "", ""
 }
 
-func sequenceNode(value json.RawMessage) (*yaml.Node, error) {
-	var items []json.RawMessage
-	if err := json.Unmarshal(value, &items); err != nil {
-		return nil, err
-	}
-	node := &yaml.Node{Kind: yaml.SequenceNode}
-	for _, item := range items {
-		child, err := valueNode(item)
-		if err != nil {
-			return nil, err
+// appendValue writes a value in block style, and stops once past MaxBytes. If inline, the line so far is a list's dash or nothing.
+func appendValue(out []byte, tree any, indent string, inline bool) []byte {
+	startEntry := func(first bool) {
+		if !first || !inline {
+			out = append(append(out, '\n'), indent...)
 		}
-		node.Content = append(node.Content, child)
 	}
-	return node, nil
+	if text, single := scalarOf(tree); single && inline {
+		return append(out, text...)
+	} else if single {
+		return append(append(out, ' '), text...)
+	}
+	deeper := indent + "  "
+	items, _ := tree.([]any)
+	for i := 0; i < len(items) && len(out) <= MaxBytes; i++ {
+		startEntry(i == 0)
+		out = appendValue(append(out, "- "...), items[i], deeper, true)
+	}
+	object, _ := tree.(map[string]any)
+	keys := slices.Sorted(maps.Keys(object))
+	for i := 0; i < len(keys) && len(out) <= MaxBytes; i++ {
+		startEntry(i == 0)
+		key := quoted(keys[i])
+		if len(key) > maxSimpleKey {
+			key = "? " + key + "\n" + indent
+		}
+		out = appendValue(append(append(out, key...), ':'), object[keys[i]], deeper, false)
+	}
+	return out
 }
 
-func mappingNode(m Map) (*yaml.Node, error) {
-	for key, tag := range map[string]string{unsafeKey: "!unsafe", vaultKey: "!vault"} {
-		if _, tagged := m[key]; tagged && len(m) == 1 {
-			return &yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Style: yaml.DoubleQuotedStyle, Value: m.Text(key)}, nil
+// scalarOf returns the text of a value that takes no line of its own.
+func scalarOf(tree any) (text string, single bool) {
+	switch value := tree.(type) {
+	case string:
+		return quoted(value), true
+	case bool:
+		return strconv.FormatBool(value), true
+	case json.Number:
+		if number, err := value.Float64(); err == nil && strings.ContainsAny(value.String(), "eE") {
+			return formatFloat(number), true
 		}
-	}
-	node := &yaml.Node{Kind: yaml.MappingNode}
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		child, err := valueNode(m[key])
-		if err != nil {
-			return nil, err
+		return value.String(), true
+	case []any:
+		return "[]", len(value) == 0
+	case map[string]any:
+		switch tag, text := tagOf(value); {
+		case tag == "":
+			return "{}", len(value) == 0
+		case tag == unsafeTag && retypedIfUnsafe.MatchString(text):
+			return quoted(text), true
+		default:
+			return tag + " " + strconv.Quote(text), true
 		}
-		node.Content = append(node.Content, stringNode(key), child)
+	default:
+		return "null", true
 	}
-	return node, nil
 }
 
-func stringNode(text string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if !unambiguous.MatchString(text) || slices.Contains(keywords, strings.ToLower(text)) {
-		node.Style = yaml.DoubleQuotedStyle
+// quoted relies on YAML having each of Go's escapes.
+func quoted(text string) string {
+	if unambiguous.MatchString(text) && !slices.Contains(keywords, strings.ToLower(text)) {
+		return text
 	}
-	return node
+	return strconv.Quote(text)
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"strings"
 )
 
 // Ansible's own JSON forms of the YAML tags !unsafe and !vault.
@@ -27,6 +26,9 @@ func Parse(raw []byte) (Map, error) {
 		if raw, err = FromYAML(text); err != nil {
 			return nil, err
 		}
+	}
+	if err := checkJSON(raw); err != nil {
+		return nil, err
 	}
 	var parsed Map
 	if len(raw) > 0 && json.Unmarshal(raw, &parsed) != nil {
@@ -58,8 +60,13 @@ func Of[T string | int32 | bool | []string | []json.RawMessage | map[string]stri
 	return encoded
 }
 
-// Text returns a variable that is a string or a number, or else "".
+// Text returns a variable that is a string, Unsafe or not, or a number, or else "".
 func (m Map) Text(name string) string {
+	if m.IsUnsafe(name) {
+		var tagged Map
+		_ = json.Unmarshal(m[name], &tagged) // It is an object.
+		return tagged.Text(unsafeKey)
+	}
 	var text string
 	if json.Unmarshal(m[name], &text) == nil {
 		return text
@@ -69,28 +76,7 @@ func (m Map) Text(name string) string {
 	return number.String()
 }
 
-// FromText reads a value of a ConfigMap: JSON if it is valid, and else a string.
-func FromText(text []byte) json.RawMessage {
-	var compact bytes.Buffer
-	if json.Compact(&compact, text) == nil {
-		return compact.Bytes()
-	}
-	return Of(string(text))
-}
-
-// Unsafe encodes a string that Ansible never takes for a template.
-func Unsafe(text string) json.RawMessage { return Of(Map{unsafeKey: Of(text)}) }
-
-// FromSecret is FromText, but keeps Ansible from taking a password for a template.
-func FromSecret(text []byte) json.RawMessage {
-	value := FromText(text)
-	var plain string
-	if json.Unmarshal(value, &plain) == nil && looksLikeTemplate(plain) {
-		return Unsafe(plain)
-	}
-	return value
-}
-
-func looksLikeTemplate(text string) bool {
-	return strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
+// IsUnsafe reports whether a variable is a string that must not be taken for a template.
+func (m Map) IsUnsafe(name string) bool {
+	return bytes.HasPrefix(m[name], []byte(`{"`+unsafeKey+`":"`))
 }

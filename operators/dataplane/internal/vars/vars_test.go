@@ -3,12 +3,16 @@ package vars_test
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 )
 
@@ -56,15 +60,41 @@ func TestParseNamesTheFault(t *testing.T) {
 
 func TestReferencedValues(t *testing.T) {
 	for text, want := range map[string]string{"1500\n": `1500`, `["a", 1]`: `["a",1]`, "007": `"007"`, "a: b": `"a: b"`, "": `""`, "{{ x }}": `"{{ x }}"`} {
-		assert.Equal(t, want, string(vars.FromText([]byte(text))))
+		got, err := vars.FromText([]byte(text), v1.VarsAuto)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(got))
 	}
-	rendered, err := vars.Map{"password": vars.FromSecret([]byte("a{{b"))}.YAML()
+	got, err := vars.Literal([]byte(`[{"a":"b"},1,{"__ansible_vault":"c"}]`))
 	require.NoError(t, err)
-	assert.Equal(t, "password: !unsafe \"a{{b\"\n", string(rendered))
+	assert.JSONEq(t, `[{"a":{"__ansible_unsafe":"b"}},1,{"__ansible_vault":"c"}]`, string(got))
+}
+
+func TestTextThatAnsibleWouldRetypeUnderUnsafeHasNoTag(t *testing.T) {
+	for _, text := range []string{"", "~", "null", "No", "123456", "1500\n", "-0755", "0x1F", "1:30", "1_0.5e+3", ".inf", "2001-01-01", "2001-1-1 1:00:00 +1", "=", "<<"} {
+		rendered, err := vars.Map{"a": vars.Unsafe(text)}.YAML()
+		require.NoError(t, err)
+		assert.Equal(t, "a: "+strconv.Quote(text)+"\n", string(rendered))
+	}
+}
+
+func TestTextSurvivesRendering(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		want := rapid.String().Draw(t, "text")
+		value, err := vars.FromText([]byte(want), v1.VarsText)
+		require.NoError(t, err)
+		value, err = vars.Literal(value)
+		require.NoError(t, err)
+		rendered, err := vars.Map{"password": value}.YAML()
+		require.NoError(t, err)
+		got, err := vars.Parse(vars.Of(string(rendered)))
+		require.NoError(t, err)
+		require.True(t, got.IsUnsafe("password") || !strings.ContainsAny(want, "{#"))
+		require.Equal(t, want, got.Text("password"))
+	})
 }
 
 func values(depth int) *rapid.Generator[json.RawMessage] {
-	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"yes", "No", "null", "~", "010", "1.0", "1:30", "=", "<<", "a: b", " a", "#", "1.2.3.4"}))
+	text := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"yes", "No", "null", "~", "010", "1.0", "1:30", "=", "<<", "a: b", " a", "#", "1.2.3.4", strings.Repeat("k", 1100)}))
 	kinds := []*rapid.Generator[json.RawMessage]{
 		rapid.Map(text, vars.Of[string]),
 		rapid.Map(rapid.Bool(), vars.Of[bool]),
@@ -74,8 +104,8 @@ func values(depth int) *rapid.Generator[json.RawMessage] {
 	if depth > 0 {
 		kinds = append(kinds,
 			rapid.Map(rapid.MapOfN(text, values(depth-1), 0, 3), func(m map[string]json.RawMessage) json.RawMessage { return vars.Of(vars.Map(m)) }),
-			rapid.Map(rapid.SliceOfN(values(depth-1), 1, 3), func(items []json.RawMessage) json.RawMessage {
-				encoded, _ := json.Marshal(items)
+			rapid.Map(rapid.SliceOfN(values(depth-1), 0, 3), func(items []json.RawMessage) json.RawMessage {
+				encoded, _ := json.Marshal(append([]json.RawMessage{}, items...))
 				return encoded
 			}))
 	}
@@ -84,7 +114,7 @@ func values(depth int) *rapid.Generator[json.RawMessage] {
 
 func TestTypesSurviveRendering(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		want := vars.Map{"value": values(2).Draw(t, "value")}
+		want := vars.Map{"value": values(3).Draw(t, "value")}
 		rendered, err := want.YAML()
 		require.NoError(t, err)
 		got, err := vars.Parse(vars.Of(string(rendered)))
@@ -97,6 +127,52 @@ func FuzzParse(f *testing.F) {
 	f.Add("a: &a [1, !unsafe b]\nc: {<<: {d: *a}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		if parsed, err := vars.Parse(vars.Of(text)); err == nil {
+			_, err = parsed.YAML()
+			require.NoError(t, err)
+		}
+	})
+}
+
+func allocated(do func()) uint64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	do()
+	runtime.ReadMemStats(&after)
+	return after.TotalAlloc - before.TotalAlloc
+}
+
+func TestLargeVariablesAreRefusedCheaply(t *testing.T) {
+	long := strings.Repeat("x", 100_000)
+	for name, raw := range map[string][]byte{
+		"aliases of a long value": vars.Of("a: &a " + long + "\nb: [" + strings.Repeat("*a,", 500) + "]"),
+		"aliases of a long key":   vars.Of("a: &a\n  ? " + long + "\n  : 1\nb: [" + strings.Repeat("*a,", 500) + "]"),
+		"a long tag prefix":       vars.Of("%TAG ! " + long + "\n---\na: [" + strings.Repeat("!a b,", 1000) + "]"),
+		"many values in YAML":     vars.Of("a: [" + strings.Repeat("0,", 700_000) + "]"),
+		"many values in JSON":     []byte(`{"a":[` + strings.Repeat("0,", 700_000) + `0]}`),
+		"deep JSON":               []byte(`{"a":` + strings.Repeat("[", 5000) + strings.Repeat("]", 5000) + `}`),
+	} {
+		assert.Less(t, allocated(func() {
+			_, err := vars.Parse(raw)
+			assert.Error(t, err, name)
+		}), uint64(64<<20), name)
+	}
+}
+
+func TestRenderingIsBounded(t *testing.T) {
+	indented := strings.Repeat(`{"a":`, 90) + "[" + strings.Repeat("0,", 50_000) + "0]" + strings.Repeat("}", 90)
+	_, err := vars.Map{"a": []byte(indented)}.YAML()
+	require.ErrorIs(t, err, vars.ErrTooLarge)
+
+	assert.Less(t, allocated(func() {
+		_, err := vars.Map{"a": []byte("[" + strings.Repeat("0,", 190_000) + "0]")}.YAML()
+		assert.NoError(t, err)
+	}), uint64(64<<20))
+}
+
+func TestAnyTextIsReadOrRefused(t *testing.T) {
+	piece := rapid.SampledFrom([]string{"a: ", "b: ", "\n", "  ", "- ", "[", "]", "{", "}", ",", "&a ", "*a ", "<<: ", "!unsafe ", "'", "1e+999", "---", "? ", "__ansible_unsafe: "})
+	rapid.Check(t, func(t *rapid.T) {
+		if parsed, err := vars.Parse(vars.Of(strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), ""))); err == nil {
 			_, err = parsed.YAML()
 			require.NoError(t, err)
 		}

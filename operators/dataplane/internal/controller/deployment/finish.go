@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -30,13 +31,19 @@ func (r *run) conclude(ctx context.Context) error {
 	if err := r.releaseAll(ctx, nil); err != nil {
 		return err
 	}
-	return r.finish(ctx, verdict(r.progress(), r.deployment.Spec))
+	result := verdict(r.progress(), r.deployment.Spec)
+	for _, service := range slices.Sorted(maps.Keys(r.plan.LeftOut)) {
+		result.Message += fmt.Sprintf(". Service %q was left out, as %s", service, r.plan.LeftOut[service])
+	}
+	return r.finish(ctx, result)
 }
 
 func verdict(p rollout.Progress, spec v1.OpenStackDataPlaneDeploymentSpec) *outcome.Outcome {
 	counts, untouched := rollout.Count(p.Hosts), len(p.In(v1.HostPending))
 	// A host that failed by itself says more than one that was stopped by it.
-	first := slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool { return h.Failure != nil && h.Failure.Reason != v1.ReasonNoResult })
+	first := slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool {
+		return h.Failure != nil && h.Failure.Reason != v1.ReasonNoResult && h.Failure.Reason != v1.ReasonNeedsAllHosts
+	})
 	if first < 0 {
 		first = slices.IndexFunc(p.Hosts, func(h v1.HostResult) bool { return h.Failure != nil })
 	}
@@ -50,7 +57,11 @@ func verdict(p rollout.Progress, spec v1.OpenStackDataPlaneDeploymentSpec) *outc
 	}
 	reason, summary := v1.ReasonHostsFailed, fmt.Sprintf("%d of %d hosts failed", int(counts.Total-counts.Succeeded)-untouched, counts.Total)
 	if untouched > 0 {
-		reason, summary = p.Halt(), fmt.Sprintf("%s, so %d were left untouched", summary, untouched)
+		left := "untouched"
+		if slices.ContainsFunc(p.In(v1.HostPending), func(i int) bool { return p.Hosts[i].Batch > 0 }) {
+			left = "unfinished"
+		}
+		reason, summary = p.Halt(), fmt.Sprintf("%s, so %d were left %s", summary, untouched, left)
 	}
 	return outcome.Stall(reason, "%s. %s. Mend that, then %s", summary, p.Hosts[first].Failure.Describe(p.Hosts[first].Node), remedy(spec))
 }

@@ -43,10 +43,19 @@ func (r *run) newPlan(ctx context.Context) (*plan, error) {
 		}
 	}
 	loader := inputs.NewLoader(r.live, r.client, r.deployment.Namespace)
-	for _, node := range selected {
-		if err := p.addTarget(ctx, loader, spec, node); err != nil {
+	members := make([]*member, len(selected))
+	for i, node := range selected {
+		if members[i], err = newMember(ctx, loader, spec, node); err != nil {
 			return nil, fmt.Errorf("%w (needed by Node %q)", err, node.Name)
 		}
+	}
+	g := &gathering{loader: loader, spec: spec, all: list.Items, members: members, obstacles: map[string]string{}, leftOut: map[string]string{}}
+	if err := g.arrange(ctx); err != nil {
+		return nil, err
+	}
+	p.Obstacles, p.LeftOut, selected = g.obstacles, g.leftOut, nil
+	for _, m := range g.members {
+		p.Hosts, p.Targets, selected = append(p.Hosts, m.host), append(p.Targets, m.target(spec)), append(selected, m.node)
 	}
 	if err := r.requireFreeHost(ctx, p, selected); err != nil {
 		return nil, err
@@ -103,36 +112,53 @@ func selectNodes(spec v1.OpenStackDataPlaneDeploymentSpec, all []v1.OpenStackDat
 	}
 }
 
-func (p *plan) addTarget(ctx context.Context, loader *inputs.Loader, spec v1.OpenStackDataPlaneDeploymentSpec, node *v1.OpenStackDataPlaneNode) error {
+// member is a host of a run that is being planned.
+type member struct {
+	node  *v1.OpenStackDataPlaneNode
+	host  *inputs.Host
+	known record.Record
+	// own holds the Node's own steps, and offered those that the run could take.
+	own, offered []inputs.Step
+	// asked and joined hold the services that it takes for its own sake, and for that of other hosts.
+	asked, joined map[string]bool
+	// inService is true if a service for all hosts must not run without it.
+	inService bool
+}
+
+func newMember(ctx context.Context, loader *inputs.Loader, spec v1.OpenStackDataPlaneDeploymentSpec, node *v1.OpenStackDataPlaneNode) (*member, error) {
 	host, err := loader.Host(ctx, node)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	own, err := loader.Steps(ctx, host, host.Services)
-	if spec.Identify && outcome.Of(err).Kind != outcome.KindRetry {
-		probe, err := loader.Probe(ctx, host, own)
-		p.Hosts, p.Targets = append(p.Hosts, host), append(p.Targets, target{UID: node.UID, Steps: []inputs.Step{probe}})
-		return err
+	m := &member{node: node, host: host, known: record.Of(node, host.Installation), asked: map[string]bool{}, joined: map[string]bool{}}
+	m.own, err = loader.Steps(ctx, host, host.Services)
+	// A fault in the Node's own services doesn't concern a run of others.
+	switch m.offered = m.own; {
+	case outcome.Of(err).Kind == outcome.KindRetry:
+	case spec.Identify:
+		m.offered = make([]inputs.Step, 1)
+		m.offered[0], err = loader.Probe(ctx, host, m.own)
+	case len(spec.ServicesOverride) > 0:
+		m.offered, err = loader.Steps(ctx, host, spec.ServicesOverride)
 	}
-	steps := slices.Clone(own)
-	if len(spec.ServicesOverride) > 0 && outcome.Of(err).Kind != outcome.KindRetry {
-		// A fault in the Node's own services doesn't concern this run.
-		steps, err = loader.Steps(ctx, host, spec.ServicesOverride)
+	for _, step := range m.offered {
+		m.asked[step.Name] = spec.Identify || spec.Scope != v1.ScopeOutdated || !m.has(step)
 	}
-	if err != nil {
-		return err
-	}
+	return m, err
+}
 
-	known := record.Of(node, host.Installation)
-	if spec.Scope == v1.ScopeOutdated {
-		steps = slices.DeleteFunc(steps, func(s inputs.Step) bool { return known.Current(s.Name, s.Revision) })
-	}
-	if spec.Adopt && len(steps) > 0 && known.Untouched(host.Services) {
+// has reports whether the host has a step's inputs, undisturbed.
+func (m *member) has(step inputs.Step) bool {
+	return step.AppliedIn(m.known) && len(m.known.Drift[step.Name]) == 0
+}
+
+func (m *member) target(spec v1.OpenStackDataPlaneDeploymentSpec) target {
+	steps := slices.DeleteFunc(slices.Clone(m.offered), func(s inputs.Step) bool { return !m.asked[s.Name] && !m.joined[s.Name] })
+	guest := len(steps) > 0 && !slices.ContainsFunc(steps, func(s inputs.Step) bool { return m.asked[s.Name] })
+	if spec.Adopt && len(steps) > 0 && m.known.Untouched(m.host.Services) {
 		steps = slices.Insert(steps, 0, inputs.Step{Service: steps[0].Service, Settings: steps[0].Settings})
 	}
-	p.Hosts = append(p.Hosts, host)
-	p.Targets = append(p.Targets, target{UID: node.UID, Steps: steps, Inputs: inputs.Digest(own)})
-	return nil
+	return target{UID: m.node.UID, Steps: steps, Inputs: inputs.Digest(m.own), InService: m.inService, Guest: guest}
 }
 
 // addPeers completes the inventory of each Role. A peer with a bad input is left out.

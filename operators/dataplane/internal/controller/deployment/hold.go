@@ -15,6 +15,7 @@ import (
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -70,6 +71,25 @@ func (r *run) nextBatch(ctx context.Context) error {
 	}
 	r.status.Phase = v1.DeploymentRunning
 
+	pick := r.takeBatch
+	if len(progress.Gathered()) > 0 {
+		pick = r.takeGathered
+	}
+	batch, err := pick(ctx, progress)
+	if err != nil {
+		return err
+	}
+	if len(batch) == 0 {
+		return r.nextBatch(ctx) // Fewer hosts are pending now.
+	}
+	number := progress.LastBatch() + 1
+	for _, i := range batch {
+		r.status.Hosts[i].Phase, r.status.Hosts[i].Batch = v1.HostRunning, number
+	}
+	return nil
+}
+
+func (r *run) takeBatch(ctx context.Context, progress rollout.Progress) ([]int, error) {
 	var waiting error
 	batch, err := progress.NextBatch(func(i int) (bool, error) {
 		err := r.take(ctx, i)
@@ -79,19 +99,10 @@ func (r *run) nextBatch(ctx context.Context) error {
 		}
 		return err == nil && r.status.Hosts[i].Phase == v1.HostPending, err
 	})
-	switch {
-	case err != nil:
-		return err
-	case len(batch) == 0 && waiting != nil:
-		return waiting
-	case len(batch) == 0:
-		return r.conclude(ctx)
+	if err == nil && len(batch) == 0 {
+		return nil, waiting
 	}
-	number := progress.LastBatch() + 1
-	for _, i := range batch {
-		r.status.Hosts[i].Phase, r.status.Hosts[i].Batch = v1.HostRunning, number
-	}
-	return nil
+	return batch, err
 }
 
 // take holds a target's Node, or skips the target if its Node is gone.
@@ -124,6 +135,7 @@ func (r *run) updateNode(ctx context.Context, name string, mutate func(*v1.OpenS
 			return err
 		}
 		before := node.DeepCopy()
+		record.Restore(&node)
 		if err := mutate(&node); err != nil || maps.Equal(before.Annotations, node.Annotations) {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
@@ -41,6 +42,9 @@ func (r *run) members() []int {
 	leader := r.step(slices.MaxFunc(batch, func(a, b int) int {
 		return cmp.Compare(r.status.Hosts[a].RemainingSteps, r.status.Hosts[b].RemainingSteps)
 	}))
+	if r.plan.kind(leader) == rollout.Joint {
+		return batch
+	}
 	return slices.DeleteFunc(batch, func(i int) bool {
 		step := r.step(i)
 		return step.Name != leader.Name || step.Service != leader.Service || step.Settings != leader.Settings
@@ -74,17 +78,14 @@ func (r *run) launch(ctx context.Context) error {
 	}
 	job, secret, err := description.Objects()
 	if err != nil {
-		return err
+		return r.reject(ctx, "the Job can't be made, as %v", err)
 	}
 	if err = r.create(ctx, secret); err == nil {
 		err = r.create(ctx, job)
 	}
 	switch {
 	case apierrors.IsInvalid(err), apierrors.IsRequestEntityTooLargeError(err):
-		if err := r.settle(ctx, runner.Failed(v1.ReasonJobRejected, "the API server rejected the Job; check env and extraMounts: %v", err)); err != nil {
-			return err
-		}
-		return outcome.Wait(v1.ReasonJobRejected, "The API server rejected Job %q", job.Name).After(atOnce)
+		return r.reject(ctx, "the API server rejected the Job; check env and extraMounts: %v", err)
 	case err != nil:
 		return fmt.Errorf("creating Job %q: %w", job.Name, err)
 	}
@@ -92,22 +93,34 @@ func (r *run) launch(ctx context.Context) error {
 	return r.running()
 }
 
+func (r *run) reject(ctx context.Context, format string, cause error) error {
+	name := r.status.CurrentJob.Name
+	if err := r.settle(ctx, runner.Failed(v1.ReasonJobRejected, format, cause)); err != nil {
+		return err
+	}
+	return outcome.Wait(v1.ReasonJobRejected, "Job %q was rejected", name).After(atOnce)
+}
+
 func (r *run) describeJob(ctx context.Context) (*runner.Run, error) {
 	d, members := r.deployment, r.members()
 	step, group := r.step(members[0]), r.plan.host(members[0]).Group
 	settings, partial := r.settings(step)
+	joint := r.plan.kind(step) == rollout.Joint
+	if joint {
+		group = inputs.Ungrouped
+	}
 	description := &runner.Run{
 		Name: r.status.CurrentJob.Name, Namespace: d.Namespace, Deployment: d.Name,
 		ServiceName: step.Name, Service: r.plan.Services[step.Service], Settings: settings, DefaultImage: r.plan.Image,
-		Group: group, GroupVars: r.plan.Groups[group], Keys: r.plan.Keys,
+		Group: group, Groups: r.plan.Groups, Keys: r.plan.Keys, Sensitive: r.plan.Sensitive,
 		ExtraVars: r.plan.ExtraVars, Partial: partial, Check: d.Spec.DryRun, Timeout: d.Spec.Timeout.Duration,
 		Identify: d.Spec.Identify, Expected: d.Spec.ExpectedMachine, HostNames: r.plan.HostNames,
 	}
 	for i, host := range r.plan.Hosts {
-		if host.Group != group {
+		entry := runner.Host{Host: host, InBatch: slices.Contains(members, i)}
+		if !entry.InBatch && (joint || host.Group != group) {
 			continue
 		}
-		entry := runner.Host{Host: host, InBatch: slices.Contains(members, i)}
 		// The Job before this one may have pinned a key that the cache doesn't have yet.
 		reader := client.Reader(r.client)
 		if entry.InBatch {
@@ -134,7 +147,7 @@ func (r *run) describeJob(ctx context.Context) (*runner.Run, error) {
 // isCurrent reports whether a host has a step's revision, which a partial run then
 // leaves in its marker. Without a trusted key it may be another machine.
 func isCurrent(host runner.Host, node *v1.OpenStackDataPlaneNode, step inputs.Step) bool {
-	return len(host.Trusted) > 0 && record.Of(node, host.Installation).Applied[step.Name] == step.Revision
+	return len(host.Trusted) > 0 && step.AppliedIn(record.Of(node, host.Installation))
 }
 
 func (r *run) running() *outcome.Outcome {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,12 +17,17 @@ import (
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/vars"
 	"github.com/rackyard/rackyard/pkg/names"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-const planKey = "plan.json.gz"
+const (
+	planKey = "plan.json.gz"
+	// maxPlanBytes is above all that a Loader can hold, as JSON.
+	maxPlanBytes = 128 << 20
+)
 
 var errPlanLost = errors.New("the Secret with the frozen inputs is gone or damaged")
 
@@ -38,6 +44,10 @@ type plan struct {
 	Image     string         `json:"image"`
 	// HostNames are those of all Nodes in the namespace.
 	HostNames []string `json:"hostNames,omitempty"`
+	// Obstacles says, by service, why it cannot run on all its hosts.
+	Obstacles map[string]string `json:"obstacles,omitempty"`
+	// LeftOut says, by service, why the run goes without it.
+	LeftOut map[string]string `json:"leftOut,omitempty"`
 }
 
 type target struct {
@@ -46,6 +56,10 @@ type target struct {
 	Steps []inputs.Step `json:"steps,omitempty"`
 	// Inputs is the digest of the Node's own steps, whichever this run takes.
 	Inputs string `json:"inputs"`
+	// InService is true if the host may be in use, so that a service for all hosts must not run without it.
+	InService bool `json:"inService,omitempty"`
+	// Guest is true if the host takes part only because others need such a service.
+	Guest bool `json:"guest,omitempty"`
 }
 
 func (p *plan) host(target int) *inputs.Host { return p.Hosts[target] }
@@ -70,6 +84,9 @@ func objectName(d *v1.OpenStackDataPlaneDeployment, what string) string {
 func (r *run) planName() string { return objectName(r.deployment, "inputs") }
 
 func (r *run) planSecret(p *plan) (*corev1.Secret, error) {
+	if !runner.CanMask(p.Sensitive) {
+		return nil, outcome.Stall(v1.ReasonInputsTooLarge, "The Secrets have too many lines and values to mask: move what is no secret to ConfigMaps")
+	}
 	var packed bytes.Buffer
 	writer := gzip.NewWriter(&packed)
 	if err := errors.Join(json.NewEncoder(writer).Encode(p), writer.Close()); err != nil {
@@ -98,7 +115,7 @@ func (r *run) loadPlan(ctx context.Context) error {
 	}
 	var p plan
 	reader, err := gzip.NewReader(bytes.NewReader(secret.Data[planKey]))
-	if err != nil || json.NewDecoder(reader).Decode(&p) != nil || r.status.StartTime != nil && len(p.Targets) != len(r.status.Hosts) {
+	if err != nil || json.NewDecoder(io.LimitReader(reader, maxPlanBytes)).Decode(&p) != nil || r.status.StartTime != nil && len(p.Targets) != len(r.status.Hosts) {
 		return errPlanLost
 	}
 	r.plan = &p

@@ -4,6 +4,7 @@ package deployment
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -46,6 +47,8 @@ type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
+	// starting lets one run at a time lay claim to the services for all hosts.
+	starting sync.Mutex
 	receipts *request.Receipts[*v1.OpenStackDataPlaneDeployment, v1.OpenStackDataPlaneDeploymentSpec]
 }
 
@@ -173,19 +176,14 @@ func (r *run) start(ctx context.Context) error {
 		}
 	}
 
-	if err := r.prepare(ctx); err != nil {
-		if o := outcome.Of(err); o.Kind != outcome.KindRetry {
-			return o.After(r.Poll)
-		}
-		return err
+	err := r.begin(ctx, now)
+	if o := outcome.Of(err); err != nil && o.Kind != outcome.KindRetry {
+		return o.After(r.Poll)
 	}
-	r.status.StartTime = new(metav1.NewTime(now))
-	r.status.Phase = v1.DeploymentRunning
-	r.status.Hosts = r.plan.results()
-	return r.save(ctx)
+	return err
 }
 
-func (r *run) prepare(ctx context.Context) error {
+func (r *run) begin(ctx context.Context, now time.Time) error {
 	// Pods and holds that bear our name are those of a deleted namesake.
 	if err := r.awaitIdle(ctx); err != nil {
 		return err
@@ -193,14 +191,31 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.releaseAll(ctx, r.lostResult()); err != nil {
 		return err
 	}
-	d := r.deployment
-	if d.Spec.Paused {
+	if r.deployment.Spec.Paused {
 		return r.paused()
 	}
 	fresh, err := r.newPlan(ctx)
 	if err != nil {
 		return err
 	}
+	if joint := fresh.jointServices(); len(joint) > 0 {
+		r.starting.Lock()
+		defer r.starting.Unlock()
+		if err := r.awaitTurn(ctx, joint, now); err != nil {
+			return err
+		}
+	}
+	if err := r.freeze(ctx, fresh); err != nil {
+		return err
+	}
+	r.status.StartTime = new(metav1.NewTime(now))
+	r.status.Phase = v1.DeploymentRunning
+	r.status.Hosts, r.status.AllHostServices = r.plan.results(), r.plan.jointServices()
+	return r.save(ctx)
+}
+
+func (r *run) freeze(ctx context.Context, fresh *plan) error {
+	d := r.deployment
 	secret, err := r.planSecret(fresh)
 	if err != nil {
 		return err
@@ -236,11 +251,14 @@ func (r *run) advance(ctx context.Context) error {
 }
 
 func (r *run) progress() rollout.Progress {
-	groups := make([]string, len(r.plan.Targets))
-	for i := range groups {
+	groups, kinds := make([]string, len(r.plan.Targets)), make([][]rollout.StepKind, len(r.plan.Targets))
+	for i, t := range r.plan.Targets {
 		groups[i] = r.plan.host(i).Group
+		for _, step := range t.Steps {
+			kinds[i] = append(kinds[i], r.plan.kind(step))
+		}
 	}
-	return rollout.Progress{Policy: r.plan.Policy, Hosts: r.status.Hosts, Groups: groups}
+	return rollout.Progress{Policy: r.plan.Policy, Hosts: r.status.Hosts, Groups: groups, Steps: kinds}
 }
 
 func (r *run) paused() error {

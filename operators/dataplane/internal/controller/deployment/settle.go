@@ -12,6 +12,7 @@ import (
 	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
 	"github.com/rackyard/rackyard/operators/dataplane/internal/runner"
 )
 
@@ -34,6 +35,8 @@ type fate struct {
 	identify bool
 	// untouched is true if neither this Job nor an earlier one ran a task of a service.
 	untouched bool
+	// heldUp is true if a service for all hosts did not start.
+	heldUp bool
 }
 
 // settle stores a Job's result: on each Node, and then in the status. After a
@@ -46,9 +49,16 @@ func (r *run) settle(ctx context.Context, result runner.Result) error {
 	progress.Hosts = slices.Clone(progress.Hosts)
 
 	fates := make([]fate, len(members))
+	var culprit string
+	if r.plan.kind(r.step(members[0])) == rollout.Joint {
+		culprit = result.StoppedBefore()
+	}
 	for n, i := range members {
-		fates[n] = r.fateOf(i, result, redactor)
+		fates[n] = r.fateOf(i, result, culprit, redactor)
 		fates[n].advance(&progress.Hosts[i])
+		if progress.Hosts[i].Phase == v1.HostRunning && progress.EndsBatch(i) {
+			progress.Hosts[i].Phase = v1.HostPending
+		}
 	}
 	halted := progress.Halt() != "" && len(progress.In(v1.HostPending)) > 0
 
@@ -77,15 +87,20 @@ func (r *run) settle(ctx context.Context, result runner.Result) error {
 	return nil
 }
 
-func (r *run) fateOf(i int, result runner.Result, redactor runner.Redactor) fate {
-	f := fate{host: r.plan.host(i), step: r.step(i), identify: r.deployment.Spec.Identify}
+// fateOf is told the host, if any, that kept a service for all hosts from starting.
+func (r *run) fateOf(i int, result runner.Result, culprit string, redactor runner.Redactor) fate {
+	f := fate{host: r.plan.host(i), step: r.step(i), identify: r.deployment.Spec.Identify, heldUp: culprit != ""}
 	f.untouched = int(r.status.Hosts[i].RemainingSteps) == len(r.plan.Targets[i].Steps) && result.Untouched(f.host.Name)
 	f.report = result.Report[f.host.Name]
 	for n, task := range f.report.ChangedTasks {
 		f.report.ChangedTasks[n] = redactor.Line(task, maxTaskBytes)
 	}
 	_, f.partial = r.settings(f.step)
-	if failure := result.FailureOf(f.host.Name, f.partial || f.step.Name == ""); failure != nil {
+	failure := result.FailureOf(f.host.Name, f.partial || f.step.Name == "")
+	if f.heldUp && f.report.Failure == nil {
+		failure = needsAllHosts(fmt.Sprintf("%s failed before it began (%s)", culprit, result.FailureOf(culprit, false).Reason))
+	}
+	if failure != nil {
 		failure.Service, failure.Job = f.step.Name, r.status.CurrentJob.Name
 		failure.Task, failure.Message = redactor.Line(failure.Task, maxTaskBytes), redactor.Line(failure.Message, maxMessageBytes)
 		f.failure = &record.Failure{Failure: *failure, Inputs: r.plan.Targets[i].Inputs, Time: time.Now().UTC().Truncate(time.Second)}
@@ -133,10 +148,11 @@ func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult
 		if len(r.plan.ExtraVars) == 0 {
 			f.noteDrift(&known)
 		}
+	case f.heldUp && f.step.AppliedIn(known):
 	case f.failure != nil:
 		known.Fail(*f.failure)
 	case adopted:
-		known.Adopt(marker, f.host.Services)
+		known.Adopt(marker, slices.DeleteFunc(slices.Clone(f.host.Services), func(s string) bool { return slices.Contains(f.host.Prerequisites, s) }))
 	default:
 		f.noteSuccess(&known, host.Phase == v1.HostSucceeded)
 	}
@@ -176,7 +192,7 @@ func (f fate) pin(node *v1.OpenStackDataPlaneNode, known *record.Record) {
 // noteDrift ignores a stale service, whose changes are pending and not drift.
 func (f fate) noteDrift(known *record.Record) {
 	switch {
-	case known.Applied[f.step.Name] != f.step.Revision:
+	case !f.step.AppliedIn(*known):
 	case f.report.Changed > 0:
 		known.Drift[f.step.Name] = f.report.ChangedTasks
 	case f.failure == nil && !f.partial:
@@ -190,7 +206,7 @@ func (f fate) noteSuccess(known *record.Record, last bool) {
 		return
 	case !f.partial:
 		known.Apply(f.step.Name, f.step.Revision, f.host.Services)
-	case known.Applied[f.step.Name] != f.step.Revision:
+	case !f.step.AppliedIn(*known):
 		known.Applied[f.step.Name] = "" // The host now has parts of two revisions.
 	}
 	// No later run is bound to repeat a failed service that is not the Node's own.

@@ -22,10 +22,12 @@ compute:
     edpm_service_types:
       - base
       - ceph-client
+      - libvirt
       - nova
     edpm_services:
       - base
       - ceph-client
+      - libvirt
       - nova
     edpm_tls_certs_enabled: false
     limits:

@@ -1,0 +1,139 @@
+package controller_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
+	"github.com/rackyard/rackyard/internal/testenv"
+)
+
+// withKnownHosts puts the Service between base and app, as the first release shipped it.
+func (f *fixture) withKnownHosts() *fixture {
+	f.create(&v1.OpenStackDataPlaneService{ObjectMeta: f.named(knownHosts), Spec: serviceSpec{Playbook: "osp.edpm.ssh_known_hosts"}})
+	f.editRole(func(r *roleSpec) { r.Services = []string{"base", knownHosts, "app"} })
+	return f
+}
+
+func (f *fixture) join(name, role string) {
+	f.editNode(name, func(n *nodeSpec) { n.Role = role })
+}
+
+func (f *fixture) requireAcquainted(names ...string) {
+	f.t.Helper()
+	for _, name := range names {
+		var knows []string
+		f.onHost(name, func(h *host) { knows = h.knows })
+		require.Equal(f.t, names, knows, name)
+	}
+}
+
+func TestAServiceForAllHostsRunsBetweenTheBatches(t *testing.T) {
+	f := newFixture(t, 3).withKnownHosts()
+	f.create(f.plane)
+	f.awaitRest()
+	require.Equal(t, []string{"probe:n0", "base:n0", "probe:n1,n2", "base:n1,n2", "ssh-known-hosts:n0,n1,n2", "app:n0", "app:n1,n2"}, f.takeRuns())
+
+	t.Log("A check leaves it out, and so does a run of one host that has it")
+	assert.Contains(t, f.finish(f.start(spec{DryRun: true}), meta.ReasonSucceeded), knownHosts)
+	f.finish(f.start(spec{Nodes: []string{"n1"}}), meta.ReasonSucceeded)
+	assert.Equal(t, []string{"base:n0,n1,n2", "app:n0,n1,n2", "base:n1", "app:n1"}, f.takeRuns())
+
+	t.Log("A host that joins brings the others that service, and no other")
+	app := f.service("app")
+	f.update(app, func() { app.Spec.Play += "# edited\n" })
+	f.join("n3", "compute")
+	f.awaitState("n3", v1.NodeDeployed)
+	assert.Equal(t, []string{"probe:n3", "base:n3", "ssh-known-hosts:n3,n0,n1,n2", "app:n3"}, f.takeRuns())
+	f.requireAcquainted("n0", "n1", "n2", "n3")
+	f.awaitState("n0", v1.NodeStale)
+}
+
+func TestRolesThatDeployAtOnceEndUpKnowingEachOther(t *testing.T) {
+	f := newFixture(t, 2).withKnownHosts()
+	f.plane.Spec.Roles["gpu"] = f.plane.Spec.Roles["compute"]
+	f.plane.Spec.Roles["storage"] = roleSpec{Services: []string{"base"}, NodeTemplate: computeSpec().NodeTemplate}
+	f.join("g0", "gpu")
+	f.join("s0", "storage")
+	f.deployed()
+	f.requireAcquainted("g0", "n0", "n1")
+	f.onHost("s0", func(h *host) { assert.Empty(t, h.knows, "it does not have the service") })
+}
+
+func TestAServiceForAllHostsRunsOnAllOrNone(t *testing.T) {
+	f := newFixture(t, 2).withKnownHosts()
+	f.deployed()
+	f.onHost("n1", func(h *host) { h.unreachable = true })
+	f.join("n2", "compute")
+	assert.Contains(t, f.awaitReason(f.node("n2"), v1.ReasonNeedsAllHosts), "n1")
+	f.requireAcquainted("n0", "n1")
+	f.awaitState("n0", v1.NodeDeployed)
+
+	f.onHost("n1", func(h *host) { h.unreachable = false })
+	f.awaitRest()
+	f.requireAcquainted("n0", "n1", "n2")
+
+	t.Log("A host in service that fails on the way is not dropped either")
+	f.onHost("n2", func(h *host) { h.fails["base"] = "disk full" })
+	d := f.start(spec{Rollout: v1.Rollout{MaxFailures: new(int32(1))}})
+	f.finish(d, v1.ReasonHostsFailed)
+	assert.Equal(t, v1.ReasonNeedsAllHosts, d.Status.Hosts[0].Failure.Reason)
+	f.requireAcquainted("n0", "n1", "n2")
+}
+
+func TestHostsThatARunDoesNotNameGetNothingNew(t *testing.T) {
+	f := newFixture(t, 2).withKnownHosts()
+	f.deployed()
+
+	t.Log("The run of a rollout keeps to its one machine")
+	patch := f.start(spec{Nodes: []string{"n0"}, ServicesOverride: []string{"app", knownHosts}, ExpectedMachine: &v1.MachineIdentity{HostName: "n0"}})
+	assert.Contains(t, f.awaitReason(patch, v1.ReasonNeedsAllHosts), "n1")
+	f.delete(patch)
+	f.finish(f.start(spec{DryRun: true, Identify: true, Nodes: []string{"n0"}}), meta.ReasonSucceeded)
+	assert.Equal(t, []string{"probe:n0"}, f.takeRuns())
+
+	t.Log("A changed input does not reach the others because a host joins")
+	f.editRole(func(r *roleSpec) { r.NodeTemplate.AnsibleVars = raw(`{"edited": true}`) })
+	f.awaitState("n1", v1.NodeStale)
+	assert.Contains(t, f.finish(f.start(spec{Nodes: []string{"n0"}}), meta.ReasonSucceeded), knownHosts)
+	f.join("n2", "compute")
+	f.awaitReason(f.node("n2"), v1.ReasonNeedsAllHosts)
+	assert.Equal(t, []string{"base:n0", "app:n0", "probe:n2", "base:n2"}, f.takeRuns())
+
+	f.finish(f.start(spec{ServicesOverride: []string{knownHosts}}), meta.ReasonSucceeded)
+	f.requireAcquainted("n0", "n1", "n2")
+	f.awaitState("n2", v1.NodeDeployed)
+}
+
+func TestAdoptionRunsNoServiceForAllHosts(t *testing.T) {
+	f := newFixture(t, 2).withKnownHosts()
+	f.deployed()
+	assert.Equal(t, v1.NodeDeployed, f.readopt("n1"))
+	f.idle()
+	assert.Equal(t, []string{"probe:n1"}, f.takeRuns())
+	for _, d := range f.deployments() {
+		f.finish(&d, meta.ReasonSucceeded)
+	}
+}
+
+func TestAllHostsFaults(t *testing.T) {
+	faults.Sweep(t, func(t *testing.T, run *faults.Run) []string {
+		f := newFaultyFixture(t, run, 1).withKnownHosts()
+		f.editRole(func(r *roleSpec) { r.Services = []string{knownHosts, "app"} })
+		f.deployed()
+		f.join("n1", "compute")
+		f.awaitState("n1", v1.NodeDeployed)
+		testenv.AwaitReady(t, f.client, f.plane)
+		f.idle()
+		f.requireAcquainted("n0", "n1")
+		runs := f.takeRuns()
+		assert.False(t, slices.ContainsFunc(runs, func(run string) bool { return strings.HasPrefix(run, "app:n0") }))
+		return runs
+	})
+}

@@ -1,0 +1,53 @@
+package controller_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/testenv"
+)
+
+func TestTheDefaultServicesWaitForConsentAndMakeAComputeHost(t *testing.T) {
+	f := newFixture(t, 1)
+	f.createEDPMServices()
+	f.editRole(func(r *roleSpec) { r.Services, r.NodeTemplate.Nova = nil, &v1.Nova{} })
+	f.create(f.plane)
+	assert.Contains(t, f.awaitReason(f.role(), v1.ReasonNotDeployed), "deployStrategy.deploy")
+	f.idle()
+	require.Empty(t, f.takeRuns())
+
+	f.editPlane(func() { f.plane.Spec.DeployStrategy.Deploy = new(true) })
+	f.awaitRest()
+	assert.Equal(t, []string{
+		"probe:n0", "bootstrap:n0", "configure-network:n0", "validate-network:n0", "install-os:n0", "configure-os:n0", "run-os:n0", "libvirt:n0", "nova:n0",
+	}, f.takeRuns())
+}
+
+func TestReplacingANodeKeepsItsKeyAndRecord(t *testing.T) {
+	f := newFixture(t, 1)
+	f.deployed()
+	node := f.awaitState("n0", v1.NodeDeployed)
+	want := node.DeepCopy().Annotations
+
+	f.Stop()
+	f.update(node, func() { node.Annotations = nil })
+	f.onHost("n0", func(h *host) { h.keyVersion++ })
+	d := f.start(spec{})
+	f.startOperator()
+	f.finish(d, v1.ReasonHostsFailed)
+	require.Equal(t, v1.ReasonHostKeyChanged, d.Status.Hosts[0].Failure.Reason)
+	assert.Equal(t, want[v1.HostKeyAnnotation], f.awaitState("n0", v1.NodeFailed).Annotations[v1.HostKeyAnnotation])
+
+	f.onHost("n0", func(h *host) { h.keyVersion-- })
+	f.takeRuns()
+	f.finish(f.start(spec{Scope: v1.ScopeOutdated}), meta.ReasonSucceeded)
+	assert.Equal(t, []string{"base:n0"}, f.takeRuns(), "app is still on record")
+
+	want = f.awaitState("n0", v1.NodeDeployed).Annotations
+	f.update(node, func() { node.Annotations = nil })
+	testenv.Await(t, f.client, node, "get its annotations back", func() bool { return assert.ObjectsAreEqual(want, node.Annotations) })
+}

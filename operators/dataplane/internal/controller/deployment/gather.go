@@ -1,0 +1,168 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "github.com/rackyard/rackyard/apis/dataplane/v1beta1"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/inputs"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/record"
+	"github.com/rackyard/rackyard/operators/dataplane/internal/rollout"
+	"github.com/rackyard/rackyard/pkg/driver"
+	"github.com/rackyard/rackyard/pkg/outcome"
+)
+
+// gathering plans the services that run on all their hosts at once, or not at all.
+// A host that the run does not name gets no other service, and no inputs that it would not take unasked.
+type gathering struct {
+	loader  *inputs.Loader
+	spec    v1.OpenStackDataPlaneDeploymentSpec
+	all     []v1.OpenStackDataPlaneNode
+	members []*member
+	// obstacles and leftOut become the plan's.
+	obstacles, leftOut map[string]string
+}
+
+func (g *gathering) arrange(ctx context.Context) error {
+	named, seen := slices.Clone(g.members), map[string]bool{"": true}
+	for _, m := range named {
+		for _, step := range m.offered {
+			if seen[step.Name] || !m.asked[step.Name] {
+				continue
+			}
+			seen[step.Name] = true
+			if service := g.loader.Services[step.Service]; g.spec.DryRun && service.SkipDryRun {
+				g.leaveOut(step.Name, "it would write even in a dry run")
+			} else if service.AllHosts {
+				if err := g.gather(ctx, step.Name, named); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (g *gathering) leaveOut(service, why string) {
+	g.leftOut[service] = why
+	for _, m := range g.members {
+		delete(m.asked, service)
+	}
+}
+
+func (g *gathering) gather(ctx context.Context, service string, named []*member) error {
+	named = slices.DeleteFunc(slices.Clone(named), func(m *member) bool { return m.step(service) == nil })
+	guests, obstacle, err := g.guests(ctx, service, named)
+	if err != nil {
+		return err
+	}
+	party := slices.Concat(named, guests)
+	if obstacle == "" {
+		obstacle = unfit(party)
+	}
+	requested := len(g.spec.ServicesOverride) > 0
+	lacking := slices.ContainsFunc(named, func(m *member) bool { return !m.has(*m.step(service)) })
+	joining := slices.ContainsFunc(named, func(m *member) bool { return !m.known.Deployed })
+	switch {
+	case obstacle != "" && requested:
+		return outcome.Wait(v1.ReasonNeedsAllHosts, "Service %q runs on all its hosts at once, and %s: name all its Roles in a Deployment", service, obstacle)
+	case obstacle != "" && joining && !g.spec.DryRun:
+		// The hosts may yet be adopted. If not, they stop at this service.
+		g.obstacles[service] = obstacle
+	case obstacle != "":
+		g.leaveOut(service, "it runs on all its hosts at once, and "+obstacle)
+	case len(guests) > 0 && !lacking && !requested:
+		g.leaveOut(service, "it runs on all its hosts at once, and these have it already")
+	default:
+		for _, m := range party {
+			m.joined[service], m.inService = true, m.inService || m.mayServe(service)
+			if !slices.Contains(g.members, m) {
+				g.members = append(g.members, m)
+			}
+		}
+	}
+	return nil
+}
+
+// guests returns the other hosts that have a service, or why one of them cannot take part.
+func (g *gathering) guests(ctx context.Context, service string, named []*member) (guests []*member, obstacle string, err error) {
+	for i := range g.all {
+		node := &g.all[i]
+		is := func(m *member) bool { return m.node == node }
+		if slices.ContainsFunc(named, is) || !node.DeletionTimestamp.IsZero() {
+			continue
+		}
+		if has, err := g.loader.Has(ctx, node, service); err != nil {
+			return nil, "", err
+		} else if !has {
+			continue
+		}
+		guest, err := newMember(ctx, g.loader, v1.OpenStackDataPlaneDeploymentSpec{}, node)
+		known := record.Of(node, 0)
+		switch {
+		case outcome.Of(err).Kind == outcome.KindRetry:
+			return nil, "", err
+		case err != nil && (known.Deployed || known.Knows(service)):
+			return nil, fmt.Sprintf("Node %q is Blocked", node.Name), nil
+		case err != nil, guest.step(service) == nil, !guest.mayServe(service):
+			continue
+		}
+		if why := g.refusal(guest, service); why != "" {
+			return nil, fmt.Sprintf("Node %q %s", node.Name, why), nil
+		}
+		clear(guest.asked)
+		if at := slices.IndexFunc(g.members, is); at >= 0 {
+			guest = g.members[at] // It has come for another service.
+		}
+		guests = append(guests, guest)
+	}
+	if len(g.members)+len(guests) > maxHosts {
+		return nil, fmt.Sprintf("they are more than %d", maxHosts), nil
+	}
+	return guests, "", nil
+}
+
+// refusal says why a run may not bring a service to a host that it does not name.
+func (g *gathering) refusal(guest *member, service string) string {
+	aliases := inputs.Aliases(guest.node)
+	switch spec := g.spec; {
+	case spec.ExpectedMachine != nil, !rollout.Limit(spec.AnsibleLimit, aliases...):
+		return "is outside this run's limit"
+	case spec.AnsibleTags != "", spec.AnsibleSkipTags != "", spec.AnsibleExtraVars != nil:
+		return "is not named by this run, which has tags or variables of its own"
+	case driver.IsPaused(guest.node):
+		return "is paused"
+	case !guest.host.DeploysItself(), !rollout.Limit(guest.host.Strategy().AnsibleLimit, aliases...):
+		return "has a deployStrategy that allows no unasked run"
+	case !guest.step(service).AppliedIn(guest.known) && !guest.host.TakesChanges(guest.known):
+		return "would get changed inputs unasked"
+	default:
+		return ""
+	}
+}
+
+// unfit says why hosts cannot share an inventory.
+func unfit(party []*member) string {
+	nodes := map[string]string{}
+	for _, m := range party {
+		if other, taken := nodes[m.host.Name]; taken {
+			return fmt.Sprintf("Nodes %q and %q have the same short host name", other, m.node.Name)
+		}
+		nodes[m.host.Name] = m.node.Name
+	}
+	return ""
+}
+
+func (m *member) step(service string) *inputs.Step {
+	if i := slices.IndexFunc(m.offered, func(s inputs.Step) bool { return s.Name == service }); i >= 0 {
+		return &m.offered[i]
+	}
+	return nil
+}
+
+// mayServe reports whether others may rely on the host. One that waits for its automatic
+// run will join by itself. Of one that does not, nothing is known.
+func (m *member) mayServe(service string) bool {
+	return m.known.Deployed || m.known.Knows(service) || !m.host.DeploysItself()
+}

@@ -1,0 +1,131 @@
+package runner
+
+import (
+	"encoding/json"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// A part of a file that is shorter than minPartLength is hidden only if its name says that it is a credential.
+	minPartLength = 5
+	// minSecretLength is the least that can be told from ordinary text.
+	minSecretLength = 3
+	// pieceLength is the most characters that are compared at once. A longer text is hidden piece by piece, even if it was cut off.
+	pieceLength = 48
+	// maxPieces is twice what a run could hold of keys and certificates.
+	maxPieces = 100_000
+)
+
+var (
+	// A setting is "name = value" or "name: value". Its value is the rest of the line, or else quoted or one word.
+	lineSetting   = regexp.MustCompile(`^([^=:]*)[=:](.*)$`)
+	inlineSetting = regexp.MustCompile(`([\w.-]+)["']?\s*[=:]\s*("(?:[^"\\]|\\.)*"|'(?:[^']|'')*'|[^\s,;&{}\[\]]+)`)
+	// As in .netrc, or on a command line.
+	spacedCredential = regexp.MustCompile(`(?i)(?:password|passwd|secret|token)\s+([^\s=:]\S*)`)
+	urlPassword      = regexp.MustCompile(`(?://|,)[^:/@\s,]*:([^\s@]+)@`)
+	credentialName   = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|pin\b`)
+	keyword          = regexp.MustCompile(`(?i)^(true|false|yes|off|none|null)$`)
+)
+
+// CanMask reports whether the values of Secrets have few enough parts to be hidden.
+func CanMask(values []string) bool { return len(secretPieces(values)) <= maxPieces }
+
+// secretPieces returns what to hide of the values of Secrets: each value, and the parts of it that a play would use.
+// It stops once past maxPieces.
+func secretPieces(values []string) []string {
+	var pieces []string
+	seen := map[string]bool{}
+	add := func(text string, minLength int) {
+		runes := []rune(strings.TrimSpace(text))
+		for at := 0; at < len(runes) && len(runes) >= minLength && len(pieces) <= maxPieces; at += pieceLength {
+			end := min(at+pieceLength, len(runes))
+			if piece := string(runes[max(0, end-pieceLength):end]); !seen[piece] {
+				seen[piece], pieces = true, append(pieces, piece)
+			}
+		}
+	}
+	for _, value := range values {
+		if len(value) <= pieceLength {
+			add(value, minSecretLength)
+		}
+		for line := range strings.Lines(value) {
+			if len(pieces) > maxPieces {
+				return pieces
+			}
+			partsOf(strings.TrimSpace(line), add)
+		}
+		jsonStrings(value, add)
+	}
+	return pieces
+}
+
+func partsOf(line string, add func(text string, minLength int)) {
+	setting := func(name, value string) {
+		value = unquote(strings.TrimSpace(value))
+		switch {
+		case keyword.MatchString(value):
+		case credentialName.MatchString(name):
+			add(value, minSecretLength)
+		default:
+			add(value, minPartLength)
+		}
+	}
+	add(line, minPartLength)
+	if item, listed := strings.CutPrefix(line, "- "); listed {
+		setting("", item)
+	}
+	if match := lineSetting.FindStringSubmatch(line); match != nil {
+		uncommented, _, _ := strings.Cut(match[2], " #")
+		setting(match[1], match[2])
+		setting(match[1], uncommented)
+	}
+	eachMatch(inlineSetting, line, func(match []string) { setting(match[1], match[2]) })
+	eachMatch(spacedCredential, line, func(match []string) { setting("password", match[1]) })
+	eachMatch(urlPassword, line, func(match []string) {
+		decoded, _ := url.PathUnescape(match[1]) // If it is not encoded, the text itself counts.
+		setting("password", match[1])
+		setting("password", decoded)
+	})
+}
+
+// eachMatch does not collect the matches, of which one line can have very many.
+func eachMatch(pattern *regexp.Regexp, text string, use func(match []string)) {
+	for at := pattern.FindStringIndex(text); at != nil; at = pattern.FindStringIndex(text) {
+		use(pattern.FindStringSubmatch(text[at[0]:at[1]]))
+		text = text[at[1]:]
+	}
+}
+
+func unquote(value string) string {
+	if text, err := strconv.Unquote(value); err == nil && value[0] == '"' {
+		return text
+	}
+	return value
+}
+
+// jsonStrings adds each line of each string, as far as the value is JSON.
+func jsonStrings(value string, add func(text string, minLength int)) {
+	decoder := json.NewDecoder(strings.NewReader(value))
+	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		text, _ := token.(string)
+		for line := range strings.Lines(text) {
+			add(line, minPartLength)
+		}
+	}
+}
+
+// piecesFor leaves out the private keys that a Job does not have, and so cannot print.
+func (r *Run) piecesFor(ownKeys map[string][]byte) []string {
+	foreign := map[string]bool{}
+	for _, key := range r.Keys {
+		foreign[skeleton(string(key))] = true
+	}
+	for _, key := range ownKeys {
+		delete(foreign, skeleton(string(key)))
+	}
+	return secretPieces(slices.DeleteFunc(slices.Clone(r.Sensitive), func(value string) bool { return foreign[skeleton(value)] }))
+}
