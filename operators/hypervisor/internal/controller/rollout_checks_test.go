@@ -36,6 +36,22 @@ func TestARolloutDrainsNothingForAServiceThatDoesNotExist(t *testing.T) {
 	assert.Contains(t, testenv.AwaitReason(t, s.Client, s.roll("typo", rolloutSpec{Hypervisors: []string{"c1", "c9"}}), meta.ReasonSpecInvalid), `"c9"`)
 }
 
+func TestARolloutDrainsNothingForAServiceThatRunsOnAllHosts(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, novasim.Options{}, 1, 1)
+	s.start()
+	s.Create(&dataplanev1.OpenStackDataPlaneService{ObjectMeta: s.Meta("keys"), Spec: dataplanev1.OpenStackDataPlaneServiceSpec{Playbook: "osp.edpm.ssh_known_hosts"}})
+	rollout := &hypervisorv1.HypervisorRollout{ObjectMeta: s.Meta("keys"), Spec: rolloutSpec{
+		FleetRef: meta.LocalObjectReference{Name: s.Fleet.Name}, Services: []string{"keys"},
+	}}
+	s.Create(rollout)
+	testenv.Await(t, s.Client, rollout, "refuse the service", func() bool {
+		ready := rollout.Status.Condition(meta.ReadyCondition)
+		return ready != nil && strings.Contains(ready.Message, "all its hosts")
+	})
+	assert.Zero(t, s.Sim.Writes())
+}
+
 func TestDeletingARolloutWhosePatchNeverStartedReturnsTheHost(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, novasim.Options{}, 0)

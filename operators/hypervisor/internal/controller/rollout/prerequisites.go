@@ -31,6 +31,9 @@ func (p *pass) unusableService(ctx context.Context) (*outcome.Outcome, error) {
 			return outcome.Stall(hypervisorv1.ReasonServiceUnusable, "OpenStackDataPlaneService %q does not exist: create it, or start another rollout with the right name", name), nil
 		case err != nil:
 			return nil, err
+		case service.Spec.RunsOnAllHosts():
+			return outcome.Stall(hypervisorv1.ReasonServiceUnusable,
+				"OpenStackDataPlaneService %q runs on all its hosts at once, and a rollout changes only drained ones: start another rollout without it", name), nil
 		case ready != nil && ready.ObservedGeneration == service.Generation && ready.Status != metav1.ConditionTrue:
 			return outcome.Stall(hypervisorv1.ReasonServiceUnusable, "OpenStackDataPlaneService %q cannot run: %s", name, ready.Message), nil
 		}
