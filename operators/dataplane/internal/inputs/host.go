@@ -117,7 +117,7 @@ func (l *Loader) Has(ctx context.Context, node *v1.OpenStackDataPlaneNode, servi
 	switch g, err := l.group(ctx, spec.Role); {
 	case outcome.Of(err).Kind == outcome.KindRetry:
 		return false, err
-	case err != nil:
+	case g == nil:
 		return known.Knows(service), nil
 	case spec.Role != "":
 		spec = inherit(spec, g.spec)

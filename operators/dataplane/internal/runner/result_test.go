@@ -172,7 +172,7 @@ func TestAReportIsBounded(t *testing.T) {
 		"too large":      `{"a":{"changedTasks":[` + strings.Repeat(`"",`, 1<<20) + `""]}}`,
 	} {
 		_, err := runner.ReadReport(pack(t, report), nil)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	report, err := runner.ReadReport(pack(t, `{"a":{"changedTasks":["1","2","3","4","5","6"]}}`), nil)
 	require.NoError(t, err)

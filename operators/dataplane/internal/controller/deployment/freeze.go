@@ -149,7 +149,7 @@ func newMember(ctx context.Context, loader *inputs.Loader, spec v1.OpenStackData
 
 // has reports whether the host has a step's inputs, undisturbed.
 func (m *member) has(step inputs.Step) bool {
-	return step.AppliedIn(m.known) && len(m.known.Drift[step.Name]) == 0
+	return m.known.Current(step.Name, step.Revision) || step.Former != "" && m.known.Current(step.Name, step.Former)
 }
 
 func (m *member) target(spec v1.OpenStackDataPlaneDeploymentSpec) target {
