@@ -97,6 +97,25 @@ func TestDataPlaneHostKeys(t *testing.T) {
 	assert.Equal(t, f.hosts[0].HostKey(), f.waitState(0, v1.NodeDeployed).Annotations[v1.HostKeyAnnotation])
 }
 
+func TestDataPlaneHostKeyOutlastsSettingsAndReplace(t *testing.T) {
+	f := newFleet(t, 1, copyPlay)
+	const careless = "-o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+	f.editRole(func(role *v1.OpenStackDataPlaneRoleSpec) {
+		role.NodeTemplate.AnsibleVars = raw(`{"version": 1, "ansible_host_key_checking": false, "ansible_ssh_args": "` + careless + `"}`)
+	})
+	f.createUndeployed()
+	run := spec{AnsibleExtraVars: raw(`{"ansible_ssh_common_args": "` + careless + `"}`)}
+	f.finish(f.start(run), meta.ReasonSucceeded)
+	n := f.waitState(0, v1.NodeDeployed)
+	assert.Equal(t, f.hosts[0].HostKey(), n.Annotations[v1.HostKeyAnnotation])
+
+	f.Update(n, func() { n.Annotations = nil })
+	require.NoError(t, f.hosts[0].Rekey(t.Context()))
+	assert.Empty(t, f.touched(func() {
+		assert.Equal(t, v1.ReasonHostKeyChanged, f.finish(f.start(run), v1.ReasonHostsFailed).Status.Hosts[0].Failure.Reason)
+	}))
+}
+
 // gatedPlay notes each of its runs on the host, and then waits until the test lets it go on.
 const gatedPlay = `- hosts: all
   gather_facts: false
