@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -45,10 +46,7 @@ func TestNoQueryStandsInForTheToken(t *testing.T) {
 
 	piece := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"token=", "revision=", "1", "&", ";", "%", "%00", token[1:], record.TokenHash}))
 	rapid.Check(t, func(t *rapid.T) {
-		query := ""
-		for _, next := range rapid.SliceOf(piece).Draw(t, "query") {
-			query += next
-		}
+		query := strings.Join(rapid.SliceOf(piece).Draw(t, "query"), "")
 		if values, _ := url.ParseQuery(query); values.Get("token") != token {
 			assert.Error(t, check("192.0.2.1", query))
 		}

@@ -99,7 +99,8 @@ func (r actions) step(ctx context.Context, action *bmv1.PowerAction) error {
 	if result.Kind != outcome.KindStall {
 		return err
 	}
-	if p.Armed {
+	// A boot device that was asked for may be set although the BMC never said so.
+	if p.Armed || action.Spec.BootDevice != "" && !p.Start.IsZero() && !isPermanent(err) {
 		if err := r.leaveArmed(ctx, action, key); err != nil {
 			return err
 		}

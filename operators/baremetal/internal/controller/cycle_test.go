@@ -63,6 +63,15 @@ func TestAFencedRebootLeavesNothingArmed(t *testing.T) {
 	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
 }
 
+func TestABootDeviceThatIsSetAfterItsActionFailedIsCleared(t *testing.T) {
+	f := managed(t, redfishsim.Tasks, redfishsim.StuckTasks)
+	f.ends(f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerCycle, BootDevice: bmv1.BootPXE, Timeout: after(2 * time.Second)}), bmv1.ReasonBMCBusy)
+	f.sim.SetQuirks()
+	f.polls()
+	f.do(bmv1.ActionPowerCycle)
+	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
+}
+
 func TestAReplacedActionDoesNotActAgain(t *testing.T) {
 	f := managed(t)
 	done := f.do(bmv1.ActionPowerCycle)

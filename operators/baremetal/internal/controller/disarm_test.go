@@ -176,4 +176,9 @@ func TestFaultsOnlyAPersonGivesUpOnADeadBMCAndAReappliedNodeDisarms(t *testing.T
 	f.reapply()
 	f.reason(f.node, bmv1.ReasonInterrupted)
 	f.assertDisarmed()
+
+	f.update(f.node, func() { f.node.Annotations[bmv1.AbandonBMCAnnotation] = "true" })
+	f.provision(func(p *bmv1.Provisioning) { p.Revision = 2 })
+	f.phase(bmv1.ProvisioningPreparing)
+	assert.NotContains(t, f.node.Annotations, bmv1.AbandonBMCAnnotation, "that was about the last installer")
 }

@@ -114,8 +114,14 @@ func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) e
 		}); err != nil {
 			return report(err)
 		}
-		return cmp.Or(r.reserve(ctx, node, record, slots, earlier.Boot.Image), r.dropAttempt(ctx, node),
-			error(outcome.Wait(bmv1.ReasonInstalling, "Preparing to install revision %d", record.Revision)))
+		// Both were about the time before this install.
+		if err := driver.Patch(ctx, func() {
+			delete(node.Annotations, attemptAnnotation)
+			delete(node.Annotations, bmv1.AbandonBMCAnnotation)
+		}); err != nil {
+			return err
+		}
+		return cmp.Or(r.reserve(ctx, node, record, slots, earlier.Boot.Image), error(outcome.Wait(bmv1.ReasonInstalling, "Preparing to install revision %d", record.Revision)))
 	})
 }
 
