@@ -34,7 +34,10 @@ const (
 	kernel = "/boot/ipxe.lkrn"
 )
 
-var callbackOnConsole = regexp.MustCompile(`rackyard\.callback=(\S+): command not found`)
+var (
+	callbackOnConsole = regexp.MustCompile(`rackyard\.callback=(\S+): command not found`)
+	refusedSender     = regexp.MustCompile(`Kept an installer.*"sender":"([0-9.]+)"`)
+)
 
 // It runs alone, since it restarts the operator.
 func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
@@ -68,7 +71,12 @@ func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
 	f.bootUntil(localDisk)
 	assert.Zero(t, fetched.Load(), "a machine outside the listed networks gets no installer")
 
-	f.allowBootsFrom(f.Lab.Address())
+	// The lab's Service hides the sender's own address.
+	log, err := operator.Logs(t.Context(), f.Lab, "baremetal")
+	require.NoError(t, err)
+	sender := refusedSender.FindStringSubmatch(log)
+	require.NotNil(t, sender, log)
+	f.allowBootsFrom(sender[1])
 	callback := f.bootUntil(callbackOnConsole)[1]
 	f.bootUntil(localDisk)
 	assert.EqualValues(t, 2, fetched.Load(), "the kernel and the initrd, once each")
