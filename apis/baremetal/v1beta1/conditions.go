@@ -27,8 +27,8 @@ const (
 	FenceAnnotation = "baremetal.rackyard.io/fence"
 )
 
-// AbandonBMCAnnotation, set to "true" on a BareMetalNode by a person, lets a deletion
-// or the state NotManaged go ahead although the BMC may still boot an installer.
+// AbandonBMCAnnotation lets a deletion or the state NotManaged go ahead although the
+// BMC may still boot an installer. A person sets it to "true" on a BareMetalNode.
 const AbandonBMCAnnotation = "baremetal.rackyard.io/abandon-bmc"
 
 // ActionFinalizer holds a running PowerAction until the server is on again.
