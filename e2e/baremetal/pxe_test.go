@@ -48,6 +48,11 @@ func TestBareMetalRealIPXEBootsTheInstallerOnce(t *testing.T) {
 	endpoint.Spec.BootMACAddress = bootMAC
 	f.Create(endpoint)
 	f.manage()
+	// If the test fails halfway, the namespace would wait for the BMC that goes before it.
+	t.Cleanup(func() {
+		_, err := f.Lab.Exec(context.Background(), "kubectl", "annotate", "baremetalnode", serverName, bmv1.AbandonBMCAnnotation+"=true", "--namespace="+f.Namespace)
+		assert.NoError(t, err)
+	})
 	localDisk := regexp.MustCompile(`Rackyard: booting from the local disk`)
 	f.bootUntil(localDisk)
 
