@@ -58,7 +58,7 @@ func TestASuiteThatIsSwitchedOffIsPassedOver(t *testing.T) {
 			assert.Zero(t, c.budget.Spent().Rejections, refusal)
 			return err
 		}
-		assert.NoError(t, read(types.CipherSuiteID17, types.CipherSuiteID3), refusal)
+		require.NoError(t, read(types.CipherSuiteID17, types.CipherSuiteID3), refusal)
 		assert.Equal(t, alone, bmc.Reason(read(types.CipherSuiteID17)), refusal)
 	}
 }

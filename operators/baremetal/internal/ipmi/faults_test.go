@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/bougou/go-ipmi/pkg/types"
@@ -61,10 +62,11 @@ func TestFaultsAnUnansweredWriteMayHaveHappened(t *testing.T) {
 // A fence cancels whatever else is under way, and then needs the client.
 func TestFaultsACancelledCallLeavesTheClientUsable(t *testing.T) {
 	t.Parallel()
+	var writes atomic.Int32
 	ctx, cancel := context.WithCancel(t.Context())
 	b, c := simulate(t, ipmisim.Config{Around: func(write func()) error {
 		write()
-		if ctx.Err() != nil {
+		if writes.Add(1) > 1 {
 			return nil
 		}
 		cancel()
