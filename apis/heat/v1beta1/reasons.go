@@ -6,7 +6,7 @@ const (
 	// DatabaseMigrationAnnotation accepts the database that it names, as host:port/name.
 	DatabaseMigrationAnnotation = "heat.rackyard.io/database-migration"
 	// DatabaseUserAnnotation lets the operator set the password of the database user
-	// that it names, though the operator did not create it or others may use it.
+	// that it names, as username@host:port, though the operator did not create it.
 	DatabaseUserAnnotation = "heat.rackyard.io/database-user"
 	// ForceReleaseAnnotation accepts the release that it names, even as a
 	// downgrade, a skip, or for an image that reports another version.

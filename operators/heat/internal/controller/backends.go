@@ -79,9 +79,9 @@ func (in *installation) checkBroker(ctx context.Context, bus heatv1.Bus, setting
 func (in *installation) prepareDatabase(ctx context.Context) (err error) {
 	db := in.config.Database
 	in.contents, err = in.PrepareDatabase(ctx, in.network, db, in.databaseOwnership())
-	if errors.Is(err, database.ErrForeignUser) || errors.Is(err, database.ErrSharedUser) {
+	if errors.Is(err, database.ErrForeignUser) {
 		err = fmt.Errorf("%w. Correct the password, or set it on the server. If nothing else uses that user, annotate the Heat with %s=%s",
-			err, heatv1.DatabaseUserAnnotation, db.Username)
+			err, heatv1.DatabaseUserAnnotation, db.User())
 	}
 	if err != nil {
 		return in.unavailable(heatv1.ReasonDatabaseUnavailable, "Database "+db.String(), in.heat.Spec.Database.CredentialsRef.Name, err)
@@ -94,11 +94,9 @@ func (in *installation) prepareDatabase(ctx context.Context) (err error) {
 }
 
 func (in *installation) databaseOwnership() database.Ownership {
-	db := in.config.Database
-	user := db.Username + "@" + db.Address
+	user := in.config.Database.User()
 	return database.Ownership{
-		Recorded: in.state.get(stateDatabaseUser) == user,
-		Granted:  strings.TrimSpace(in.heat.Annotations[heatv1.DatabaseUserAnnotation]) == db.Username,
+		Owned: in.state.get(stateDatabaseUser) == user || strings.TrimSpace(in.heat.Annotations[heatv1.DatabaseUserAnnotation]) == user,
 		Record: func(ctx context.Context) error {
 			return in.save(ctx, in.state, map[string]string{stateDatabaseUser: user})
 		},

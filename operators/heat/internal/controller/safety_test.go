@@ -207,13 +207,13 @@ func TestADatabaseUserWithoutARecordKeepsItsPasswordUntilItIsNamed(t *testing.T)
 	w.with(func() { w.accepted = databasePassword })
 	before := w.start().ready().running()
 
-	w.annotate(heatv1.DatabaseUserAnnotation, "another")
+	w.annotate(heatv1.DatabaseUserAnnotation, "heat@another:3306")
 	w.setSecret("db", "password", "mistyped")
-	assert.Contains(t, w.reason(heatv1.ReasonDatabaseUnavailable), heatv1.DatabaseUserAnnotation+"=heat")
+	assert.Contains(t, w.reason(heatv1.ReasonDatabaseUnavailable), heatv1.DatabaseUserAnnotation+"=heat@mariadb:3306")
 	assert.Equal(t, databasePassword, w.acceptedPassword())
 	assert.Equal(t, before, w.running())
 
-	w.annotate(heatv1.DatabaseUserAnnotation, "heat")
+	w.annotate(heatv1.DatabaseUserAnnotation, "heat@mariadb:3306")
 	w.ready()
 	assert.Equal(t, "mistyped", w.acceptedPassword())
 }

@@ -145,7 +145,7 @@ func (w *world) prepareDatabase(
 		switch {
 		case w.acceptedPassword() == "":
 			err = owner.Record(ctx)
-		case !owner.Recorded && !owner.Granted:
+		case !owner.Owned:
 			err = database.ErrForeignUser
 		}
 		if err != nil {

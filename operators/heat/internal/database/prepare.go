@@ -22,6 +22,7 @@ const (
 	errLoginDenied     = 1045
 	errUnknownDatabase = 1049
 	errUnknownTable    = 1146
+	errUserExists      = 1396
 	errNoSuchLogin     = 1698
 )
 

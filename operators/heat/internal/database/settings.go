@@ -57,6 +57,9 @@ func readLogin(r *fields.Reader) Login {
 // String identifies the database, without credentials.
 func (s Settings) String() string { return s.Address + "/" + s.Name }
 
+// User identifies the account on its server.
+func (s Settings) User() string { return s.Username + "@" + s.Address }
+
 // URL returns the connection string for Heat, which finds the CA bundle at caFile.
 func (s Settings) URL(caFile string) string {
 	u := "mysql+pymysql://" + reach.Escape(s.Username) + ":" + reach.Escape(s.Password) + "@" + s.String() + "?charset=utf8"

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,36 +10,25 @@ import (
 	"github.com/rackyard/rackyard/operators/heat/internal/reach"
 )
 
-// These refuse to set a password, which would lock out whoever else uses the account.
-var (
-	ErrForeignUser = errors.New("the operator has no record of creating it")
-	ErrSharedUser  = errors.New("it serves other databases")
-)
+// ErrForeignUser refuses to set a password, which would lock out whoever else uses the account.
+var ErrForeignUser = errors.New("the operator has no record of creating it")
 
 // Ownership says whether the user is this Heat's own.
 type Ownership struct {
-	// Recorded means that this Heat created the user.
-	Recorded bool
-	// Granted means that a person has allowed its password to be set.
-	Granted bool
+	// Owned means that this Heat created the user, or that a person has handed it over.
+	Owned bool
 	// Record stores that this Heat has just created the user.
 	Record func(context.Context) error
 }
 
 // setPassword creates the user if need be.
 func setPassword(ctx context.Context, network reach.Network, admin *sql.DB, s Settings, owner Ownership) error {
-	// A new user gets an interim password that nobody else has. After a crash, that still proves who made it.
-	interim := Login{Username: s.Username, Password: s.Password + " (new)"}
-	if _, err := admin.ExecContext(ctx, "CREATE USER IF NOT EXISTS ?@'%' IDENTIFIED BY ?", interim.Username, interim.Password); err != nil {
-		return err
-	}
-	created, err := canLogIn(ctx, network, s, interim)
+	isNew, err := createUser(ctx, network, admin, s)
 	switch {
 	case err != nil:
-	case created:
+	case isNew:
 		err = owner.Record(ctx)
-	case owner.Granted:
-	case owner.Recorded:
+	case owner.Owned:
 		err = checkUnshared(ctx, admin, s)
 	default:
 		err = ErrForeignUser
@@ -48,6 +38,21 @@ func setPassword(ctx context.Context, network reach.Network, admin *sql.DB, s Se
 	}
 	_, err = admin.ExecContext(ctx, "ALTER USER ?@'%' IDENTIFIED BY ?", s.Username, s.Password)
 	return err
+}
+
+// createUser gives a new user an interim password that nobody else has. After a crash, that still proves who made it.
+func createUser(ctx context.Context, network reach.Network, admin *sql.DB, s Settings) (isNew bool, _ error) {
+	interim := Login{Username: s.Username, Password: s.Password + " (new)"}
+	_, err := admin.ExecContext(ctx, "CREATE USER ?@'%' IDENTIFIED BY ?", interim.Username, interim.Password)
+	existed := isOneOf(err, errUserExists)
+	if err != nil && !existed {
+		return false, err
+	}
+	if isNew, err = canLogIn(ctx, network, s, interim); isNew || existed || err != nil {
+		return isNew, err
+	}
+	_, err = admin.ExecContext(ctx, "DROP USER ?@'%'", s.Username)
+	return false, cmp.Or(err, errors.New("another account matches the operator's address first: use its password, or another name"))
 }
 
 func canLogIn(ctx context.Context, network reach.Network, s Settings, login Login) (bool, error) {
@@ -71,7 +76,7 @@ func checkUnshared(ctx context.Context, admin *sql.DB, s Settings) error {
 			UNION ALL SELECT grantee, '*' FROM information_schema.user_privileges WHERE privilege_type <> 'USAGE'
 		) AS privileges WHERE grantee = ? AND target NOT IN (?, ?)`, "'"+s.Username+"'@'%'", s.Name, grantName(s)).Scan(&others)
 	if err == nil && others > 0 {
-		return ErrSharedUser
+		return errors.New("it serves other databases: correct the password, or set it on the server")
 	}
 	return err
 }
