@@ -169,14 +169,20 @@ func (c *contract) bootOnDisabledHost(t *testing.T) {
 	assert.Contains(t, server.Fault, "No valid host")
 
 	// The smoke test rests on this: without the trait, a disabled host takes a server that is forced on it, and no other.
-	for _, other := range c.Hosts[1:] {
-		c.disable(t, other)
-	}
+	c.disable(t, c.Hosts[1])
+	last := must(c.Service(t.Context(), c.Hosts[2]))(t).ID
+	require.NoError(t, c.SetForcedDown(t.Context(), last, true))
+	t.Cleanup(func() { assert.NoError(t, c.SetForcedDown(context.Background(), last, false)) })
 	provider := c.hypervisor(t, c.Hosts[0]).ID
 	traits := must(c.Traits(t.Context(), provider))(t)
 	traits.Names = slices.DeleteFunc(traits.Names, func(name string) bool { return name == nova.TraitDisabled })
 	require.NoError(t, c.SetTraits(t.Context(), provider, traits))
 	assert.Contains(t, c.settled(t, c.request(t, ""), nova.StatusError, "").Fault, "No valid host")
+
+	// A zone with no enabled host does not exist, but for a server that is forced.
+	c.disable(t, c.Hosts[2])
+	_, err := c.BootServer(t.Context(), nova.BootRequest{Name: unique("contract"), Zone: c.Zone, ImageID: c.imageID, FlavorID: c.flavorID})
+	require.ErrorIs(t, err, nova.ErrRejected)
 	c.boot(t, c.Hosts[0])
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -55,6 +56,8 @@ func (c *Cloud) createServer(r *call, body bootRequest) reply {
 		return forbidden(r)
 	case pinned && requested == nil && forced == "":
 		return badRequest("Compute host %s could not be found.", cmp.Or(hostName, node))
+	case zone != "" && forced == "" && !slices.ContainsFunc(c.hosts, func(h *host) bool { return h.hasService && !h.disabled && h.zone() == zone }):
+		return badRequest("The requested availability zone is not available")
 	}
 	s := c.newServer(spec.Name, r.account, flavor, g)
 	s.zone, s.tags, s.volumeBacked, s.taskState = cmp.Or(zone, c.opts.DefaultZone), spec.Tags, spec.Image == "", "scheduling"
