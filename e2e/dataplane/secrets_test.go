@@ -30,12 +30,12 @@ func TestDataPlaneSecretsArriveByteForByte(t *testing.T) {
 		"list": "[1,2]", "object": `{"password":"p{{ 6*7 }}w"}`, "braces": "p{{ 6*7 }}w{% raw", "header": "#jinja2:variable_start_string:'['\n[ 6*7 }}",
 		"odd": "é\x1b\x00\u2028\\n'$(HOME)", "empty": "", "octal": "0755", "date": "2001-01-01",
 	}
-	play := "- hosts: all\n  gather_facts: false\n  tasks:\n" +
-		`  - ansible.builtin.copy: {dest: /srv/nested, content: "{{ nested.list[0] }} {{ nested.list[1] + 1 }} {{ nested | last }}"}` + "\n"
+	tasks := []string{`{dest: /srv/nested, content: "{{ nested.list[0] }} {{ nested.list[1] + 1 }} {{ nested | last }}"}`}
 	for name := range values {
-		play += `  - ansible.builtin.copy: {dest: /srv/` + name + `, content: "{{ s_` + name + ` }}"}` + "\n"
+		tasks = append(tasks, `{dest: /srv/`+name+`, content: "{{ s_`+name+` }}"}`)
 	}
-	f := newFleet(t, 1, play)
+	const copyTask = "\n  - ansible.builtin.copy: "
+	f := newFleet(t, 1, "- hosts: all\n  gather_facts: false\n  tasks:"+copyTask+strings.Join(tasks, copyTask))
 	f.Create(kube.Secret("text", values), kube.Secret("json", map[string]string{"nested": `{"list": ["p{{ 6*7 }}w", 1], "z{{ 6*7 }}": 0}`}))
 	f.editRole(func(role *v1.OpenStackDataPlaneRoleSpec) {
 		role.NodeTemplate.AnsibleVarsFrom = []v1.VarsSource{{DataSource: secretSource("text"), Prefix: "s_"}, {DataSource: secretSource("json"), Format: v1.VarsJSON}}
