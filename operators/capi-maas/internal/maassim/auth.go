@@ -3,6 +3,7 @@ package maassim
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +19,10 @@ type user struct {
 	admin bool
 }
 
-func (u user) mayEdit(m *Machine) bool { return u.admin || m.Owner == "" || m.Owner == u.name }
+func (s *MAAS) mayEdit(u user, m *Machine) bool {
+	denied := s.opts.RBAC && slices.Contains(s.opts.DeniedPools, m.Pool)
+	return u.admin || (!denied && (m.Owner == "" || m.Owner == u.name))
+}
 
 // authenticate checks OAuth 1.0 PLAINTEXT. A request without credentials has no user.
 func (s *MAAS) authenticate(header string) (user, *reply) {

@@ -84,11 +84,12 @@ var (
 			return unless(slices.ContainsFunc(s.machines, func(m *Machine) bool { return onSubnet(m, value) }), "No matching subnets found.")
 		},
 	}
-	// Each machine has one untagged disk.
+	// A machine has one untagged disk, which matches only if it holds the root file system.
 	storage = constraint{
 		matches: func(m *Machine, value string) bool {
 			disk := diskSpecifier.FindStringSubmatch(value)
-			return disk != nil && disk[2] == "" && atLeast(func(m *Machine) int { return m.DiskGB }).matches(m, disk[1])
+			return disk != nil && disk[2] == "" && m.Defect != Diskless && m.Defect != NoRootDisk &&
+				atLeast(func(m *Machine) int { return m.DiskGB }).matches(m, disk[1])
 		},
 		check: func(_ *MAAS, value string) string {
 			first, _, _ := strings.Cut(value, ",")
@@ -146,7 +147,7 @@ func (s *MAAS) filter(caller user, values url.Values, extra map[string]constrain
 	maps.Copy(known, extra)
 
 	complaints := map[string][]string{}
-	found := slices.DeleteFunc(slices.Clone(s.machines), func(m *Machine) bool { return !caller.mayEdit(m) })
+	found := slices.DeleteFunc(slices.Clone(s.machines), func(m *Machine) bool { return !s.mayEdit(caller, m) })
 	for key, wanted := range values {
 		c, exists := known[key]
 		if !exists {

@@ -12,8 +12,8 @@ import (
 const defaultSeries = "noble"
 
 type image struct {
-	os, series, alias string
-	inMemory          bool
+	os, series, alias   string
+	inMemory, amd64Only bool
 }
 
 // findImage falls back, as MAAS does, on the last image whose name begins with the one given.
@@ -44,6 +44,7 @@ func (s *MAAS) deploy(req request, m *Machine) *reply {
 	flags, refusal := booleans(req.form, "ephemeral_deploy", "enable_hw_sync", "enable_kernel_crash_dump")
 	name, kernel := cmp.Or(value(req.form, "distro_series"), defaultSeries), value(req.form, "hwe_kernel")
 	chosen, found := s.findImage(name)
+	inMemory := flags["ephemeral_deploy"] || m.Defect == Diskless
 	switch {
 	case refusal != nil:
 		return refusal
@@ -51,21 +52,25 @@ func (s *MAAS) deploy(req request, m *Machine) *reply {
 		return invalid("distro_series", "'%s' is not a valid distro_series.", name)
 	case kernel != "" && !slices.Contains([]string{"ga-24.04", "hwe-24.04"}, kernel):
 		return invalid("hwe_kernel", "%s is not available for %s/%s on %s.", kernel, chosen.os, chosen.series, m.Architecture)
-	case flags["ephemeral_deploy"] && !chosen.inMemory:
+	case inMemory && !chosen.inMemory:
 		return text(http.StatusBadRequest, "Deployment to memory not supported for %s/%s on %s", chosen.os, chosen.series, m.Architecture)
 	case m.Defect == BadPreseed:
 		return text(http.StatusBadRequest, "Failed to render preseed: the template is invalid")
 	case m.Defect == NoNetwork:
 		return invalid("network", "Node must be configured to use a network")
-	case m.Defect == NoRootDisk && !flags["ephemeral_deploy"]:
+	case m.Defect == NoRootDisk && !inMemory:
 		return invalid("storage", "Mount the root '/' filesystem to be able to deploy this node.")
+	case chosen.amd64Only && !strings.HasPrefix(m.Architecture, "amd64/"):
+		return text(http.StatusBadRequest, "Deployment operating system %s/%s is unavailable for %s.", chosen.os, chosen.series, m.Architecture)
+	case m.Defect == NoRack:
+		return text(http.StatusInternalServerError, "Error determining BMC task queue for machine %s", m.SystemID)
 	}
 
 	if m.Status == Ready {
 		s.incident("%s was deployed without being allocated", m.Hostname)
 		s.acquire(m, req.user, value(req.form, "agent_name"))
 	}
-	m.OS, m.Series, m.Kernel, m.InMemory = chosen.os, chosen.series, cmp.Or(kernel, "ga-24.04"), flags["ephemeral_deploy"]
+	m.OS, m.Series, m.Kernel, m.InMemory = chosen.os, chosen.series, cmp.Or(kernel, "ga-24.04"), inMemory
 	return s.powerOn(req, m)
 }
 
@@ -74,18 +79,21 @@ func (s *MAAS) powerOn(req request, m *Machine) *reply {
 	if m.Owner == "" {
 		return text(http.StatusConflict, "Can't start node: it hasn't been allocated.")
 	}
-	m.UserData, m.Power = servedUserData(value(req.form, "user_data")), "on"
-	if m.Status != Allocated {
-		return ok(s.view(m))
+	m.UserData = servedUserData(value(req.form, "user_data"))
+	if m.Status == Allocated {
+		if !s.claimAddresses(m) {
+			m.dropAddresses()
+			return text(http.StatusServiceUnavailable, "No more IPs available in subnet.")
+		}
+		s.move(m, Deploying)
+		if m.Defect == DeadBMC {
+			m.dropAddresses()
+			return s.awaitDeadBMC(m, Allocated)
+		}
+		m.Deployments++
+		m.due = time.Now().Add(s.opts.DeployTime)
 	}
-	s.move(m, Deploying)
-	m.Deployments++
-	m.due = time.Now().Add(s.opts.DeployTime)
-	if !s.claimAddresses(m) {
-		// Addresses are claimed after the commit, so the error follows a change of state.
-		s.move(m, FailedDeployment)
-		return text(http.StatusServiceUnavailable, "No more IPs available in subnet.")
-	}
+	m.Power = "on"
 	return ok(s.view(m))
 }
 

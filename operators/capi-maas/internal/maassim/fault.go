@@ -3,7 +3,6 @@ package maassim
 import (
 	"net/http"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -33,10 +32,9 @@ func (s *MAAS) serve(w http.ResponseWriter, operation string, handle func() *rep
 	fault := s.count(operation)
 	time.Sleep(fault.Delay)
 	if fault.Status != 0 {
-		if fault.RetryAfter > 0 {
-			w.Header().Set("Retry-After", strconv.Itoa(fault.RetryAfter))
-		}
-		text(fault.Status, "%s", fault.Body).write(w)
+		refusal := text(fault.Status, "%s", fault.Body)
+		refusal.retryAfter = fault.RetryAfter
+		refusal.write(w)
 		return
 	}
 	result := handle()

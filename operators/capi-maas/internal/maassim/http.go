@@ -7,13 +7,15 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 )
 
 const maxFormBytes = 8 << 20
 
 // route is collection, optional ID, and an operation in either of its two spellings.
-var route = regexp.MustCompile(`^/MAAS/api/2\.0/(version|users|machines|dnsresources|domains|zones|resourcepools)/(?:([^/]+)/)?(?:op-([^/]+))?$`)
+var route = regexp.MustCompile(`^/MAAS/api/2\.0/(version|maas|users|machines|dnsresources|domains|zones|resourcepools)/(?:([^/]+)/)?(?:op-([^/]+))?$`)
 
 type request struct {
 	user        user
@@ -33,6 +35,9 @@ type reply struct {
 	status      int
 	contentType string
 	body        []byte
+	// delay is how long the reply waits after the request has taken effect.
+	delay      time.Duration
+	retryAfter int
 }
 
 func text(status int, format string, args ...any) *reply {
@@ -58,6 +63,10 @@ func notFound(kind string) *reply {
 }
 
 func (r *reply) write(w http.ResponseWriter) {
+	time.Sleep(r.delay)
+	if r.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(r.retryAfter))
+	}
 	w.Header().Set("Content-Type", r.contentType)
 	w.WriteHeader(r.status)
 	_, _ = w.Write(r.body) // A client that has left needs no reply.
@@ -66,6 +75,7 @@ func (r *reply) write(w http.ResponseWriter) {
 var handlers = map[string]func(*MAAS, request) *reply{
 	"GET version":                               (*MAAS).version,
 	"GET users whoami":                          (*MAAS).whoami,
+	"GET maas get_config":                       (*MAAS).readSetting,
 	"GET domains":                               (*MAAS).listDomains,
 	"GET zones":                                 (*MAAS).listZones,
 	"GET zones/ID":                              (*MAAS).readZone,
@@ -150,7 +160,7 @@ func onMachine(next machineHandler) func(*MAAS, request) *reply {
 		if m == nil {
 			return notFound("Machine")
 		}
-		if !req.user.mayEdit(m) {
+		if !s.mayEdit(req.user, m) {
 			return text(http.StatusForbidden, "")
 		}
 		return next(s, req, m)

@@ -1,6 +1,7 @@
 package maassim
 
 import (
+	"net/http"
 	"net/netip"
 	"slices"
 	"time"
@@ -17,7 +18,19 @@ const (
 	NoNetwork       Defect = "network"
 	NoRootDisk      Defect = "storage"
 	BadPreseed      Defect = "preseed"
+	// FailsToBoot fails both of the steps that need a network boot: deploying and erasing.
+	FailsToBoot Defect = "boot"
+	// DeadBMC keeps each power action waiting for PowerTime, and then fails it. A deployment falls
+	// back to Allocated, as in MAAS 3.5, and a release to the status that it began in.
+	DeadBMC Defect = "bmc"
+	// NoRack means that no rack controller reaches the BMC.
+	NoRack Defect = "rack"
+	// Diskless has MAAS run any deployment from memory.
+	Diskless Defect = "diskless"
 )
+
+// Defects lists them all.
+var Defects = []Defect{FailsToDeploy, FailsToErase, FailsToPowerOff, NoNetwork, NoRootDisk, BadPreseed, FailsToBoot, DeadBMC, NoRack, Diskless}
 
 // Machine is one server. Add takes the first group of fields, and fills in those left out.
 type Machine struct {
@@ -32,10 +45,10 @@ type Machine struct {
 	// NICs starts with the boot interface.
 	NICs   []NIC  `json:"-"`
 	Defect Defect `json:"defect"`
+	Power  string `json:"power"`
 
 	SystemID    string            `json:"systemID"`
 	Status      Status            `json:"status"`
-	Power       string            `json:"power"`
 	Locked      bool              `json:"locked"`
 	Owner       string            `json:"owner"`
 	Agent       string            `json:"agent"`
@@ -52,8 +65,14 @@ type Machine struct {
 	Deployments int `json:"deployments"`
 	// Erased is how the last release wiped the disks: quick, secure, full or not at all.
 	Erased string `json:"erased"`
+	// Composed is true of a virtual machine that an allocation made.
+	Composed bool `json:"composed"`
 
 	due time.Time
+	// fallback is the status that follows the failure of a power action under way, or zero.
+	fallback         Status
+	statusMessage    string
+	errorDescription string
 }
 
 // NIC is an interface with one automatically assigned address.
@@ -85,11 +104,15 @@ func (m *Machine) addresses() []string {
 func (s *MAAS) advance(m *Machine, now time.Time) {
 	for !now.Before(m.due) {
 		switch {
-		case m.Status == Deploying && m.Defect == FailsToDeploy:
+		case m.fallback != 0:
+			m.Status, m.fallback, m.statusMessage = m.fallback, 0, bmcFailure
+			return
+		case m.Status == Deploying && (m.Defect == FailsToDeploy || m.Defect == FailsToBoot):
 			s.move(m, FailedDeployment)
+			m.statusMessage = "Marking node failed - Installation failed (refer to the installation log for more information)."
 		case m.Status == Deploying:
 			s.move(m, Deployed)
-		case m.Status == DiskErasing && m.Defect == FailsToErase:
+		case m.Status == DiskErasing && (m.Defect == FailsToErase || m.Defect == FailsToBoot):
 			s.move(m, FailedDiskErasing)
 		case m.Status == DiskErasing:
 			s.startReleasing(m, m.due)
@@ -101,6 +124,16 @@ func (s *MAAS) advance(m *Machine, now time.Time) {
 			return
 		}
 	}
+}
+
+const bmcFailure = "Failed to power node: connection to the BMC timed out"
+
+// awaitDeadBMC commits the machine's present status, and answers only once the power action has failed.
+func (s *MAAS) awaitDeadBMC(m *Machine, fallback Status) *reply {
+	m.fallback, m.due = fallback, time.Now().Add(s.opts.PowerTime)
+	failure := text(http.StatusInternalServerError, bmcFailure)
+	failure.delay = s.opts.PowerTime
+	return failure
 }
 
 func (s *MAAS) acquire(m *Machine, owner user, agent string) {
@@ -121,6 +154,11 @@ func (s *MAAS) finishRelease(m *Machine) {
 	s.move(m, Ready)
 	m.Owner, m.Agent, m.Annotations, m.UserData, m.Power = "", "", nil, "", "off"
 	m.OS, m.Series, m.Kernel, m.InMemory = "", "", "", false
+	m.fallback, m.statusMessage, m.errorDescription = 0, "", ""
+	m.dropAddresses()
+}
+
+func (m *Machine) dropAddresses() {
 	for _, nic := range m.NICs {
 		nic.address.ip = ""
 	}

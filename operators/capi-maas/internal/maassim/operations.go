@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -53,6 +55,8 @@ func (s *MAAS) allocate(req request) *reply {
 
 	switch found = slices.DeleteFunc(found, func(m *Machine) bool { return m.Status != Ready }); {
 	case len(found) > 0:
+	case s.opts.VMHost && !constraints.Has("system_id"):
+		found = append(found, s.compose(constraints))
 	case len(constraints) == 0:
 		return text(http.StatusConflict, "No machine available.")
 	case constraints.Has("system_id"):
@@ -67,6 +71,13 @@ func (s *MAAS) allocate(req request) *reply {
 	return ok(s.view(cheapest))
 }
 
+// compose makes the least virtual machine that was asked for. It heeds no name, tag or pool.
+func (s *MAAS) compose(constraints url.Values) *Machine {
+	cpus, _ := strconv.Atoi(value(constraints, "cpu_count"))
+	memory, _ := strconv.Atoi(value(constraints, "mem"))
+	return s.enlist(Machine{Composed: true, CPUs: cmp.Or(cpus, 1), MemoryMiB: cmp.Or(memory, 2048), DiskGB: 8, Zone: value(constraints, "zone")})
+}
+
 func (s *MAAS) release(req request, m *Machine) *reply {
 	flags, refusal := booleans(req.form, "erase", "secure_erase", "quick_erase", "force")
 	switch {
@@ -79,23 +90,45 @@ func (s *MAAS) release(req request, m *Machine) *reply {
 	}
 	s.auditRelease(req.user, m)
 
-	switch {
-	case s.opts.EraseOnRelease:
-		m.Erased = "full"
-	case !flags["erase"]:
-		m.Erased = ""
-		s.startReleasing(m, time.Now())
-		return ok(s.view(m))
-	case flags["secure_erase"]:
-		m.Erased = "secure"
-	case flags["quick_erase"]:
-		m.Erased = "quick"
-	default:
-		m.Erased = "full"
+	secure, quick := flags["secure_erase"], flags["quick_erase"]
+	erase := flags["erase"] || secure || quick
+	if s.opts.EraseOnRelease {
+		erase, secure, quick = true, s.opts.SecureErase, s.opts.QuickErase
 	}
-	s.move(m, DiskErasing)
-	m.Power, m.due = "on", time.Now().Add(s.opts.ReleaseTime)
+	fallback, needsPower := m.Status, erase || m.Power != "off"
+	if erase {
+		fallback = FailedDiskErasing
+		s.move(m, DiskErasing)
+		m.due = time.Now().Add(s.opts.ReleaseTime)
+	} else {
+		s.startReleasing(m, time.Now())
+	}
+	switch {
+	case needsPower && m.Defect == DeadBMC:
+		return s.awaitDeadBMC(m, fallback)
+	case needsPower && m.Defect == NoRack:
+		m.Status = fallback
+		refusal := text(http.StatusServiceUnavailable, "Unable to connect to any rack controller; no connections available.")
+		refusal.retryAfter = 10
+		return refusal
+	case erase:
+		m.Power, m.Erased = "on", erasure(secure, quick)
+	default:
+		m.Erased = ""
+	}
 	return ok(s.view(m))
+}
+
+// erasure is what the disks get. With both flags, one that has no secure erase is erased quickly.
+func erasure(secure, quick bool) string {
+	switch {
+	case quick:
+		return "quick"
+	case secure:
+		return "secure"
+	default:
+		return "full"
+	}
 }
 
 func (s *MAAS) auditRelease(caller user, m *Machine) {

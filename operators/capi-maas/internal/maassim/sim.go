@@ -1,5 +1,5 @@
 // Package maassim simulates the MAAS 2.0 API of MAAS 3.7, and refuses what MAAS refuses.
-// It has no VM hosts, fabrics, VLANs or PCI devices, so constraints on those match nothing.
+// It has no fabrics, VLANs or PCI devices, so constraints on those match nothing.
 package maassim
 
 import (
@@ -27,8 +27,17 @@ type Options struct {
 	DeployTime time.Duration
 	// ReleaseTime is how long each of Disk erasing and Releasing lasts.
 	ReleaseTime time.Duration
-	// EraseOnRelease is MAAS's enable_disk_erasing_on_release.
-	EraseOnRelease bool
+	// PowerTime is how long MAAS tries a BMC that does not answer, while the reply waits.
+	PowerTime time.Duration
+	// EraseOnRelease is MAAS's enable_disk_erasing_on_release. SecureErase and QuickErase then
+	// replace what a release asks for.
+	EraseOnRelease, SecureErase, QuickErase bool
+	// VMHost has MAAS compose a virtual machine for an allocation that no machine matches.
+	VMHost bool
+	// RBAC has an outside service manage the users, as Canonical RBAC does.
+	RBAC bool
+	// DeniedPools are those that RBAC hides from ordinary users, their own machines included.
+	DeniedPools []string
 }
 
 // MAAS is one simulated region. It is an http.Handler.
@@ -65,7 +74,7 @@ func New(opts Options) *MAAS {
 			{os: "ubuntu", series: "jammy", alias: "22.04", inMemory: true},
 			{os: "ubuntu", series: "noble", alias: "24.04", inMemory: true},
 			{os: "custom", series: "kube-134", inMemory: true},
-			{os: "custom", series: "kube-134-gpu", inMemory: true},
+			{os: "custom", series: "kube-134-gpu", inMemory: true, amd64Only: true},
 			{os: "rhel", series: "rhel9"},
 		},
 	}
@@ -84,27 +93,32 @@ func (s *MAAS) do(f func()) {
 	f()
 }
 
+// Configure changes the settings.
+func (s *MAAS) Configure(edit func(*Options)) { s.do(func() { edit(&s.opts) }) }
+
 // Add enlists a Ready machine, with its zone, pool and tags, and returns its system ID.
 func (s *MAAS) Add(m Machine) (id string) {
-	s.do(func() {
-		s.serial++
-		id = fmt.Sprintf("m%05x", s.serial)
-		m.SystemID, m.Status, m.Power = id, Ready, "off"
-		m.Hostname = cmp.Or(m.Hostname, fmt.Sprintf("server-%d", s.serial))
-		m.Architecture = cmp.Or(m.Architecture, "amd64/generic")
-		m.CPUs, m.MemoryMiB, m.DiskGB = cmp.Or(m.CPUs, 8), cmp.Or(m.MemoryMiB, 32768), cmp.Or(m.DiskGB, 480)
-		m.Zone, m.Pool = cmp.Or(m.Zone, "default"), cmp.Or(m.Pool, "default")
-		if m.NICs = slices.Clone(m.NICs); m.NICs == nil {
-			m.NICs = []NIC{{Name: "eno1", Subnet: "198.18.0.0/16"}}
-		}
-		for i := range m.NICs {
-			s.serial++
-			m.NICs[i].address = &address{id: s.serial}
-		}
-		s.zones, s.pools, s.tags = union(s.zones, m.Zone), union(s.pools, m.Pool), union(s.tags, m.Tags...)
-		s.machines = append(s.machines, &m)
-	})
+	s.do(func() { id = s.enlist(m).SystemID })
 	return id
+}
+
+func (s *MAAS) enlist(m Machine) *Machine {
+	s.serial++
+	m.SystemID, m.Status, m.Power = fmt.Sprintf("m%05x", s.serial), Ready, cmp.Or(m.Power, "off")
+	m.Hostname = cmp.Or(m.Hostname, fmt.Sprintf("server-%d", s.serial))
+	m.Architecture = cmp.Or(m.Architecture, "amd64/generic")
+	m.CPUs, m.MemoryMiB, m.DiskGB = cmp.Or(m.CPUs, 8), cmp.Or(m.MemoryMiB, 32768), cmp.Or(m.DiskGB, 480)
+	m.Zone, m.Pool = cmp.Or(m.Zone, "default"), cmp.Or(m.Pool, "default")
+	if m.NICs = slices.Clone(m.NICs); m.NICs == nil {
+		m.NICs = []NIC{{Name: "eno1", Subnet: "198.18.0.0/16"}}
+	}
+	for i := range m.NICs {
+		s.serial++
+		m.NICs[i].address = &address{id: s.serial}
+	}
+	s.zones, s.pools, s.tags = union(s.zones, m.Zone), union(s.pools, m.Pool), union(s.tags, m.Tags...)
+	s.machines = append(s.machines, &m)
+	return &m
 }
 
 func union(set []string, more ...string) []string {
@@ -148,6 +162,17 @@ func (s *MAAS) Reassign(id, owner string) {
 			s.claimAddresses(m)
 			s.move(m, Deployed)
 		}
+	})
+}
+
+// MarkBroken is the owner's marking of a machine. MAAS begins a release and overrides its status,
+// so a running machine keeps its owner and annotations.
+func (s *MAAS) MarkBroken(id, comment string) {
+	s.do(func() {
+		m := s.find(id)
+		s.startReleasing(m, time.Now())
+		s.move(m, Broken)
+		m.errorDescription = comment
 	})
 }
 

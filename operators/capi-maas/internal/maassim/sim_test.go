@@ -92,7 +92,7 @@ func TestMachines(t *testing.T) {
 		exchange{UserKey, "POST " + m + "?op=abort", "409"},
 		exchange{UserKey, "POST " + m + "?op=deploy distro_series=kube&osystem=ubuntu", `200 .*"osystem":"custom","distro_series":"kube-134-gpu"`},
 		exchange{UserKey, "POST " + m + "?op=release erase=maybe", "400"},
-		exchange{UserKey, "POST " + m + "?op=release quick_erase=true", `200 .*"status":12,.*"workload_annotations":{"a":"b"}`},
+		exchange{UserKey, "POST " + m + "?op=release erase=false", `200 .*"status":12,.*"workload_annotations":{"a":"b"}`},
 		exchange{UserKey, "GET machines/?agent_name=mine", `200 \[\]`},
 		exchange{UserKey, "POST " + m + "?op=release", `200 .*"status":12,`},
 	)
@@ -136,10 +136,58 @@ func TestRecordsLinkToAddressRows(t *testing.T) {
 	converse(t, sim, exchange{AdminKey, "DELETE " + record, fmt.Sprint(http.StatusNotFound)})
 }
 
-func TestRunningOutOfAddressesFollowsAChangeOfState(t *testing.T) {
-	sim := New(Options{})
-	id := sim.Add(Machine{NICs: []NIC{{Name: "eno1", Subnet: "192.0.2.0/32"}}})
-	converse(t, sim, exchange{UserKey, "POST machines/" + id + "/?op=deploy", "503"})
-	assert.Equal(t, FailedDeployment, sim.State().Machine(id).Status)
-	assert.Equal(t, "user", sim.State().Machine(id).Owner, "deploying a Ready machine allocates it")
+func TestARefusedDeploymentLeavesTheMachineAllocated(t *testing.T) {
+	for reply, machine := range map[string]Machine{
+		"503 No more IPs":                     {NICs: []NIC{{Name: "eno1", Subnet: "192.0.2.0/32"}}},
+		"500 Error determining BMC task":      {Defect: NoRack},
+		"500 Failed to power":                 {Defect: DeadBMC},
+		"400 Failed to render preseed":        {Defect: BadPreseed},
+		"400 .* is unavailable for arm64/gen": {Architecture: "arm64/generic"},
+	} {
+		sim := New(Options{})
+		id := sim.Add(machine)
+		converse(t, sim,
+			exchange{UserKey, "POST machines/?op=allocate", "200"},
+			exchange{UserKey, "POST machines/" + id + "/?op=deploy distro_series=kube-134-gpu", reply},
+			exchange{UserKey, "GET machines/" + id + "/", `200 .*"status":10,.*"ip_addresses":\[\]`},
+		)
+	}
+}
+
+func TestAFailedPowerActionUndoesARelease(t *testing.T) {
+	for defect, reply := range map[Defect]string{DeadBMC: "500 Failed to power", NoRack: "503 Unable to connect"} {
+		sim := New(Options{})
+		id := sim.Add(Machine{Defect: defect})
+		sim.Reassign(id, "user")
+		m := "machines/" + id + "/"
+		converse(t, sim,
+			exchange{UserKey, "POST " + m + "?op=release", reply},
+			exchange{UserKey, "GET " + m, `200 .*"status":6,.*"owner":"user".*"osystem":""`},
+			exchange{UserKey, "POST " + m + "?op=release erase=true", reply},
+			exchange{UserKey, "GET " + m, `200 .*"status":15,`},
+		)
+	}
+}
+
+func TestSiteSettings(t *testing.T) {
+	sim := New(Options{VMHost: true, RBAC: true, EraseOnRelease: true, QuickErase: true})
+	id := sim.Add(Machine{Defect: Diskless, Pool: "k8s"})
+	m := "machines/" + id + "/"
+	converse(t, sim,
+		exchange{UserKey, "GET machines/?storage=root:1", `200 \[\]`},
+		exchange{UserKey, "POST " + m + "?op=deploy", `200 .*"ephemeral_deploy":true`},
+		exchange{UserKey, "POST machines/?op=allocate system_id=" + id, "409"},
+		exchange{UserKey, "POST machines/?op=allocate name=absent", `200 .*"cpu_count":1,.*"name":"vm-host"`},
+		exchange{UserKey, "GET maas/?op=get_config&name=disk_erase_with_quick_erase", "200 true"},
+		exchange{UserKey, "GET users/?op=whoami", `200 .*"is_local":false`},
+	)
+	sim.MarkBroken(id, "bad DIMM")
+	converse(t, sim, exchange{UserKey, "GET " + m, `200 .*"status":8,.*"bad DIMM".*"owner":"user"`})
+
+	sim.Configure(func(o *Options) { o.DeniedPools = []string{"k8s"} })
+	converse(t, sim,
+		exchange{UserKey, "GET " + m, "403"},
+		exchange{AdminKey, "POST " + m + "?op=release erase=true&secure_erase=true", "200"},
+	)
+	assert.Equal(t, "quick", sim.State().Machine(id).Erased)
 }

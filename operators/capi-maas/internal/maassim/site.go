@@ -52,10 +52,24 @@ func (*MAAS) version(request) *reply {
 	return ok(version{Version: "3.7.3", Capabilities: []string{"networks-management", "authenticate-api"}})
 }
 
-func (*MAAS) whoami(req request) *reply {
+func (s *MAAS) readSetting(req request) *reply {
+	name := value(req.query, "name")
+	setting, known := map[string]bool{
+		"enable_disk_erasing_on_release": s.opts.EraseOnRelease,
+		"disk_erase_with_secure_erase":   s.opts.SecureErase,
+		"disk_erase_with_quick_erase":    s.opts.QuickErase,
+	}[name]
+	if !known {
+		return invalid(name, "%s is not a valid config setting.", name)
+	}
+	return ok(setting)
+}
+
+func (s *MAAS) whoami(req request) *reply {
 	type identity struct {
 		Username  string `json:"username"`
 		Superuser bool   `json:"is_superuser"`
+		Local     bool   `json:"is_local"`
 	}
-	return ok(identity{Username: req.user.name, Superuser: req.user.admin})
+	return ok(identity{Username: req.user.name, Superuser: req.user.admin, Local: !s.opts.RBAC})
 }

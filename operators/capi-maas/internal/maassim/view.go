@@ -55,15 +55,18 @@ func (s *MAAS) view(m *Machine) machineView {
 	maps.Copy(annotations, m.Annotations)
 	v := machineView{
 		SystemID: m.SystemID, Hostname: m.Hostname, FQDN: m.Hostname + "." + Domain,
-		Status: int(m.Status), StatusName: m.Status.String(),
+		Status: int(m.Status), StatusName: m.Status.String(), StatusMessage: nullable(m.statusMessage), ErrorDescription: m.errorDescription,
 		PowerState: m.Power, PowerType: "ipmi", Owner: nullable(m.Owner), Locked: m.Locked,
 		Architecture: m.Architecture, CPUCount: m.CPUs, Memory: m.MemoryMiB, Storage: float64(m.DiskGB)*1000 + 103.98,
 		OS: m.OS, Series: m.Series, Kernel: nullable(m.Kernel), Ephemeral: m.InMemory,
 		Tags: append([]string{}, m.Tags...), Zone: lookUp(s.zones, m.Zone), Pool: lookUp(s.pools, m.Pool), Domain: named{Name: Domain},
 		IPAddresses: m.addresses(), Annotations: annotations, OwnerData: annotations,
 	}
-	if m.Status == FailedDeployment {
-		v.StatusMessage = new("Marking node failed - Installation failed (refer to the installation log for more information).")
+	if m.Defect == Diskless {
+		v.Storage = 0
+	}
+	if m.Composed {
+		v.Pod = &named{Name: "vm-host"}
 	}
 	for _, nic := range m.NICs {
 		link := linkView{ID: nic.address.id, Mode: "auto", IPAddress: nic.address.ip}
