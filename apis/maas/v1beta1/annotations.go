@@ -13,9 +13,17 @@ const (
 	// server can be released after the MaasCluster has gone.
 	CredentialsAnnotation = "maas.rackyard.io/credentials"
 
-	// RecordOwnerAnnotation, on a MaasCluster, holds that object's own name if the provider keeps
-	// the DNS record of spec.controlPlaneEndpoint.host. Set it to hand an existing record over.
+	// EndpointAnnotation, on a MaasMachine, is the MAAS that last showed its token. That another
+	// MAAS does not show it is no proof that the server has gone.
+	EndpointAnnotation = "maas.rackyard.io/endpoint"
+
+	// RecordOwnerAnnotation, set on a MaasCluster to that object's own name, hands it the DNS
+	// record of spec.controlPlaneEndpoint.host, unless another MaasCluster keeps that.
 	RecordOwnerAnnotation = "maas.rackyard.io/record-owner"
+
+	// RecordClaimAnnotation, on a MaasCluster, is set by the provider to <namespace>/<name>/<host>
+	// once that object keeps the DNS record. It gives a copy of the object no hold on the record.
+	RecordClaimAnnotation = "maas.rackyard.io/record-claim"
 )
 
 // Finalizers.

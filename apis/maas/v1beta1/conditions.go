@@ -9,6 +9,9 @@ const (
 	ServerObservedCondition = "ServerObserved"
 	// NodeLinkedCondition, on a MaasMachine, is true once the Node has the providerID.
 	NodeLinkedCondition = "NodeLinked"
+	// SpentServersReleasedCondition, on a MaasMachine, is false while MAAS has yet to take back the
+	// server of a failed attempt, and absent otherwise.
+	SpentServersReleasedCondition = "SpentServersReleased"
 )
 
 // Reasons of both kinds.
@@ -25,6 +28,10 @@ const (
 	ReasonUnknownZone = "UnknownZone"
 	// ReasonLXDUnsupported means that the object asks for LXD.
 	ReasonLXDUnsupported = "LXDUnsupported"
+	// ReasonNamespaceNotAllowed means that the default Secret does not list the object's namespace.
+	ReasonNamespaceNotAllowed = "NamespaceNotAllowed"
+	// ReasonUninstalling means that a CRD is being deleted, so that MAAS is left as it is.
+	ReasonUninstalling = "Uninstalling"
 )
 
 // Reasons of a MaasCluster.
@@ -37,6 +44,8 @@ const (
 	ReasonUnknownDomain = "UnknownDomain"
 	// ReasonNoMatchingAddress means that a control-plane server has no address to publish.
 	ReasonNoMatchingAddress = "NoMatchingAddress"
+	// ReasonRecordInUse means that the endpoint's DNS record is another cluster's.
+	ReasonRecordInUse = "RecordInUse"
 	// ReasonWaitingForMachines means that the deletion waits for the cluster's MaasMachines.
 	ReasonWaitingForMachines = "WaitingForMachines"
 	// ReasonConnected is the reason of a true APIServerAvailable.
@@ -53,6 +62,8 @@ const (
 	ReasonWaitingForBootstrapData = "WaitingForBootstrapData"
 	// ReasonNoCapacity means that no Ready server matches the constraints.
 	ReasonNoCapacity = "NoCapacity"
+	// ReasonFailureDomainConflict means that the Machine and the MaasMachine name different zones.
+	ReasonFailureDomainConflict = "FailureDomainConflict"
 	// ReasonAllocationUnanswered means that MAAS may still carry out a request that timed out.
 	ReasonAllocationUnanswered = "AllocationUnanswered"
 	// ReasonUnknownTag means that MAAS has no such tag.
@@ -69,6 +80,8 @@ const (
 	ReasonImageMismatch = "ImageMismatch"
 	// ReasonDeploying means that MAAS is installing the server.
 	ReasonDeploying = "Deploying"
+	// ReasonDeploymentRefused means that MAAS did not start to install the server, and is asked again.
+	ReasonDeploymentRefused = "DeploymentRefused"
 	// ReasonDeployed means that the server is installed.
 	ReasonDeployed = "Deployed"
 	// ReasonDeploymentFailed means that no deployment attempt is left.
@@ -89,6 +102,10 @@ const (
 	ReasonReleasing = "Releasing"
 	// ReasonReleaseFailed means that MAAS could not erase the server or power it off.
 	ReasonReleaseFailed = "ReleaseFailed"
+	// ReasonEraseOverridden means that MAAS would erase the disks less well than the spec asks.
+	ReasonEraseOverridden = "EraseOverridden"
+	// ReasonLeftBroken is the reason of the event that says that a Broken server was not released.
+	ReasonLeftBroken = "LeftBroken"
 	// ReasonObserved is the reason of a true ServerObserved.
 	ReasonObserved = "Observed"
 	// ReasonLinked is the reason of a true NodeLinked.

@@ -9,7 +9,7 @@ import (
 // MaasClusterSpec says which MAAS a cluster uses, and how its API server is reached.
 type MaasClusterSpec struct {
 	// CredentialsRef names a Secret with the keys MAAS_ENDPOINT and MAAS_API_KEY, and optionally
-	// ca.crt. Without it, the provider's default Secret is used.
+	// ca.crt. Without it, the provider's default Secret is used, if that lists this namespace.
 	// +optional
 	CredentialsRef *meta.LocalObjectReference `json:"credentialsRef,omitempty"`
 

@@ -80,7 +80,8 @@ type MaasMachineSpec struct {
 	// +kubebuilder:validation:MaxLength=256
 	ResourcePool string `json:"resourcePool,omitempty"`
 
-	// FailureDomain is the MAAS zone to take the server from, unless the Machine names one.
+	// FailureDomain is the MAAS zone to take the server from. If the Machine names one too, they
+	// must be the same.
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
 	FailureDomain string `json:"failureDomain,omitempty"`
@@ -103,7 +104,8 @@ type MaasMachineSpec struct {
 	MaxDeployAttempts int32 `json:"maxDeployAttempts,omitempty"`
 
 	// EraseOnRelease is how the disks are wiped when the server goes back to MAAS. The default
-	// is None.
+	// is Secure, or None with deployInMemory. A MAAS that is set to erase on every release uses its
+	// own mode instead; if that may be quick, Secure and Full hold the release.
 	// +optional
 	EraseOnRelease EraseMode `json:"eraseOnRelease,omitempty"`
 
@@ -167,6 +169,44 @@ type MaasMachineStatus struct {
 	// out, so for a while the provider neither repeats it nor lets a deletion finish.
 	// +optional
 	UnansweredAllocationTime *metav1.Time `json:"unansweredAllocationTime,omitempty"`
+
+	// Requests are the deployments and releases that MAAS was asked for, and has not finished.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Requests []ServerRequest `json:"requests,omitempty"`
+}
+
+// Operation is something that MAAS does to one server.
+// +kubebuilder:validation:Enum=Deploy;Release
+type Operation string
+
+// The operations.
+const (
+	OperationDeploy  Operation = "Deploy"
+	OperationRelease Operation = "Release"
+)
+
+// ServerRequest counts the requests for one operation on one server. MAAS puts a server back into
+// its earlier state when one fails, so the server itself does not show them.
+type ServerRequest struct {
+	// SystemID is the server's ID in MAAS.
+	// +kubebuilder:validation:MaxLength=41
+	SystemID string `json:"systemID"`
+
+	// Operation is what was asked for.
+	Operation Operation `json:"operation"`
+
+	// Count is how often it was asked for.
+	Count int32 `json:"count"`
+
+	// LastTime is when it was last asked for.
+	LastTime metav1.Time `json:"lastTime"`
+
+	// Refusal is what MAAS last answered, if that was an error.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // MaasMachine is one server, held for a Machine. Deleting it releases the server.

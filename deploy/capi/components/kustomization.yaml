@@ -15,6 +15,9 @@ patches:
       path: /spec/template/spec/containers/0/args/-
       value: --default-credentials=$(POD_NAMESPACE)/maas-credentials
     - op: add
+      path: /spec/template/spec/containers/0/args/-
+      value: --install-credentials=$(POD_NAMESPACE)/maas-install-variables
+    - op: add
       path: /spec/template/spec/containers/0/env
       value:
       - name: POD_NAMESPACE

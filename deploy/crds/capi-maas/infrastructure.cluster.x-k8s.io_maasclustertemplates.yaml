@@ -111,7 +111,7 @@ spec:
                       credentialsRef:
                         description: |-
                           CredentialsRef names a Secret with the keys MAAS_ENDPOINT and MAAS_API_KEY, and optionally
-                          ca.crt. Without it, the provider's default Secret is used.
+                          ca.crt. Without it, the provider's default Secret is used, if that lists this namespace.
                         properties:
                           name:
                             description: name is the name of the object.

@@ -87,7 +87,8 @@ spec:
               eraseOnRelease:
                 description: |-
                   EraseOnRelease is how the disks are wiped when the server goes back to MAAS. The default
-                  is None.
+                  is Secure, or None with deployInMemory. A MAAS that is set to erase on every release uses its
+                  own mode instead; if that may be quick, Secure and Full hold the release.
                 enum:
                 - None
                 - Quick
@@ -103,8 +104,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               failureDomain:
-                description: FailureDomain is the MAAS zone to take the server from,
-                  unless the Machine names one.
+                description: |-
+                  FailureDomain is the MAAS zone to take the server from. If the Machine names one too, they
+                  must be the same.
                 maxLength: 256
                 type: string
               hostname:
@@ -347,6 +349,46 @@ spec:
                   or error.'
                 maxLength: 16
                 type: string
+              requests:
+                description: Requests are the deployments and releases that MAAS was
+                  asked for, and has not finished.
+                items:
+                  description: |-
+                    ServerRequest counts the requests for one operation on one server. MAAS puts a server back into
+                    its earlier state when one fails, so the server itself does not show them.
+                  properties:
+                    count:
+                      description: Count is how often it was asked for.
+                      format: int32
+                      type: integer
+                    lastTime:
+                      description: LastTime is when it was last asked for.
+                      format: date-time
+                      type: string
+                    operation:
+                      description: Operation is what was asked for.
+                      enum:
+                      - Deploy
+                      - Release
+                      type: string
+                    refusal:
+                      description: Refusal is what MAAS last answered, if that was
+                        an error.
+                      maxLength: 1024
+                      type: string
+                    systemID:
+                      description: SystemID is the server's ID in MAAS.
+                      maxLength: 41
+                      type: string
+                  required:
+                  - count
+                  - lastTime
+                  - operation
+                  - systemID
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
               systemID:
                 description: SystemID is the server's ID in MAAS.
                 maxLength: 41

@@ -99,7 +99,8 @@ spec:
                       eraseOnRelease:
                         description: |-
                           EraseOnRelease is how the disks are wiped when the server goes back to MAAS. The default
-                          is None.
+                          is Secure, or None with deployInMemory. A MAAS that is set to erase on every release uses its
+                          own mode instead; if that may be quick, Secure and Full hold the release.
                         enum:
                         - None
                         - Quick
@@ -116,8 +117,9 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                       failureDomain:
-                        description: FailureDomain is the MAAS zone to take the server
-                          from, unless the Machine names one.
+                        description: |-
+                          FailureDomain is the MAAS zone to take the server from. If the Machine names one too, they
+                          must be the same.
                         maxLength: 256
                         type: string
                       hostname:

@@ -1,4 +1,4 @@
-# GPU workers that the cluster autoscaler may scale from zero, and whose disks are wiped on release.
+# GPU workers that the cluster autoscaler may scale from zero, and whose disks are overwritten on release.
 apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
 kind: MaasMachineTemplate
 metadata:
@@ -14,7 +14,7 @@ spec:
       tags: [gpu]
       excludedTags: [quarantine]
       resourcePool: kubernetes
-      eraseOnRelease: Secure
+      eraseOnRelease: Full
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineDeployment

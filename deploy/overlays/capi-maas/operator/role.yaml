@@ -14,6 +14,20 @@ rules:
   - patch
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - clusters.cluster.x-k8s.io
+  - kubeadmcontrolplanes.controlplane.cluster.x-k8s.io
+  - maasclusters.infrastructure.cluster.x-k8s.io
+  - maasmachines.infrastructure.cluster.x-k8s.io
+  - machinedeployments.cluster.x-k8s.io
+  - machines.cluster.x-k8s.io
+  - machinesets.cluster.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+- apiGroups:
   - cluster.x-k8s.io
   resources:
   - clusters

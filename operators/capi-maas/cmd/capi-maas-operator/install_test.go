@@ -44,5 +44,5 @@ func TestClusterAPIMayBeInstalledLater(t *testing.T) {
 	env.InstallCRDs(t, capitest.CRDs()...)
 	testenv.UpdateStatus(t, c, cluster, func() { cluster.Status.Initialization.Provisioned = true })
 	testenv.AwaitReason(t, c, cluster, maasv1.ReasonWaitingForOwner)
-	testenv.Await(t, c, cluster, "hear from the cluster cache", func() bool { return cluster.Status.Condition(maasv1.APIServerAvailableCondition) != nil })
+	testenv.Await(t, c, cluster, "hear from the monitor", func() bool { return cluster.Status.Condition(maasv1.APIServerAvailableCondition) != nil })
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -18,7 +19,7 @@ import (
 )
 
 func main() {
-	var defaultCredentials string
+	var defaultCredentials, installCredentials string
 	operator.Main(operator.Operator{
 		Name:             "capi-maas",
 		Summary:          "Provide Cluster API with servers from MAAS",
@@ -28,15 +29,29 @@ func main() {
 		Flags: func(flags *pflag.FlagSet) {
 			flags.StringVar(&defaultCredentials, "default-credentials", "rackyard-system/maas-credentials",
 				"namespace/name of the Secret for MaasClusters that have no credentialsRef, or empty for none")
+			flags.StringVar(&installCredentials, "install-credentials", "",
+				"namespace/name of a Secret that is deleted at the start, once it has filled the keys that the default Secret lacks")
 		},
 		Setup: func(_ context.Context, mgr manager.Manager) error {
 			opts := controller.DefaultOptions()
-			namespace, name, _ := strings.Cut(strings.TrimSpace(defaultCredentials), "/")
-			if (namespace == "") != (name == "") || strings.Contains(name, "/") {
-				return fmt.Errorf("--default-credentials must be namespace/name, not %q", defaultCredentials)
+			var defaultErr, installErr error
+			opts.DefaultCredentials, defaultErr = secretName("--default-credentials", defaultCredentials)
+			opts.InstallCredentials, installErr = secretName("--install-credentials", installCredentials)
+			if err := errors.Join(defaultErr, installErr); err != nil {
+				return err
 			}
-			opts.DefaultCredentials = client.ObjectKey{Namespace: namespace, Name: name}
+			if opts.InstallCredentials.Name != "" && opts.InstallCredentials == opts.DefaultCredentials {
+				return errors.New("--install-credentials is deleted, so it must not be the default Secret")
+			}
 			return controller.Setup(mgr, opts)
 		},
 	})
+}
+
+func secretName(flag, value string) (client.ObjectKey, error) {
+	namespace, name, _ := strings.Cut(strings.TrimSpace(value), "/")
+	if (namespace == "") != (name == "") || strings.Contains(name, "/") {
+		return client.ObjectKey{}, fmt.Errorf("%s must be namespace/name, not %q", flag, value)
+	}
+	return client.ObjectKey{Namespace: namespace, Name: name}, nil
 }

@@ -21,11 +21,15 @@ import (
 
 // The workload annotations of a marked server.
 const (
-	TokenKey   = "rackyard-token"
-	attemptKey = "rackyard-attempt"
+	TokenKey   = maas.AnnotationPrefix + "token"
+	attemptKey = maas.AnnotationPrefix + "attempt"
 )
 
-const defaultAttempts = 3
+const (
+	defaultAttempts = 3
+	// maxAttempts is the most that the spec can ask for.
+	maxAttempts = 20
+)
 
 // Failure is one failed attempt to deploy.
 type Failure struct {
@@ -56,6 +60,7 @@ func Of(m *maasv1.MaasMachine) Claim {
 		if json.Unmarshal([]byte(m.Annotations[maasv1.FailuresAnnotation]), &c.Failures) != nil {
 			c.Failures = nil // Removing or spoiling the list grants new attempts.
 		}
+		c.Failures = c.Failures[:min(len(c.Failures), maxAttempts)]
 	}
 	return c
 }
@@ -74,6 +79,9 @@ func (c Claim) Marks() map[string]string {
 	return map[string]string{TokenKey: c.Token, attemptKey: strconv.Itoa(len(c.Failures) + 1)}
 }
 
+// NoMarks returns the workload annotations that take a server's marks away.
+func NoMarks() map[string]string { return map[string]string{TokenKey: "", attemptKey: ""} }
+
 // Marked reports whether MAAS shows the token on the server.
 func (c Claim) Marked(s maas.Server) bool {
 	return c.Token != "" && s.Owner != "" && s.Annotations[TokenKey] == c.Token
@@ -83,7 +91,7 @@ func (c Claim) Marked(s maas.Server) bool {
 // attempt's number is on the server, so a crash cannot count one failure twice.
 func (c Claim) Condemned(s maas.Server) bool {
 	attempt, err := strconv.Atoi(s.Annotations[attemptKey])
-	return err == nil && c.Published == "" && attempt <= len(c.Failures)
+	return err == nil && c.Marked(s) && s.SystemID != c.Published && attempt <= len(c.Failures)
 }
 
 // WithFailure returns the value of the failures annotation with one more.
@@ -105,16 +113,36 @@ func (c Claim) Exhausted() bool {
 	return len(c.Failures) >= int(cmp.Or(c.spec.MaxDeployAttempts, defaultAttempts)) || c.LastFailure().Reason == maasv1.ReasonImageMismatch
 }
 
-// Prefer picks the smallest of the servers that have failed least often. MAAS would choose the
-// same faulty one again, and has no way to exclude it.
-func (c Claim) Prefer(available []maas.Server) maas.Server {
-	failures := map[string]int{}
+// FailuresOn counts the attempts that failed on a server.
+func (c Claim) FailuresOn(id string) (count int) {
 	for _, f := range c.Failures {
-		failures[f.SystemID]++
+		if f.SystemID == id {
+			count++
+		}
 	}
-	return slices.MinFunc(available, func(a, b maas.Server) int {
-		return cmp.Or(failures[a.SystemID]-failures[b.SystemID], (a.CPUCount-b.CPUCount)*1024+a.MemoryMiB-b.MemoryMiB)
+	return count
+}
+
+// Prefer picks the smallest of the servers that have failed least often.
+func (c Claim) Prefer(vacancies []maas.Vacancy) maas.Vacancy {
+	size := func(v maas.Vacancy) int { return v.CPUCount*1024 + v.MemoryMiB }
+	return slices.MinFunc(vacancies, func(a, b maas.Vacancy) int {
+		return cmp.Or(c.FailuresOn(a.SystemID)-c.FailuresOn(b.SystemID), cmp.Compare(size(a), size(b)))
 	})
+}
+
+// Erasure says how a server's disks are wiped. Unless the spec says, they are wiped securely if
+// the machine may have been installed on them: they hold its keys, and perhaps etcd.
+func (c Claim) Erasure(s maas.Server) maas.Erasure {
+	installed := !c.spec.DeployInMemory && (s.Status != maas.StatusAllocated || s.SystemID == c.Published)
+	switch mode := c.spec.EraseOnRelease; {
+	case s.Status == maas.StatusAllocated && !c.Marked(s): // A repeated request took it.
+		return maas.Erasure{}
+	case mode == maasv1.EraseSecure, mode == "" && installed:
+		return maas.Erasure{Erase: true, Secure: true}
+	default:
+		return maas.Erasure{Erase: mode == maasv1.EraseQuick || mode == maasv1.EraseFull, Quick: mode == maasv1.EraseQuick}
+	}
 }
 
 // Adoption decides whether a MaasMachine with a providerID and no token may take the server. It
@@ -152,17 +180,31 @@ func (c Claim) Keeps(s maas.Server) bool {
 	return c.Marked(s) && s.Status != maas.StatusAllocated && !c.Condemned(s) && c.Fault(s) == nil
 }
 
-// Choose picks, from the servers that bear the agent name, the one that work has begun on: the
-// known one, or else a marked one. The rest are unused.
-func (c Claim) Choose(servers []maas.Server, known string) (chosen *maas.Server, rest []maas.Server) {
-	rest = slices.DeleteFunc(slices.Clone(servers), func(s maas.Server) bool { return s.Owner == "" })
-	i := slices.IndexFunc(rest, func(s maas.Server) bool { return s.SystemID == known })
-	if i < 0 && c.Published == "" {
-		i = slices.IndexFunc(rest, c.Marked)
+// Sort divides the servers that bear the token. The current one is the one that work has begun on:
+// the known one, or else a marked one. Spent are those of failed attempts, those that a repeated
+// request took too, and in a deletion all the rest.
+func (c Claim) Sort(servers []maas.Server, known string, deleting bool) (current *maas.Server, spent []maas.Server) {
+	var rest []maas.Server
+	for _, s := range servers {
+		switch {
+		case s.Owner == "", s.Status == maas.StatusBroken && !c.Marked(s) && s.SystemID != c.Published:
+		case c.Condemned(s):
+			spent = append(spent, s)
+		default:
+			rest = append(rest, s)
+		}
 	}
-	if i < 0 {
-		return nil, rest
+	usable := func(s maas.Server) bool { return c.Published == "" && !s.Status.Leaving() }
+	for _, preferred := range []func(maas.Server) bool{
+		func(s maas.Server) bool { return s.SystemID == known },
+		func(s maas.Server) bool { return usable(s) && c.Marked(s) },
+		usable,
+	} {
+		if i := slices.IndexFunc(rest, preferred); i >= 0 {
+			current = new(rest[i])
+			rest = slices.Delete(rest, i, i+1)
+			break
+		}
 	}
-	chosen = new(rest[i])
-	return chosen, slices.Delete(rest, i, i+1)
+	return current, append(spent, slices.DeleteFunc(rest, func(s maas.Server) bool { return !deleting && s.Status != maas.StatusAllocated })...)
 }

@@ -1,27 +1,29 @@
 package claim
 
 import (
+	"cmp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/workload"
 )
 
 func machine(namespace, name string) *maasv1.MaasMachine {
 	m := &maasv1.MaasMachine{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	m.Spec = maasv1.MaasMachineSpec{Image: "kube-134", ResourcePool: "k8s"}
+	m.Spec = maasv1.MaasMachineSpec{Image: "kube-134"}
 	m.Annotations = map[string]string{maasv1.TokenAnnotation: Of(m).NewToken()}
 	return m
 }
 
 func (c Claim) server(status maas.Status) *maas.Server {
-	return &maas.Server{SystemID: "a", Owner: "capi", Status: status, OS: "custom", Series: "kube-134", Pool: maas.Named{Name: "k8s"}, Annotations: c.Marks()}
+	return &maas.Server{SystemID: "a", Owner: "capi", Status: status, OS: "custom", Series: "kube-134", Annotations: c.Marks()}
 }
 
 func edited(s *maas.Server, edit func(*maas.Server)) *maas.Server {
@@ -46,12 +48,13 @@ func TestNext(t *testing.T) {
 		"new":                          {fresh, nil, "", Allocate},
 		"just allocated":               {fresh, edited(fresh.server(maas.StatusAllocated), func(s *maas.Server) { s.Annotations = nil }), "", Mark},
 		"marked":                       {fresh, fresh.server(maas.StatusAllocated), "", Deploy},
-		"composed in another pool":     {fresh, edited(fresh.server(maas.StatusAllocated), func(s *maas.Server) { s.Pool.Name = "default" }), "", Condemn},
+		"run from memory":              {fresh, edited(fresh.server(maas.StatusDeploying), func(s *maas.Server) { s.InMemory = true }), "a", Condemn},
+		"last run from memory":         {fresh, edited(fresh.server(maas.StatusAllocated), func(s *maas.Server) { s.InMemory = true }), "a", Deploy},
+		"marked broken":                {fresh, fresh.server(maas.StatusBroken), "a", Condemn},
 		"deploying":                    {fresh, fresh.server(maas.StatusDeploying), "a", Report},
 		"deploying a longer name":      {fresh, edited(fresh.server(maas.StatusDeploying), func(s *maas.Server) { s.Series += "-gpu" }), "a", Condemn},
 		"deployed":                     {fresh, fresh.server(maas.StatusDeployed), "a", Publish},
 		"failed":                       {fresh, fresh.server(maas.StatusFailedDeployment), "a", Condemn},
-		"failed, and recorded":         {retrying, fresh.server(maas.StatusFailedDeployment), "a", Release},
 		"failed again on that server":  {retrying, retrying.server(maas.StatusFailedDeployment), "a", Condemn},
 		"released by us":               {retrying, nil, "a", Allocate},
 		"released by someone else":     {retrying, nil, "b", Lost},
@@ -73,10 +76,81 @@ func TestAKeptOrPublishedServerIsNeverReleased(t *testing.T) {
 		c.Failures = append(c.Failures, make([]Failure, rapid.IntRange(0, 1).Draw(t, "later failures"))...)
 
 		if c.Keeps(*server) {
-			assert.NotContains(t, []Step{Release, Condemn}, c.Next(server, "a"))
+			assert.False(t, c.Condemned(*server))
+			assert.NotEqual(t, Condemn, c.Next(server, "a"))
 		}
 		c.Published = "a"
-		assert.Equal(t, Report, c.Next(server, "a"))
+		current, spent := c.Sort([]maas.Server{*server}, "a", false)
+		assert.Empty(t, spent)
+		assert.Equal(t, Report, c.Next(current, "a"))
+	})
+}
+
+func TestSort(t *testing.T) {
+	first := Of(machine("ns", "m"))
+	second := first
+	second.Failures = []Failure{{SystemID: "failed"}}
+	published := second
+	published.Published = "ours"
+	server := func(id string, status maas.Status, marks map[string]string) maas.Server {
+		return maas.Server{SystemID: id, Owner: "capi", Status: status, Annotations: marks}
+	}
+	failed, ours := server("failed", maas.StatusFailedDiskErasing, first.Marks()), server("ours", maas.StatusDeployed, second.Marks())
+	unused, broken := server("unused", maas.StatusAllocated, nil), server("broken", maas.StatusBroken, nil)
+
+	for name, test := range map[string]struct {
+		claim    Claim
+		servers  []maas.Server
+		known    string
+		deleting bool
+		want     string
+	}{
+		"a failure, just recorded":   {second, []maas.Server{failed}, "failed", false, "none, failed"},
+		"the next, just allocated":   {second, []maas.Server{failed, unused}, "failed", false, "unused, failed"},
+		"marked before unmarked":     {second, []maas.Server{unused, ours}, "", false, "ours, unused"},
+		"published beside a failure": {published, []maas.Server{failed, ours}, "ours", false, "ours, failed"},
+		"published, and lost":        {published, []maas.Server{unused}, "ours", false, "none, unused"},
+		"failures forgotten":         {first, []maas.Server{failed}, "", false, "none"},
+		"the same, in a deletion":    {first, []maas.Server{failed}, "", true, "none, failed"},
+		"left broken":                {second, []maas.Server{broken}, "broken", true, "none"},
+	} {
+		current, spent := test.claim.Sort(test.servers, test.known, test.deleting)
+		got := cmp.Or(current, &maas.Server{SystemID: "none"}).SystemID
+		for _, s := range spent {
+			got += ", " + s.SystemID
+		}
+		assert.Equal(t, test.want, got, name)
+	}
+}
+
+func TestErasure(t *testing.T) {
+	secure := maas.Erasure{Erase: true, Secure: true}
+	for name, test := range map[string]struct {
+		spec   maasv1.MaasMachineSpec
+		status maas.Status
+		want   maas.Erasure
+	}{
+		"by default":           {status: maas.StatusDeployed, want: secure},
+		"half installed":       {status: maas.StatusFailedDeployment, want: secure},
+		"never installed":      {status: maas.StatusAllocated},
+		"in memory":            {maasv1.MaasMachineSpec{DeployInMemory: true}, maas.StatusDeployed, maas.Erasure{}},
+		"in memory, but asked": {maasv1.MaasMachineSpec{DeployInMemory: true, EraseOnRelease: maasv1.EraseSecure}, maas.StatusDeployed, secure},
+		"none":                 {maasv1.MaasMachineSpec{EraseOnRelease: maasv1.EraseNone}, maas.StatusDeployed, maas.Erasure{}},
+		"quick":                {maasv1.MaasMachineSpec{EraseOnRelease: maasv1.EraseQuick}, maas.StatusDeployed, maas.Erasure{Erase: true, Quick: true}},
+		"full":                 {maasv1.MaasMachineSpec{EraseOnRelease: maasv1.EraseFull}, maas.StatusAllocated, maas.Erasure{Erase: true}},
+	} {
+		m := machine("ns", "m")
+		m.Spec = test.spec
+		assert.Equal(t, test.want, Of(m).Erasure(*Of(m).server(test.status)), name)
+	}
+}
+
+func TestAnyListOfFailuresIsBounded(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := machine("ns", "m")
+		items := rapid.SliceOfN(rapid.SampledFrom([]string{`{}`, `null`, `{"systemID": "a"}`}), 0, 1000).Draw(t, "items")
+		m.Annotations[maasv1.FailuresAnnotation] = "[" + strings.Join(items, ",") + rapid.SampledFrom([]string{"]", ""}).Draw(t, "end")
+		assert.LessOrEqual(t, len(Of(m).Failures), maxAttempts)
 	})
 }
 
@@ -93,25 +167,22 @@ func TestATokenServesOnlyTheObjectItWasIssuedTo(t *testing.T) {
 }
 
 func TestDoubt(t *testing.T) {
-	node := func(providerID string, ready corev1.ConditionStatus) *corev1.Node {
-		return &corev1.Node{
-			Spec:   corev1.NodeSpec{ProviderID: providerID},
-			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}},
-		}
+	node := func(providerID string, ready bool) *workload.Node {
+		return &workload.Node{ProviderID: providerID, Ready: ready}
 	}
 	m := machine("ns", "m")
 	m.Spec.ProviderID = "maas:///az1/a"
 	for name, test := range map[string]struct {
-		node           *corev1.Node
+		node           *workload.Node
 		sibling, doubt string
 	}{
-		"running":            {node: node("maas:///az1/a", corev1.ConditionTrue), sibling: "maas:///az1/b"},
-		"in another zone":    {node: node("maas:///az2/a", corev1.ConditionTrue)},
-		"not linked yet":     {node: node("", corev1.ConditionTrue)},
+		"running":            {node: node("maas:///az1/a", true), sibling: "maas:///az1/b"},
+		"in another zone":    {node: node("maas:///az2/a", true)},
+		"not linked yet":     {node: node("", true)},
 		"no Node":            {doubt: "no Node"},
-		"a silent Node":      {node: node("maas:///az1/a", corev1.ConditionUnknown), doubt: "not Ready"},
-		"another's Node":     {node: node("maas:///az1/b", corev1.ConditionTrue), doubt: "has the providerID"},
-		"reused in the same": {node: node("maas:///az1/a", corev1.ConditionTrue), sibling: "maas:///az2/a", doubt: "names it too"},
+		"a silent Node":      {node: node("maas:///az1/a", false), doubt: "not Ready"},
+		"another's Node":     {node: node("maas:///az1/b", true), doubt: "has the providerID"},
+		"reused in the same": {node: node("maas:///az1/a", true), sibling: "maas:///az2/a", doubt: "names it too"},
 	} {
 		sibling := machine("ns", "sibling")
 		sibling.Spec.ProviderID = test.sibling
@@ -124,9 +195,9 @@ func TestDoubt(t *testing.T) {
 
 	leaving := machine("ns", "leaving")
 	leaving.Spec.ProviderID, leaving.DeletionTimestamp = m.Spec.ProviderID, new(metav1.Now())
-	require.Error(t, Doubt(m, node("", corev1.ConditionTrue), []maasv1.MaasMachine{*leaving}), "its token may yet release the server")
+	require.Error(t, Doubt(m, node("", true), []maasv1.MaasMachine{*leaving}), "its token may yet release the server")
 	leaving.Annotations = nil
-	assert.NoError(t, Doubt(m, node("", corev1.ConditionTrue), []maasv1.MaasMachine{*leaving}))
+	assert.NoError(t, Doubt(m, node("", true), []maasv1.MaasMachine{*leaving}))
 }
 
 func TestImageNames(t *testing.T) {

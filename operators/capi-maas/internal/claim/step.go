@@ -3,7 +3,6 @@ package claim
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
@@ -22,8 +21,6 @@ const (
 	Publish Step = "publish"
 	// Condemn records the Fault.
 	Condemn Step = "condemn"
-	// Release gives back the server of a failed attempt.
-	Release Step = "release"
 	// Report leaves the server as it is.
 	Report Step = "report"
 	// Lost means that someone else took the server away. No other is allocated.
@@ -31,12 +28,12 @@ const (
 	GiveUp Step = "give up"
 )
 
-// Next decides. The server is the one that MAAS shows as this claim's, if any, and lastSeen is
+// Next decides. The server is the current one, if MAAS shows any, and lastSeen is
 // the system ID of the one that it last showed.
 func (c Claim) Next(server *maas.Server, lastSeen string) Step {
 	if server == nil {
 		switch {
-		case c.Published != "", lastSeen != "" && !slices.ContainsFunc(c.Failures, func(f Failure) bool { return f.SystemID == lastSeen }):
+		case c.Published != "", lastSeen != "" && c.FailuresOn(lastSeen) == 0:
 			return Lost
 		case c.Exhausted():
 			return GiveUp
@@ -49,8 +46,6 @@ func (c Claim) Next(server *maas.Server, lastSeen string) Step {
 		return Mark
 	case c.Published != "":
 		return Report
-	case c.Condemned(*server):
-		return Release
 	case c.Fault(*server) != nil:
 		return Condemn
 	case server.Status == maas.StatusAllocated:
@@ -64,16 +59,17 @@ func (c Claim) Next(server *maas.Server, lastSeen string) Step {
 
 // Fault says why the attempt on a server has failed, or returns nil. A published server has none.
 func (c Claim) Fault(s maas.Server) *Failure {
-	pool := strings.TrimSpace(c.spec.ResourcePool)
+	started := s.Status.In(maas.StatusDeploying, maas.StatusDeployed)
 	switch {
 	case c.Published != "":
 		return nil
 	case s.Status == maas.StatusFailedDeployment:
 		return Failed(s, cmp.Or(s.ErrorDescription, s.StatusMessage, "see its installation log in MAAS"))
-	case s.Status == maas.StatusAllocated && pool != "" && s.Pool.Name != pool:
-		// With no match, MAAS may compose a virtual machine in any pool.
-		return Failed(s, fmt.Sprintf("MAAS took it from pool %s instead of %s", s.Pool.Name, pool))
-	case s.Status.In(maas.StatusDeploying, maas.StatusDeployed) && !runs(c.spec.Image, s):
+	case s.Status == maas.StatusBroken:
+		return Failed(s, "it was marked broken: "+cmp.Or(s.ErrorDescription, "see its events in MAAS"))
+	case started && s.InMemory && !c.spec.DeployInMemory:
+		return Failed(s, "MAAS knows of no disk in it, and runs it from memory")
+	case started && !runs(c.spec.Image, s):
 		return &Failure{
 			SystemID: s.SystemID, Reason: maasv1.ReasonImageMismatch,
 			Message: fmt.Sprintf("MAAS has no image named %s, and chose %s/%s for %s", c.spec.Image, s.OS, s.Series, s.Hostname),

@@ -4,24 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/claim"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/workload"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
 // errUnproven holds a deletion. A left-over object must not release a server that only looks like its own.
 var errUnproven = errors.New("it was never adopted, and a like image is too little proof to release it")
 
-// adopt takes over a server that another provider deployed. It marks the server before it stores
-// the token: in the other order, a crash would make the server look lost.
+// adopt takes over a server that another provider deployed. It marks the server before the token
+// is stored: in the other order, a crash would make the server look lost.
 func (p *machinePass) adopt(ctx context.Context) (*maas.Server, error) {
 	server, err := p.read(ctx, p.claim.Published)
 	if err != nil || server.Owner == "" || server.Status.Leaving() {
@@ -48,7 +47,7 @@ func (p *machinePass) adopt(ctx context.Context) (*maas.Server, error) {
 		server = marked
 	}
 	p.claim.Token = token
-	return &server, p.storeToken(ctx)
+	return &server, nil
 }
 
 // requireNode demands proof that an unmarked server still runs this machine. Its owner and image
@@ -58,12 +57,10 @@ func (p *machinePass) requireNode(ctx context.Context, server maas.Server) error
 	if err := p.client.List(ctx, &machines, client.InNamespace(p.machine.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing MaasMachines: %w", err)
 	}
-	node, err := p.nodeOf(ctx, server)
-	if errors.Is(err, clustercache.ErrClusterNotConnected) {
-		return outcome.Wait(maasv1.ReasonNotConnected, "Adopting %s waits for the API server of Cluster %s, which must show its Node; or, %s",
-			server.Hostname, clusterName(p.machine), p.claim.HandOver()).After(p.RetryInterval)
-	} else if err != nil {
-		return err
+	node, err := p.node(ctx, server.Hostname, server.FQDN)
+	if err != nil {
+		return outcome.Wait(maasv1.ReasonNotConnected, "Adopting %s waits for the API server of Cluster %s, which must show its Node (%v); or, %s",
+			server.Hostname, clusterName(p.machine), err, p.claim.HandOver()).After(p.RetryInterval)
 	}
 	if doubt := claim.Doubt(p.machine, node, machines.Items); doubt != nil {
 		return p.adoptionRefused(server, fmt.Errorf("%w; %s", doubt, p.claim.HandOver()))
@@ -71,27 +68,20 @@ func (p *machinePass) requireNode(ctx context.Context, server maas.Server) error
 	return nil
 }
 
-// nodeOf returns nil if the cluster has no Node for the server. It asks the cluster itself, since
-// the Machine's conditions stand still during a pause.
-func (p *machinePass) nodeOf(ctx context.Context, server maas.Server) (*corev1.Node, error) {
-	workloads := p.connections.Load()
-	if workloads == nil {
-		return nil, clustercache.ErrClusterNotConnected
-	}
-	workload, err := (*workloads).GetUncachedClient(ctx, workloadKey(p.machine))
+// node returns the Machine's Node, or one with one of the names, or nil. It asks the cluster
+// itself, since the Machine's conditions stand still during a pause.
+func (p *machinePass) node(ctx context.Context, names ...string) (*workload.Node, error) {
+	cluster, err := p.workloads.Client(workloadKey(p.machine))
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{p.owner.Status.NodeRef.Name, server.Hostname, server.FQDN} {
-		if name == "" {
-			continue
-		}
-		node := &corev1.Node{}
-		if err := workload.Get(ctx, client.ObjectKey{Name: strings.ToLower(name)}, node); !apierrors.IsNotFound(err) {
-			return node, wrap(err, "reading Node %s", name)
-		}
+	if p.owner != nil {
+		names = slices.Insert(names, 0, p.owner.Status.NodeRef.Name)
 	}
-	return nil, nil
+	for i, name := range names {
+		names[i] = strings.ToLower(name)
+	}
+	return cluster.Node(ctx, names...)
 }
 
 func (p *machinePass) adoptionRefused(server maas.Server, why error) error {

@@ -70,12 +70,12 @@ func TestAServerIsAdoptedOnlyWhileItRunsTheMachinesNode(t *testing.T) {
 
 func TestAdoption(t *testing.T) {
 	s := newSite(t)
-	s.addCluster(maasv1.MaasClusterSpec{DNSDomain: maassim.Domain, ControlPlaneEndpoint: maasv1.APIEndpoint{Host: "prod-0a1b2c.maas", Port: 6443}})
+	s.addCluster(maasv1.MaasClusterSpec{DNSDomain: maassim.Domain, ControlPlaneEndpoint: maasv1.APIEndpoint{Host: s.host, Port: 6443}})
 	ours, theirs, reused := s.inherit("ours", "admin", controlPlane, labeledAsOwner), s.inherit("theirs", "other"), s.inherit("reused", "admin")
 	s.sim.Edit(reused.Spec.SystemID, func(server *maassim.Machine) { server.Series = "jammy" })
 	nodeless := s.inherit("nodeless", "admin", controlPlane, labeledAsOwner)
 	addresses := s.sim.State().Machine(ours.Spec.SystemID).Addresses
-	s.sim.SetRecord("prod-0a1b2c.maas", addresses...)
+	s.sim.SetRecord(s.host, addresses...)
 	testenv.UpdateStatus(t, s, ours, func() {
 		ours.Status.Conditions = []metav1.Condition{{Type: "MachineDeployed", Status: metav1.ConditionTrue, Reason: "Old", LastTransitionTime: metav1.Now()}}
 	})

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/cluster-api/util/annotations"
@@ -77,6 +79,18 @@ func (p *provider) requireClusterAPI() error {
 	return err
 }
 
+// announceClusterAPI tells whoever reads the log of a provider without objects what it waits for.
+func (p *provider) announceClusterAPI(ctx context.Context, log logr.Logger) {
+	if p.requireClusterAPI() == nil {
+		return
+	}
+	log.Info("Waiting for Cluster API: no CRD serves " + clusterv1.GroupVersion.String() + " yet; install it with clusterctl init")
+	served := func(context.Context) (bool, error) { return p.requireClusterAPI() == nil, nil }
+	if wait.PollUntilContextCancel(ctx, p.PollInterval, false, served) == nil {
+		log.Info("Cluster API is installed")
+	}
+}
+
 func (p *provider) awaitOwner(kind string) error {
 	if err := p.requireClusterAPI(); err != nil {
 		return err
@@ -117,7 +131,7 @@ func (p *provider) confirm(ctx context.Context, obj client.Object) error {
 func dropInherited(obj driver.Object) {
 	own := []string{
 		meta.ReadyCondition, meta.ReconcilingCondition, meta.StalledCondition, meta.PausedCondition,
-		maasv1.APIServerAvailableCondition, maasv1.ServerObservedCondition, maasv1.NodeLinkedCondition,
+		maasv1.APIServerAvailableCondition, maasv1.ServerObservedCondition, maasv1.NodeLinkedCondition, maasv1.SpentServersReleasedCondition,
 	}
 	status := obj.CommonStatus()
 	status.Conditions = slices.DeleteFunc(status.Conditions, func(c metav1.Condition) bool {

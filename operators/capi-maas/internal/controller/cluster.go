@@ -3,13 +3,11 @@ package controller
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -21,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
-	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/poll"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/publish"
 	"github.com/rackyard/rackyard/pkg/driver"
@@ -107,7 +104,8 @@ func (r *clusterReconciler) Reconcile(ctx context.Context, c *maasv1.MaasCluster
 func (s *session) settleEndpoint(ctx context.Context, c *maasv1.MaasCluster, cluster *clusterv1.Cluster) error {
 	own, inherited := c.Spec.ControlPlaneEndpoint, cluster.Spec.ControlPlaneEndpoint
 	host := cmp.Or(own.Host, inherited.Host)
-	if host == "" && c.Spec.DNSDomain != "" {
+	generated := host == "" && c.Spec.DNSDomain != ""
+	if generated {
 		host = publish.NewName(cluster.Name, c.Spec.DNSDomain)
 		// The domain can still be corrected, so try it first.
 		if _, err := s.readRecord(ctx, host); err != nil {
@@ -120,8 +118,8 @@ func (s *session) settleEndpoint(ctx context.Context, c *maasv1.MaasCluster, clu
 	return driver.Patch(ctx, func() {
 		port := cmp.Or(own.Port, inherited.Port, cluster.Spec.ClusterNetwork.APIServerPort, defaultAPIServerPort)
 		c.Spec.ControlPlaneEndpoint = maasv1.APIEndpoint{Host: host, Port: port}
-		if publish.KeptName(c, cluster.Name) != "" {
-			metav1.SetMetaDataAnnotation(&c.ObjectMeta, maasv1.RecordOwnerAnnotation, c.Name)
+		if generated {
+			claimRecord(c)
 		}
 	})
 }
@@ -167,6 +165,10 @@ func describeEndpoint(c *maasv1.MaasCluster, unmatched []string) error {
 }
 
 func (r *clusterReconciler) Finalize(ctx context.Context, c *maasv1.MaasCluster) error {
+	return r.unlessUninstalling(ctx, c, func() error { return r.finalize(ctx, c) })
+}
+
+func (r *clusterReconciler) finalize(ctx context.Context, c *maasv1.MaasCluster) error {
 	for _, reader := range []client.Reader{r.client, r.live} {
 		var machines maasv1.MaasMachineList
 		if err := reader.List(ctx, &machines, client.InNamespace(c.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: clusterName(c)}); err != nil {
@@ -177,22 +179,18 @@ func (r *clusterReconciler) Finalize(ctx context.Context, c *maasv1.MaasCluster)
 				"Cluster %s still has MaasMachines, which need this object: delete the Cluster, or see why they remain", clusterName(c)).After(r.RetryInterval)
 		}
 	}
-	name := publish.KeptName(c, clusterName(c))
-	if name == "" {
+	if holdOf(c) <= publish.Copied {
 		return nil
 	}
 	return r.withSession(ctx, c, r.feed, func(s *session) error {
-		record, err := s.api.Record(ctx, name)
-		if errors.Is(err, maas.ErrNotFound) || (err == nil && record == nil) {
-			return nil
+		record, err := s.ownRecord(ctx, c)
+		if err != nil || record == nil {
+			return err
 		}
-		if err == nil {
-			err = s.confirm(ctx, c)
+		if err := s.confirm(ctx, c); err != nil {
+			return err
 		}
-		if err == nil {
-			err = s.api.DeleteRecord(ctx, record.ID)
-		}
-		return wrap(err, "deleting the DNS record %s", name)
+		return wrap(s.api.DeleteRecord(ctx, record.ID), "deleting the DNS record %s", publish.Name(c))
 	})
 }
 

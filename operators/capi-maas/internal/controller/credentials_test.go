@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -103,4 +105,104 @@ func TestAnOutageLeavesRunningMachinesReadyAndHoldsTheirDeletion(t *testing.T) {
 	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionTrue, maasv1.ReasonObserved)
 	testenv.AwaitGone(t, s, leaving)
 	assert.Equal(t, []string{running.Status.SystemID}, s.sim.State().Taken())
+}
+
+func TestTheDefaultKeyServesOnlyTheNamespacesThatItLists(t *testing.T) {
+	s := newSite(t)
+	s.secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace(t), Name: "default"}, Data: s.secret.Data}
+	s.create(s.secret)
+	s.opts.DefaultCredentials = client.ObjectKeyFromObject(s.secret)
+	allow := func(namespaces string) { s.setSecret("MAAS_ALLOWED_NAMESPACES", namespaces) }
+	s.addCluster(withDNS)
+	s.start()
+	assert.Contains(t, s.awaitReason(s.maasCluster, maasv1.ReasonNamespaceNotAllowed), "MAAS_ALLOWED_NAMESPACES")
+	assert.Empty(t, s.sim.State().Calls)
+
+	allow("other, " + s.namespace)
+	testenv.AwaitReady(t, s, s.maasCluster)
+	s.markProvisioned()
+	running, leaving := s.deployed("running", controlPlane), s.deployed("leaving")
+	s.awaitRecord(s.serverOf(running).Addresses...)
+
+	allow(s.namespace + "-not")
+	writes := s.run.Writes().Outside
+	s.beginDeleting(leaving)
+	s.awaitReason(leaving, maasv1.ReasonNamespaceNotAllowed)
+	testenv.Update(t, s, running, func() { running.Labels["nudge"] = "1" }) // The test's cache lacks the Secret's namespace.
+	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionFalse, maasv1.ReasonNamespaceNotAllowed)
+	assert.True(t, running.Status.IsReady(running.Generation))
+	assert.Equal(t, writes, s.run.Writes().Outside)
+
+	allow("*")
+	testenv.AwaitGone(t, s, leaving)
+}
+
+func TestAnotherMAASDoesNotMakeTheServerLookLost(t *testing.T) {
+	s := newSite(t)
+	s.open(withEndpoint)
+	running, leaving := s.deployed("running"), s.deployed("leaving")
+	other, alias := httptest.NewServer(maassim.New(maassim.Options{})), httptest.NewServer(s.sim)
+	t.Cleanup(other.Close)
+	t.Cleanup(alias.Close)
+
+	s.setSecret("MAAS_ENDPOINT", other.URL)
+	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionFalse, maasv1.ReasonWrongEndpoint)
+	assert.True(t, running.Status.IsReady(running.Generation))
+	s.beginDeleting(leaving)
+	s.awaitReason(leaving, maasv1.ReasonWrongEndpoint)
+
+	s.setSecret("MAAS_ENDPOINT", alias.URL)
+	testenv.AwaitGone(t, s, leaving)
+	assert.Equal(t, []string{running.Status.SystemID}, s.sim.State().Taken())
+}
+
+func TestALostPermissionDoesNotMakeTheServerLookLost(t *testing.T) {
+	s := newSite(t)
+	s.setSecret("MAAS_API_KEY", maassim.UserKey)
+	deny := func(pools ...string) {
+		s.sim.Configure(func(o *maassim.Options) { o.RBAC, o.DeniedPools = true, pools })
+	}
+	s.open(withEndpoint)
+	s.sim.Add(maassim.Machine{Hostname: s.nodeName("running")})
+	running := s.addMachine("running")
+	testenv.AwaitReady(t, s, running)
+	leaving := s.deployed("leaving")
+
+	deny("default")
+	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionFalse, meta.ReasonPermissionDenied)
+	s.beginDeleting(leaving)
+	s.awaitReason(leaving, meta.ReasonPermissionDenied)
+	deny()
+	testenv.AwaitGone(t, s, leaving)
+	assert.Equal(t, []string{running.Status.SystemID}, s.sim.State().Taken())
+
+	s.reportNode(running, corev1.ConditionTrue)
+	s.addKubeconfig()
+	s.awaitCondition(running, maasv1.NodeLinkedCondition, metav1.ConditionTrue, maasv1.ReasonLinked)
+	s.sim.Reassign(running.Status.SystemID, "other")
+	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionFalse, meta.ReasonPermissionDenied)
+	assert.True(t, running.Status.IsReady(running.Generation))
+	s.reportNode(running, corev1.ConditionUnknown)
+	s.awaitReason(running, maasv1.ReasonServerLost)
+	s.remove(running)
+}
+
+func TestInstallVariablesFillTheDefaultSecretAndOverwriteNothing(t *testing.T) {
+	s := newSite(t)
+	stored := &corev1.Secret{ObjectMeta: s.named("default")}
+	s.opts.DefaultCredentials = client.ObjectKeyFromObject(stored)
+	install := func(key, namespaces string) map[string][]byte {
+		variables := &corev1.Secret{ObjectMeta: s.named("variables"), StringData: map[string]string{"MAAS_API_KEY": key, "MAAS_ALLOWED_NAMESPACES": namespaces}}
+		s.create(variables)
+		s.opts.InstallCredentials = client.ObjectKeyFromObject(variables)
+		s.start()
+		testenv.AwaitGone(t, s, variables)
+		s.run.Stop()
+		require.NoError(t, client.IgnoreNotFound(testenv.Refresh(t.Context(), s, stored)))
+		return stored.Data
+	}
+
+	assert.Nil(t, install("", `""`))
+	assert.Equal(t, map[string][]byte{"MAAS_API_KEY": []byte("first")}, install("first", `""`))
+	assert.Equal(t, map[string][]byte{"MAAS_API_KEY": []byte("first"), "MAAS_ALLOWED_NAMESPACES": []byte("a")}, install("stale", "a"))
 }

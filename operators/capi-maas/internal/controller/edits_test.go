@@ -1,7 +1,6 @@
 package controller_test
 
 import (
-	"regexp"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,16 +35,15 @@ func (s *site) verdict(obj testenv.Object) (reason, message string) {
 
 func TestClusterEditFaults(t *testing.T) {
 	type outcome struct {
-		Reason  string
-		Zones   maasv1.FailureDomains
-		Records map[string][]string
+		Reason string
+		Zones  maasv1.FailureDomains
+		Record []string
 	}
-	const name = "prod-0a1b2c.maas"
 	faults.Edits[clusterSpec, outcome]{
 		Base: func() clusterSpec {
 			return clusterSpec{
 				CredentialsRef: &meta.LocalObjectReference{Name: "maas"},
-				DNSDomain:      maassim.Domain, ControlPlaneEndpoint: maasv1.APIEndpoint{Host: name, Port: 6443},
+				DNSDomain:      maassim.Domain, ControlPlaneEndpoint: maasv1.APIEndpoint{Port: 6443},
 			}
 		},
 		Changes: map[string]func(*clusterSpec){
@@ -67,7 +65,7 @@ func TestClusterEditFaults(t *testing.T) {
 				server.Annotations = map[string]string{"rackyard-token": names.Unique(s.namespace, "cp") + ".manual"}
 			})
 			return func(spec clusterSpec) outcome {
-				if s.maasCluster == nil {
+				if spec.ControlPlaneEndpoint.Host = s.host; s.maasCluster == nil {
 					s.addCluster(spec)
 					s.addMachine("cp", controlPlane, labeledAsOwner, wanting(func(m *machineSpec) { m.Image, m.ProviderID = "ubuntu/noble", "maas:///az1/"+id }))
 					s.start()
@@ -77,15 +75,14 @@ func TestClusterEditFaults(t *testing.T) {
 				if reason, _ := s.verdict(s.maasCluster); reason != maasv1.ReasonProvisioned {
 					return outcome{Reason: reason} // A broken cluster rightly keeps its last record and zones.
 				}
-				return outcome{maasv1.ReasonProvisioned, s.maasCluster.Status.FailureDomains, s.sim.State().Records}
+				return outcome{maasv1.ReasonProvisioned, s.maasCluster.Status.FailureDomains, s.sim.State().Records[s.host]}
 			}
 		},
 	}.Run(t)
 }
 
-// No server fits, so that the machine can still be edited, and MAAS's refusal repeats what it was asked for.
+// No server fits, so that the machine can still be edited, and the message repeats what MAAS was asked for.
 func TestMachineEditFaults(t *testing.T) {
-	token := regexp.MustCompile(`agent_name=[^&]*|comment=[^&]*`)
 	faults.Edits[machineSpec, string]{
 		Base: func() machineSpec { return machineSpec{Image: image, MinCPU: 999} },
 		Changes: map[string]func(*machineSpec){
@@ -117,7 +114,7 @@ func TestMachineEditFaults(t *testing.T) {
 					testenv.Update(t, s, m, func() { m.Spec = spec })
 				}
 				reason, message := s.verdict(m)
-				return reason + ": " + token.ReplaceAllString(message, "")
+				return reason + ": " + message
 			}
 		},
 	}.Run(t)

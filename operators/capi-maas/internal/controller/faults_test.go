@@ -25,11 +25,19 @@ type footprint struct {
 func (s *site) footprint() footprint {
 	state := s.sim.State()
 	f := footprint{Taken: state.Taken()}
-	for _, addresses := range state.Records {
-		f.Records = append(f.Records, addresses)
-	}
+	// Which address a server gets depends on whether the one before it has been released.
+	holders := map[string]string{}
 	for _, server := range state.Machines {
 		f.Deployments = append(f.Deployments, server.Deployments)
+		for _, address := range server.Addresses {
+			holders[address] = server.SystemID
+		}
+	}
+	for _, addresses := range state.Records {
+		for i, address := range addresses {
+			addresses[i] = holders[address]
+		}
+		f.Records = append(f.Records, addresses)
 	}
 	return f
 }
@@ -52,6 +60,7 @@ func TestLifecycleFaults(t *testing.T) {
 		}))
 		testenv.AwaitReady(t, s, m)
 		s.awaitRecord(s.serverOf(m).Addresses...)
+		s.awaitTaken(m.Status.SystemID)
 		s.awaitProtection()
 		s.awaitCondition(m, maasv1.NodeLinkedCondition, metav1.ConditionFalse, maasv1.ReasonNotConnected)
 		s.awaitCondition(s.maasCluster, maasv1.APIServerAvailableCondition, metav1.ConditionFalse, maasv1.ReasonNotConnected)

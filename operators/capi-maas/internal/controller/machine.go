@@ -20,6 +20,7 @@ import (
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/claim"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/poll"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
@@ -28,12 +29,16 @@ import (
 
 type machineReconciler struct {
 	*provider
-	feed *poll.Feed
+	feed      *poll.Feed
+	lanes     *lanes
+	vacancies *vacancies
 }
 
 // machinePass is one reconciliation of a MaasMachine.
 type machinePass struct {
 	*session
+
+	vacancies *vacancies
 
 	machine *maasv1.MaasMachine
 	claim   claim.Claim
@@ -42,11 +47,14 @@ type machinePass struct {
 	cluster *maasv1.MaasCluster
 	// userData is read only while the machine has yet to be deployed.
 	userData []byte
+	// spent are the servers that bear the token and are bound for a release, beside the current one.
+	spent []maas.Server
 }
 
 func setupMachines(mgr manager.Manager, p *provider) error {
 	r := &machineReconciler{provider: p, feed: p.poller.Feed(p.client, func() client.Object { return &maasv1.MaasMachine{} })}
-	c := driver.New(mgr, "maasmachine", r, driver.WithFinalizer(maasv1.MachineFinalizer))
+	r.lanes, r.vacancies = newLanes(mgr, r.feed.Wake), &vacancies{lifetime: p.SweepInterval, listings: map[string]*listing{}}
+	c := driver.New(mgr, "maasmachine", r, driver.WithFinalizer(maasv1.MachineFinalizer), driver.WithWorkers(r.lanes.workers()))
 	list := &maasv1.MaasMachineList{}
 	watchCredentials(c, p, list)
 	c.Gauge("rackyard_maas_machines", "MaasMachines by the reason of their Ready condition.", "reason", func(m *maasv1.MaasMachine) string {
@@ -76,8 +84,12 @@ func (r *machineReconciler) Reconcile(ctx context.Context, m *maasv1.MaasMachine
 	if err != nil {
 		return err
 	}
-	observed := false
-	err = r.withSession(ctx, m, r.feed, func(s *session) error {
+	return r.lanes.run(m, func() error { return r.converge(ctx, pass) })
+}
+
+func (r *machineReconciler) converge(ctx context.Context, pass *machinePass) error {
+	m, observed := pass.machine, false
+	err := r.withSession(ctx, m, r.feed, func(s *session) error {
 		pass.session = s
 		server, err := pass.observe(ctx)
 		reason := outcome.Of(err).Reason
@@ -86,7 +98,12 @@ func (r *machineReconciler) Reconcile(ctx context.Context, m *maasv1.MaasMachine
 			s.seen.Blind = !observed && pass.claim.Published != ""
 			return err
 		}
-		return pass.converge(ctx, server)
+		err = pass.converge(ctx, server)
+		// This comes last, since a release may wait long for the very BMC that failed.
+		if delay, again := pass.tendSpent(ctx); again {
+			r.feed.WakeAfter(client.ObjectKeyFromObject(m), delay)
+		}
+		return err
 	})
 	switch {
 	case m.Spec.ProviderID == "":
@@ -154,7 +171,7 @@ func (r *machineReconciler) newPass(ctx context.Context, m *maasv1.MaasMachine) 
 			maps.DeleteFunc(m.Annotations, func(key, value string) bool { return key == maasv1.CredentialsAnnotation && value == "" })
 		})
 	}
-	return &machinePass{machine: m, claim: claim.Of(m), cluster: cluster}, err
+	return &machinePass{vacancies: r.vacancies, machine: m, claim: claim.Of(m), cluster: cluster}, err
 }
 
 // unobserved keeps a running machine Ready while MAAS cannot be asked. An outage of MAAS harms no
@@ -174,8 +191,11 @@ func (r *machineReconciler) Finalize(ctx context.Context, m *maasv1.MaasMachine)
 	if err != nil || (pass.claim.Token == "" && pass.claim.Published == "" && m.Status.SystemID == "") {
 		return err
 	}
-	return r.withSession(ctx, m, r.feed, func(s *session) error {
-		pass.session = s
-		return pass.finalize(ctx)
-	})
+	finalize := func() error {
+		return r.withSession(ctx, m, r.feed, func(s *session) error {
+			pass.session = s
+			return pass.finalize(ctx)
+		})
+	}
+	return r.lanes.run(m, func() error { return r.unlessUninstalling(ctx, m, finalize) })
 }

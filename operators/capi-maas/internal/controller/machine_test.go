@@ -43,7 +43,7 @@ func TestAnOrdinaryKeyDeploysAndReleasesTheMatchingServer(t *testing.T) {
 		owner.Spec.FailureDomain = "az2"
 		m.Spec = maasv1.MaasMachineSpec{
 			Image: image, Kernel: "hwe-24.04", DeployInMemory: true, EraseOnRelease: maasv1.EraseSecure,
-			Architecture: "ARM64", MinCPU: 16, MinMemory: 16384, MinDiskSize: 500, FailureDomain: "az1", ResourcePool: "k8s",
+			Architecture: "ARM64", MinCPU: 16, MinMemory: 16384, MinDiskSize: 500, ResourcePool: "k8s",
 			Tags: []string{"fast", " gpu "}, ExcludedTags: []string{"flaky"},
 		}
 	})
@@ -121,7 +121,7 @@ func TestEachRefusalHasItsOwnReason(t *testing.T) {
 		maasv1.ReasonUnknownImage:        {Image: "typo"},
 		maasv1.ReasonUnknownKernel:       {Image: image, Kernel: "typo"},
 		maasv1.ReasonNoCapacity:          {Image: image, MinCPU: 999},
-		maasv1.ReasonRejected:            {Image: "rhel9", DeployInMemory: true},
+		maasv1.ReasonDeploymentFailed:    {Image: "rhel9", DeployInMemory: true, MaxDeployAttempts: 1},
 	} {
 		m := s.addMachine(fmt.Sprintf("m%x", reason), wanting(func(into *maasv1.MaasMachineSpec) { *into = spec }))
 		s.awaitReason(m, reason)
@@ -145,6 +145,22 @@ func TestARefusalEndsWhenItsCauseDoes(t *testing.T) {
 	assert.Len(t, s.sim.State().Taken(), 1)
 }
 
+func TestTwoZonesForOneMachineAreRefused(t *testing.T) {
+	s := newSite(t)
+	s.sim.Add(maassim.Machine{Zone: "az1"})
+	s.sim.Add(maassim.Machine{Zone: "az2"})
+	s.open(withEndpoint)
+	m := s.addMachine("worker", func(owner *clusterv1.Machine, m *maasv1.MaasMachine) {
+		owner.Spec.FailureDomain, m.Spec.FailureDomain = "az2", "az1"
+	})
+	s.awaitReason(m, maasv1.ReasonFailureDomainConflict)
+	assert.Empty(t, s.sim.State().Taken())
+
+	testenv.Update(t, s, m, func() { m.Spec.FailureDomain = "az2" })
+	testenv.AwaitReady(t, s, m)
+	assert.Equal(t, "az2", m.Status.FailureDomain)
+}
+
 func TestAnImageChosenByPrefixIsRefused(t *testing.T) {
 	s := newSite(t)
 	id := s.sim.Add(maassim.Machine{})
@@ -153,7 +169,7 @@ func TestAnImageChosenByPrefixIsRefused(t *testing.T) {
 
 	assert.Contains(t, s.awaitReason(m, maasv1.ReasonImageMismatch), "custom/kube-134-gpu")
 	assert.Empty(t, m.Spec.ProviderID)
-	assert.Empty(t, s.sim.State().Taken())
+	s.awaitTaken()
 	assert.Equal(t, 1, s.sim.State().Machine(id).Deployments)
 }
 
@@ -164,9 +180,9 @@ func TestFailedDeploymentsMoveOnAndAreBounded(t *testing.T) {
 	s.open(withDNS)
 	m := s.addMachine("cp", controlPlane)
 
-	assert.Contains(t, s.awaitReason(m, maasv1.ReasonDeploymentFailed), faulty+", "+unwired+", "+faulty)
+	assert.Contains(t, s.awaitReason(m, maasv1.ReasonDeploymentFailed), faulty+", "+unwired+", ")
+	s.awaitTaken()
 	s.run.Quiet(s, m)
-	assert.Empty(t, s.sim.State().Taken())
 	assert.Equal(t, 3, s.sim.State().Calls["allocate"])
 
 	sound := s.sim.Add(maassim.Machine{CPUs: 128})
@@ -252,4 +268,18 @@ func TestTemplateCapacity(t *testing.T) {
 	testenv.AwaitReady(t, s, template)
 	assert.Equal(t, "16 64Gi", template.Status.Capacity.Cpu().String()+" "+template.Status.Capacity.Memory().String())
 	assert.Equal(t, maasv1.NodeInfo{Architecture: "ppc64le", OperatingSystem: "linux"}, template.Status.NodeInfo)
+}
+
+func TestAServerThatSomeoneTookFirstIsPassedOver(t *testing.T) {
+	s := newSite(t)
+	s.opts.SweepInterval, s.opts.RetryInterval = time.Hour, time.Hour
+	s.open(withEndpoint)
+	_, taken, last := s.sim.Add(maassim.Machine{}), s.sim.Add(maassim.Machine{}), s.sim.Add(maassim.Machine{})
+	testenv.AwaitReady(t, s, s.addMachine("first"))
+
+	s.sim.Reassign(taken, "other")
+	m := s.addMachine("second")
+	testenv.AwaitReady(t, s, m)
+	assert.Equal(t, last, m.Status.SystemID)
+	assert.Equal(t, 3, s.sim.State().Calls["allocate"], "both machines choose from one listing")
 }

@@ -15,17 +15,41 @@ import (
 	"github.com/rackyard/rackyard/pkg/driver"
 )
 
-// observe returns the server on which MAAS shows this machine's token, or nil. Whatever may
-// release that server follows at once, since MAAS has no conditional release.
+// observe returns the current server on which MAAS shows this machine's token, or nil, and notes
+// the spent ones.
 func (p *machinePass) observe(ctx context.Context) (*maas.Server, error) {
-	deleting := !p.machine.DeletionTimestamp.IsZero()
-	mayRelease := deleting || (p.claim.Published == "" && len(p.claim.Failures) > 0)
+	mayRelease := p.deleting() || (p.claim.Published == "" && len(p.claim.Failures) > 0)
 	if mayRelease && p.cluster != nil && isControlPlane(p.machine) {
 		if err := p.detach(ctx, p.cluster); err != nil {
 			return nil, err
 		}
 	}
+	server, err := p.find(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case server == nil:
+		err = p.requireSameMAAS()
+	default:
+		err = p.storeToken(ctx)
+	}
+	if err == nil {
+		p.forgetFinished(server)
+	}
+	return server, err
+}
 
+func (p *machinePass) deleting() bool { return !p.machine.DeletionTimestamp.IsZero() }
+
+// expected is the system ID of the server that the machine should still have, or "".
+func (p *machinePass) expected() string {
+	if id := p.machine.Status.SystemID; p.claim.Published == "" && p.claim.FailuresOn(id) == 0 {
+		return id
+	}
+	return p.claim.Published
+}
+
+func (p *machinePass) find(ctx context.Context) (*maas.Server, error) {
 	if p.claim.Token == "" && p.claim.Published != "" {
 		return p.adopt(ctx)
 	}
@@ -36,10 +60,10 @@ func (p *machinePass) observe(ctx context.Context) (*maas.Server, error) {
 	// MAAS can be deleted without it.
 	p.claim.Token = cmp.Or(p.claim.Token, p.claim.NewToken())
 
-	known := cmp.Or(p.claim.Published, p.machine.Status.SystemID, p.claim.LastFailure().SystemID)
-	if p.claim.Published != "" && !deleting {
-		if server, err := p.marked(ctx, known); server != nil || err != nil {
-			return server, err
+	known := cmp.Or(p.claim.Published, p.machine.Status.SystemID)
+	if p.claim.Published != "" && len(p.claim.Failures) == 0 && !p.deleting() {
+		if server, err := p.read(ctx, known); err != nil || p.claim.Marked(server) {
+			return &server, err
 		}
 	}
 	return p.search(ctx, known)
@@ -61,43 +85,40 @@ func (p *machinePass) recoverToken(ctx context.Context) error {
 	return p.storeToken(ctx)
 }
 
-// search finds the server by agent name, and gives back any that a repeated request took too.
+// search lists the servers by agent name. A release clears that early, so it also reads those that
+// the machine is known to have had.
 func (p *machinePass) search(ctx context.Context, known string) (*maas.Server, error) {
 	servers, err := p.api.AllocatedTo(ctx, p.claim.Token)
 	if err != nil {
 		return nil, fmt.Errorf("listing allocated servers: %w", err)
 	}
-	server, surplus := p.claim.Choose(servers, known)
-	if server == nil && known != "" {
-		if server, err = p.marked(ctx, known); err != nil {
+	ids := []string{known}
+	for _, failure := range p.claim.Failures {
+		ids = append(ids, failure.SystemID)
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if id == "" || slices.ContainsFunc(servers, withID(id)) {
+			continue
+		}
+		server, err := p.read(ctx, id)
+		if err != nil {
 			return nil, err
 		}
-	}
-	if server == nil && (p.claim.Published == "" || !p.machine.DeletionTimestamp.IsZero()) && len(surplus) > 0 {
-		server, surplus = &surplus[0], surplus[1:]
-	}
-	for _, extra := range slices.DeleteFunc(surplus, func(s maas.Server) bool { return s.Status != maas.StatusAllocated }) {
-		if _, err := p.release(ctx, extra, maas.Erasure{}); err != nil {
-			return nil, err
+		if p.claim.Marked(server) {
+			servers = append(servers, server)
 		}
 	}
-	return server, nil
+	current, spent := p.claim.Sort(servers, known, p.deleting())
+	p.spent = spent
+	return current, nil
 }
 
-func (p *machinePass) marked(ctx context.Context, id string) (*maas.Server, error) {
-	server, err := p.read(ctx, id)
-	if err != nil || !p.claim.Marked(server) {
-		return nil, err
-	}
-	return &server, nil
-}
-
-// read returns a zero Server for one that has gone, or that the key may not see.
+// read returns a zero Server for one that has gone, or that is someone else's.
 func (p *machinePass) read(ctx context.Context, id string) (maas.Server, error) {
 	server, err := p.api.Server(ctx, id)
 	switch {
 	case errors.Is(err, maas.ErrForbidden):
-		err = p.requireSameUser(ctx, id)
+		err = p.requireGivenAway(ctx, id)
 	case errors.Is(err, maas.ErrNotFound):
 		err = nil
 	}
@@ -108,28 +129,53 @@ func (p *machinePass) read(ctx context.Context, id string) (maas.Server, error) 
 	return server, nil
 }
 
-// requireSameUser tells a server that was given to someone else from a key that was.
-func (p *machinePass) requireSameUser(ctx context.Context, id string) error {
-	owner := p.machine.Status.Owner
-	if owner == "" {
+// requireGivenAway tells a server that was given to someone else from a key that was, and from a
+// user who has lost the permission for its pool. MAAS answers all three alike.
+func (p *machinePass) requireGivenAway(ctx context.Context, id string) error {
+	user, err := p.api.User(ctx)
+	if err != nil && !errors.Is(err, maas.ErrNotMAAS) { // A gateway in front of MAAS may not pass the question on.
+		return err
+	}
+	if owner := p.machine.Status.Owner; owner != "" && user.Name != "" && owner != user.Name {
+		return p.refused(meta.ReasonPermissionDenied, "%s was allocated to the MAAS user %s, but the key in Secret %s is %s's: use a key of %[2]s",
+			id, owner, p.secret, user.Name)
+	}
+	knownLost := p.machine.Status.SystemID == id && p.machine.Status.MachineState == ""
+	if id != p.expected() || knownLost || p.requested(maasv1.OperationRelease, id).Count > 0 {
 		return nil
 	}
-	user, err := p.api.Username(ctx)
-	if errors.Is(err, maas.ErrNotMAAS) {
-		return nil // A gateway in front of MAAS may not pass the question on.
+
+	// Only an outside service can take a permission away, so without a Node to ask, that decides.
+	mayBeOurs := user.External
+	if names := nodeNames(p.machine); p.claim.Published != "" && len(names) > 0 {
+		if node, err := p.node(ctx, names...); err == nil {
+			mayBeOurs = node != nil && node.Ready
+		}
 	}
-	if err == nil && owner != user {
-		return p.refused(meta.ReasonPermissionDenied, "%s was allocated to the MAAS user %s, but the key in Secret %s is %s's: use a key of %[2]s",
-			id, owner, p.secret, user)
+	if !mayBeOurs {
+		return nil
 	}
-	return err
+	return p.refused(meta.ReasonPermissionDenied, "MAAS hides it from the key in Secret %s, but it may still run this machine: give that user the "+
+		"permission for its pool; if it is someone else's by now, delete the Machine and remove this object's finalizer", p.secret)
 }
 
+// requireSameMAAS keeps a Secret that points to another MAAS from making the server look lost.
+func (p *machinePass) requireSameMAAS() error {
+	last := p.machine.Annotations[maasv1.EndpointAnnotation]
+	if p.expected() == "" || last == "" || last == p.api.Endpoint() {
+		return nil
+	}
+	return p.refused(maasv1.ReasonWrongEndpoint, "Server %s was taken from MAAS at %s, and MAAS at %s does not show it as this machine's: correct %s in Secret %s, "+
+		"or remove the annotation %s if both are the same MAAS", p.expected(), last, p.api.Endpoint(), endpointKey, p.secret, maasv1.EndpointAnnotation)
+}
+
+// storeToken also stores which MAAS the token is used with.
 func (p *machinePass) storeToken(ctx context.Context) error {
 	return driver.Patch(ctx, func() {
 		if p.machine.Annotations[maasv1.TokenAnnotation] != p.claim.Token {
 			delete(p.machine.Annotations, maasv1.FailuresAnnotation) // A copied manifest's are not ours.
 			metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, maasv1.TokenAnnotation, p.claim.Token)
 		}
+		metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, maasv1.EndpointAnnotation, p.api.Endpoint())
 	})
 }

@@ -3,10 +3,8 @@ package controller
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +17,9 @@ import (
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
+
+// maxRefusals is how many requests to deploy one server come to nothing before the attempt has failed.
+const maxRefusals = 3
 
 // converge takes steps until one has to wait. No step is taken twice in a pass, so a MAAS that
 // accepts a request and changes nothing is asked again only with back-off.
@@ -50,11 +51,10 @@ func (p *machinePass) take(ctx context.Context, step claim.Step, server *maas.Se
 		return p.deploy(ctx, *server)
 	case claim.Publish:
 		p.claim.Published = server.SystemID
+		p.forgetFinished(server)
 		return server, driver.Patch(ctx, func() { p.machine.Spec.ProviderID = claim.ProviderID(*server) })
 	case claim.Condemn:
 		return nil, p.condemn(ctx, p.claim.Fault(*server))
-	case claim.Release:
-		return nil, p.giveBack(ctx, *server)
 	case claim.Lost:
 		return nil, p.lost()
 	case claim.GiveUp:
@@ -62,92 +62,6 @@ func (p *machinePass) take(ctx context.Context, step claim.Step, server *maas.Se
 	default:
 		return nil, p.report(*server)
 	}
-}
-
-func (p *machinePass) allocate(ctx context.Context) (*maas.Server, error) {
-	if !p.cluster.DeletionTimestamp.IsZero() || !p.owner.DeletionTimestamp.IsZero() {
-		return nil, outcome.Wait(maasv1.ReasonWaitingForCluster, "No server is allocated, since the Machine or MaasCluster %s is being deleted", p.cluster.Name)
-	}
-	if err := cmp.Or(p.awaitUnanswered(), p.readUserData(ctx)); err != nil {
-		return nil, err
-	}
-	if err := p.storeToken(ctx); err != nil {
-		return nil, err
-	}
-	want, err := p.constraints(ctx)
-	if err == nil {
-		err = p.confirm(ctx, p.machine)
-	}
-	if err != nil {
-		return nil, p.explainAllocation(err)
-	}
-
-	server, err := p.api.Allocate(ctx, p.claim.Token, want, "For MaasMachine "+client.ObjectKeyFromObject(p.machine).String())
-	if maas.Pending(err) {
-		p.machine.Status.UnansweredAllocationTime = new(metav1.Now())
-	}
-	return &server, p.explainAllocation(err)
-}
-
-func (p *machinePass) constraints(ctx context.Context) (maas.Constraints, error) {
-	spec := p.machine.Spec
-	want := maas.Constraints{
-		CPUs: int(spec.MinCPU), MemoryMiB: int(spec.MinMemory), RootDiskGB: int(spec.MinDiskSize),
-		Architecture: spec.Architecture, Tags: spec.Tags, ExcludedTags: spec.ExcludedTags,
-		Zone: cmp.Or(p.owner.Spec.FailureDomain, spec.FailureDomain), Pool: spec.ResourcePool,
-		Hostname: spec.Hostname, SystemID: spec.SystemID,
-	}
-	if len(p.claim.Failures) == 0 || want.Hostname != "" || want.SystemID != "" {
-		return want, nil
-	}
-	available, err := p.api.Available(ctx, want)
-	if err != nil {
-		return want, err
-	}
-	if len(available) == 0 {
-		return want, p.noCapacity("none is Ready")
-	}
-	want.SystemID = p.claim.Prefer(available).SystemID
-	return want, nil
-}
-
-func (p *machinePass) explainAllocation(err error) error {
-	for _, known := range []struct{ parameter, reason, field string }{
-		{"tags", maasv1.ReasonUnknownTag, "spec.tags"},
-		{"not_tags", maasv1.ReasonUnknownTag, "spec.excludedTags"},
-		{"zone", maasv1.ReasonUnknownZone, "the failure domain"},
-		{"pool", maasv1.ReasonUnknownPool, "spec.resourcePool"},
-		{"arch", maasv1.ReasonUnknownArchitecture, "spec.architecture"},
-	} {
-		if maas.Rejects(err, known.parameter) {
-			return p.refused(known.reason, "MAAS refuses to allocate (%v): correct %s, or add it to MAAS", err, known.field)
-		}
-	}
-	if errors.Is(err, maas.ErrConflict) {
-		return p.noCapacity(err.Error())
-	}
-	if _, fromMAAS := errors.AsType[*maas.Error](err); fromMAAS {
-		return fmt.Errorf("allocating a server: %w", err)
-	}
-	return err
-}
-
-func (p *machinePass) noCapacity(detail string) error {
-	return outcome.Wait(maasv1.ReasonNoCapacity, "MAAS has no free server that matches (%s): free or enlist one, or ask for less", detail).After(p.RetryInterval)
-}
-
-// awaitUnanswered gives an allocation that timed out the time to show up.
-func (p *machinePass) awaitUnanswered() error {
-	if since := p.machine.Status.UnansweredAllocationTime; since != nil && time.Since(since.Time) < p.SettleTime {
-		return p.unanswered(since.Time)
-	}
-	p.machine.Status.UnansweredAllocationTime = nil
-	return nil
-}
-
-func (p *machinePass) unanswered(since time.Time) error {
-	return outcome.Wait(maasv1.ReasonAllocationUnanswered, "MAAS may still carry out an unanswered request for a server: wait until %s",
-		since.Add(p.SettleTime).UTC().Format(time.RFC3339)).After(p.PollInterval)
 }
 
 func (p *machinePass) readUserData(ctx context.Context) error {
@@ -170,6 +84,13 @@ func (p *machinePass) readUserData(ctx context.Context) error {
 }
 
 func (p *machinePass) deploy(ctx context.Context, server maas.Server) (*maas.Server, error) {
+	asked := p.requested(maasv1.OperationDeploy, server.SystemID)
+	if asked.Count >= maxRefusals {
+		return nil, p.condemn(ctx, claim.Failed(server, causeOf(asked, server)))
+	}
+	if delay := p.delay(asked, p.RetryInterval); delay > 0 {
+		return nil, p.notDeploying(server).After(delay)
+	}
 	if err := p.readUserData(ctx); err != nil {
 		return nil, err
 	}
@@ -180,16 +101,25 @@ func (p *machinePass) deploy(ctx context.Context, server maas.Server) (*maas.Ser
 	switch {
 	case maas.Rejects(err, "distro_series", "osystem"):
 		return nil, p.refused(maasv1.ReasonUnknownImage, "MAAS has no image %q for %s: import it, or replace the Machine", spec.Image, server.Hostname)
-	case maas.Rejects(err, "hwe_kernel"):
+	case maas.Rejects(err, "hwe_kernel") && spec.Kernel != "":
 		return nil, p.refused(maasv1.ReasonUnknownKernel, "MAAS refuses the kernel for %s (%v): import it, or replace the Machine", server.Hostname, err)
 	case maas.Rejects(err, "network", "storage"):
 		return nil, p.condemn(ctx, claim.Failed(server, err.Error()))
 	}
+	if p.count(maasv1.OperationDeploy, server.SystemID, err); maas.OfServer(err) {
+		return nil, p.notDeploying(server).After(p.RetryInterval)
+	}
 	return &deploying, wrap(err, "deploying %s", server.Hostname)
 }
 
-// condemn records a failure. The release is left to the next pass, which the record sets off and
-// which reads the server anew.
+func (p *machinePass) notDeploying(server maas.Server) *outcome.Outcome {
+	asked := p.requested(maasv1.OperationDeploy, server.SystemID)
+	return outcome.Wait(maasv1.ReasonDeploymentRefused, "MAAS has not deployed %s (%s): after %d such requests, another server is tried",
+		server.Hostname, causeOf(asked, server), maxRefusals)
+}
+
+// condemn records a failure. The rest is left to the next pass, which the record sets off and which
+// finds the server spent.
 func (p *machinePass) condemn(ctx context.Context, failure *claim.Failure) error {
 	err := driver.Patch(ctx, func() {
 		metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, maasv1.FailuresAnnotation, p.claim.WithFailure(*failure))

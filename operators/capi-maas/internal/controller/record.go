@@ -19,6 +19,7 @@ import (
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/claim"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/publish"
+	"github.com/rackyard/rackyard/pkg/driver"
 )
 
 // Both reconcilers write the record, each under its lock and from live reads, so that neither
@@ -27,15 +28,24 @@ import (
 // keepRecord makes the cluster's record, if it has one, hold the control plane's addresses. It
 // returns the servers that have no address to publish.
 func (s *session) keepRecord(ctx context.Context, c *maasv1.MaasCluster) (unmatched []string, err error) {
-	name := publish.KeptName(c, clusterName(c))
-	if name == "" {
+	if holdOf(c) == publish.None {
 		c.Status.Network = maasv1.Network{}
 		return nil, nil
 	}
+	name := publish.Name(c)
 	defer s.lockRecord(name)()
 
 	record, err := s.readRecord(ctx, name)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.requireRight(ctx, c, record); err != nil {
+		if isRecordInUse(err) {
+			c.Status.Network = maasv1.Network{}
+		}
+		return nil, err
+	}
+	if err := driver.Patch(ctx, func() { claimRecord(c) }); err != nil {
 		return nil, err
 	}
 	kept := cmp.Or(record, &maas.Record{})
@@ -56,17 +66,15 @@ func (s *session) keepRecord(ctx context.Context, c *maasv1.MaasCluster) (unmatc
 // detach takes out of the record every server that is on its way back to MAAS. A record that
 // still linked to one would resolve to its next tenant.
 func (s *session) detach(ctx context.Context, c *maasv1.MaasCluster) error {
-	name := publish.KeptName(c, clusterName(c))
-	if name == "" {
+	if holdOf(c) <= publish.Copied {
 		return nil
 	}
+	name := publish.Name(c)
 	defer s.lockRecord(name)()
 
-	record, err := s.api.Record(ctx, name)
-	if errors.Is(err, maas.ErrNotFound) || (err == nil && record == nil) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("reading the DNS record %s: %w", name, err)
+	record, err := s.ownRecord(ctx, c)
+	if err != nil || record == nil {
+		return err
 	}
 	addresses, _, err := s.wantedAddresses(ctx, c, record.Addresses)
 	s.seen.Servers = nil // Those are the cluster's to watch.
@@ -91,6 +99,11 @@ func (s *session) readRecord(ctx context.Context, name string) (*maas.Record, er
 }
 
 func (s *session) writeRecord(ctx context.Context, name string, existing *maas.Record, addresses []string) (record maas.Record, err error) {
+	if crd, err := s.uninstalled(ctx); err != nil {
+		return record, err
+	} else if crd != "" { // The machines that are going still run.
+		return record, s.refused(maasv1.ReasonUninstalling, "The CRD %s is being deleted, so the DNS record %s is left as it is", crd, name)
+	}
 	if existing == nil {
 		record, err = s.api.CreateRecord(ctx, name, addresses)
 	} else {
@@ -104,17 +117,15 @@ func (s *session) writeRecord(ctx context.Context, name string, existing *maas.R
 }
 
 func (s *session) wantedAddresses(ctx context.Context, c *maasv1.MaasCluster, current []string) (addresses, unmatched []string, err error) {
-	var machines maasv1.MaasMachineList
-	err = s.live.List(ctx, &machines, client.InNamespace(c.Namespace),
-		client.MatchingLabels{clusterv1.ClusterNameLabel: clusterName(c)}, client.HasLabels{clusterv1.MachineControlPlaneLabel})
+	machines, servers, err := s.controlPlane(ctx, c)
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(machines.Items) == 0 {
+	if len(machines) == 0 {
 		// A restore may not have reached them yet. Machines that are deleted detach themselves.
 		return slices.DeleteFunc(slices.Clone(current), func(address string) bool { return address == "" }), nil, nil
 	}
-	members, err := s.members(ctx, machines.Items)
+	members, err := s.members(ctx, machines, servers)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -124,32 +135,42 @@ func (s *session) wantedAddresses(ctx context.Context, c *maasv1.MaasCluster, cu
 	return addresses, unmatched, nil
 }
 
-// members asks MAAS, since the machines' status may have been lost.
-func (s *session) members(ctx context.Context, machines []maasv1.MaasMachine) ([]publish.Member, error) {
-	idOf := func(m *maasv1.MaasMachine) string { return cmp.Or(claim.Of(m).Published, m.Status.SystemID) }
+func serverID(m *maasv1.MaasMachine) string { return cmp.Or(claim.Of(m).Published, m.Status.SystemID) }
+
+// controlPlane asks MAAS for the machines' servers, since their status may have been lost.
+func (s *session) controlPlane(ctx context.Context, c *maasv1.MaasCluster) ([]maasv1.MaasMachine, map[string]maas.Server, error) {
+	var machines maasv1.MaasMachineList
+	err := s.live.List(ctx, &machines, client.InNamespace(c.Namespace),
+		client.MatchingLabels{clusterv1.ClusterNameLabel: clusterName(c)}, client.HasLabels{clusterv1.MachineControlPlaneLabel})
+	if err != nil {
+		return nil, nil, err
+	}
 	ids := map[string]bool{}
-	for i := range machines {
-		ids[idOf(&machines[i])] = true
+	for i := range machines.Items {
+		ids[serverID(&machines.Items[i])] = true
 	}
 	delete(ids, "")
 	servers, err := s.api.Servers(ctx, slices.Sorted(maps.Keys(ids)))
 	if err != nil {
-		return nil, fmt.Errorf("listing the control plane's servers: %w", err)
+		return nil, nil, fmt.Errorf("listing the control plane's servers: %w", err)
 	}
 	for id := range ids {
 		// Absence from a listing is no proof that a server has gone.
 		if _, listed := servers[id]; !listed {
 			if servers[id], err = s.api.Server(ctx, id); err != nil && !errors.Is(err, maas.ErrNotFound) {
-				return nil, fmt.Errorf("reading server %s: %w", id, err)
+				return nil, nil, fmt.Errorf("reading server %s: %w", id, err)
 			}
 		}
 		s.sawServer(id, servers[id])
 	}
+	return machines.Items, servers, nil
+}
 
+func (s *session) members(ctx context.Context, machines []maasv1.MaasMachine, servers map[string]maas.Server) ([]publish.Member, error) {
 	var members []publish.Member
 	for i := range machines {
 		m := &machines[i]
-		if server := servers[idOf(m)]; m.DeletionTimestamp.IsZero() && claim.Of(m).Keeps(server) {
+		if server := servers[serverID(m)]; m.DeletionTimestamp.IsZero() && claim.Of(m).Keeps(server) {
 			owner, err := util.GetOwnerMachine(ctx, s.client, m.ObjectMeta)
 			if client.IgnoreNotFound(err) != nil {
 				return nil, err

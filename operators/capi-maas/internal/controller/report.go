@@ -25,14 +25,21 @@ func (p *machinePass) describe(server *maas.Server, lost bool) {
 	p.seen.Servers, p.seen.Urgent = nil, false
 	if server == nil {
 		status.SystemID, status.Hostname, status.Owner, status.FailureDomain = "", "", "", ""
+		if len(p.spent) > 0 {
+			status.Owner = p.spent[0].Owner // Another user's key would not see them.
+		}
 		return
 	}
 	status.SystemID, status.Hostname, status.Owner, status.FailureDomain = server.SystemID, server.Hostname, server.Owner, server.Zone.Name
 	status.MachineState, status.PowerState, status.Addresses = server.StatusName, server.PowerState, addressesOf(*server)
 	status.UnansweredAllocationTime = nil
 
-	p.sawServer(server.SystemID, *server)
-	p.seen.Urgent = server.Status.In(maas.StatusDeploying, maas.StatusReleasing, maas.StatusDiskErasing)
+	p.watch(*server)
+}
+
+func (p *machinePass) watch(server maas.Server) {
+	p.sawServer(server.SystemID, server)
+	p.seen.Urgent = p.seen.Urgent || server.Status.In(maas.StatusDeploying, maas.StatusReleasing, maas.StatusDiskErasing)
 }
 
 func addressesOf(server maas.Server) []maasv1.MachineAddress {
@@ -56,6 +63,8 @@ func (p *machinePass) report(s maas.Server) error {
 	case s.Status == maas.StatusDeployed && s.PowerState == "off":
 		// MAAS's power_on would erase the user data, and whoever switched it off may have had cause.
 		return outcome.Stall(maasv1.ReasonPoweredOff, "MAAS reports %s as off: power it on, or replace the Machine", s.Hostname)
+	case s.Status == maas.StatusDeployed && s.InMemory:
+		return outcome.Done(maasv1.ReasonDeployed, "%s runs %s/%s from memory, and loses everything at a reboot", s.Hostname, s.OS, s.Series)
 	case s.Status == maas.StatusDeployed:
 		return outcome.Done(maasv1.ReasonDeployed, "%s runs %s/%s", s.Hostname, s.OS, s.Series)
 	case s.Status == maas.StatusDeploying:

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -87,7 +88,7 @@ func protect(secret *metav1.PartialObjectMetadata, used bool) {
 func isUsed(ctx context.Context, reader client.Reader, secret client.Object) (bool, error) {
 	scope := []client.ListOption{client.InNamespace(secret.GetNamespace()), client.UnsafeDisableDeepCopy}
 	var clusters maasv1.MaasClusterList
-	if err := reader.List(ctx, &clusters, scope...); err != nil {
+	if err := reader.List(ctx, &clusters, scope...); ignoreUninstalled(err) != nil {
 		return false, err
 	}
 	if slices.ContainsFunc(clusters.Items, func(c maasv1.MaasCluster) bool { return credentialsOf(&c) == secret.GetName() }) {
@@ -95,5 +96,13 @@ func isUsed(ctx context.Context, reader client.Reader, secret client.Object) (bo
 	}
 	var machines maasv1.MaasMachineList
 	err := reader.List(ctx, &machines, scope...)
-	return slices.ContainsFunc(machines.Items, func(m maasv1.MaasMachine) bool { return credentialsOf(&m) == secret.GetName() }), err
+	return slices.ContainsFunc(machines.Items, func(m maasv1.MaasMachine) bool { return credentialsOf(&m) == secret.GetName() }), ignoreUninstalled(err)
+}
+
+// ignoreUninstalled takes the listing of a kind whose CRD has gone for an empty one.
+func ignoreUninstalled(err error) error {
+	if apimeta.IsNoMatchError(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
 }

@@ -21,6 +21,8 @@ const (
 	endpointKey = "MAAS_ENDPOINT"
 	apiKeyKey   = "MAAS_API_KEY"
 	caKey       = "ca.crt"
+	// namespacesKey, in the default Secret, lists the namespaces that may use it.
+	namespacesKey = "MAAS_ALLOWED_NAMESPACES"
 )
 
 // session is one reconciliation's use of MAAS.
@@ -54,7 +56,7 @@ func (p *provider) withSession(ctx context.Context, obj client.Object, feed *pol
 	}
 	defer func() { feed.Watch(obj, s.api, s.seen) }()
 
-	if err := s.connect(ctx); err != nil {
+	if err := s.connect(ctx, obj.GetNamespace()); err != nil {
 		if o, decided := errors.AsType[*outcome.Outcome](err); decided && s.secret.Namespace != obj.GetNamespace() {
 			return o.After(p.RetryInterval) // With --namespace, no watch covers the default Secret.
 		}
@@ -63,13 +65,17 @@ func (p *provider) withSession(ctx context.Context, obj client.Object, feed *pol
 	return s.explain(work(s))
 }
 
-func (s *session) connect(ctx context.Context) error {
+func (s *session) connect(ctx context.Context, namespace string) error {
 	if s.secret.Name == "" {
 		return outcome.Stall(meta.ReasonSecretMissing, "The provider has no default credentials: set the MaasCluster's spec.credentialsRef")
 	}
 	secret, err := secrets.Get(ctx, s.live, s.secret.Namespace, s.secret.Name)
 	if err != nil {
 		return err
+	}
+	if !allows(secret, namespace) {
+		return outcome.Wait(maasv1.ReasonNamespaceNotAllowed, "Namespace %s may not use the default key, so nothing is changed in MAAS: "+
+			"have an administrator add it to %s in Secret %s, or set the MaasCluster's spec.credentialsRef", namespace, namespacesKey, s.secret)
 	}
 	config := maas.Config{CA: string(secret.Data[caKey]), Timeout: s.CallTimeout}
 	if config.Endpoint, err = secrets.Value(secret, endpointKey); err != nil {

@@ -5,16 +5,15 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/keymutex"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/poll"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/workload"
 )
 
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=maasclusters;maasmachines,verbs=get;list;watch;patch
@@ -30,6 +29,8 @@ const recordLocks = 1024
 type Options struct {
 	// DefaultCredentials is the Secret for MaasClusters that name none. It may be zero.
 	DefaultCredentials client.ObjectKey
+	// InstallCredentials is a Secret whose values are moved into the default one. It may be zero.
+	InstallCredentials client.ObjectKey
 	// PollInterval is how often servers are read while they deploy or are released.
 	PollInterval time.Duration
 	// SweepInterval is how often everything else is checked for drift.
@@ -57,13 +58,12 @@ func DefaultOptions() Options {
 type provider struct {
 	Options
 
-	client   client.Client
-	live     client.Reader
-	recorder events.EventRecorder
-	poller   *poll.Poller
-	records  keymutex.KeyMutex
-	// connections is nil until Cluster API is installed.
-	connections atomic.Pointer[clustercache.ClusterCache]
+	client    client.Client
+	live      client.Reader
+	recorder  events.EventRecorder
+	poller    *poll.Poller
+	records   keymutex.KeyMutex
+	workloads *workload.Monitor
 	// activeSince is when this process began to lead.
 	activeSince func() time.Time
 }
@@ -82,13 +82,16 @@ func Setup(mgr manager.Manager, opts Options) error {
 	}
 	return errors.Join(
 		mgr.Add(p.poller),
+		mgr.Add(manager.RunnableFunc(p.settleDefaults)),
+		setupWorkloads(mgr, p),
 		setupClusters(mgr, p),
 		setupMachines(mgr, p),
 		setupTemplates(mgr),
 		setupSecrets(mgr, p),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			p.activeSince()
-			return runWorkloads(ctx, mgr, p)
+			p.announceClusterAPI(ctx, mgr.GetLogger())
+			return nil
 		})),
 	)
 }

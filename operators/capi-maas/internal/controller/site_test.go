@@ -2,13 +2,16 @@ package controller_test
 
 import (
 	"context"
+	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -22,6 +25,7 @@ import (
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/capitest"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/controller"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maassim"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/publish"
 )
 
 const (
@@ -29,10 +33,12 @@ const (
 	userData = "#cloud-config\nruncmd: [kubeadm join --token hunter2]\n"
 )
 
-var (
-	schemes = runtime.NewSchemeBuilder(maasv1.AddToScheme, clusterv1.AddToScheme)
-	env     = testenv.New(testenv.Options{CRDs: append(capitest.CRDs(), "capi-maas"), Schemes: schemes})
-)
+var env = newEnv()
+
+func newEnv() *testenv.Env {
+	schemes := runtime.NewSchemeBuilder(maasv1.AddToScheme, clusterv1.AddToScheme, apiextensionsv1.AddToScheme)
+	return testenv.New(testenv.Options{CRDs: append(capitest.CRDs(), "capi-maas"), Schemes: schemes})
+}
 
 func TestMain(m *testing.M) { env.Main(m) }
 
@@ -41,14 +47,22 @@ type site struct {
 	client.Client
 
 	t         *testing.T
+	env       *testenv.Env
 	run       *faults.Run
 	namespace string
 	sim       *maassim.MAAS
 	opts      controller.Options
 
+	// host is a name such as the provider generates. Sites share an API server, so each has its own.
+	host string
+
 	secret      *corev1.Secret
 	cluster     *clusterv1.Cluster
 	maasCluster *maasv1.MaasCluster
+
+	// holdReleases keeps each release waiting, and heldReleases counts those that have.
+	holdReleases atomic.Bool
+	heldReleases atomic.Int32
 }
 
 func newSite(t *testing.T) *site {
@@ -59,13 +73,19 @@ func newSite(t *testing.T) *site {
 
 func newSiteIn(t *testing.T, run *faults.Run) *site {
 	t.Helper()
-	s := &site{Client: env.Client(t), t: t, run: run, namespace: env.Namespace(t)}
+	return newSiteOn(t, env, run)
+}
+
+func newSiteOn(t *testing.T, env *testenv.Env, run *faults.Run) *site {
+	t.Helper()
+	s := &site{Client: env.Client(t), env: env, t: t, run: run, namespace: env.Namespace(t)}
+	s.host = publish.NewName("prod", maassim.Domain)
 	s.sim = maassim.New(maassim.Options{DeployTime: 100 * time.Millisecond, ReleaseTime: 100 * time.Millisecond})
 	s.opts = controller.Options{
 		PollInterval: 50 * time.Millisecond, SweepInterval: 200 * time.Millisecond, RetryInterval: 300 * time.Millisecond,
 		CallTimeout: 30 * time.Second, SettleTime: time.Hour,
 	}
-	server := httptest.NewServer(run.Outside(s.sim))
+	server := httptest.NewServer(run.Outside(http.HandlerFunc(s.serveMAAS)))
 	t.Cleanup(server.Close)
 	t.Cleanup(func() { assert.Empty(t, s.sim.State().Incidents) })
 	run.Secret("hunter2", "admin-token", "admin-secret", "user-token", "user-secret")
@@ -73,6 +93,38 @@ func newSiteIn(t *testing.T, run *faults.Run) *site {
 	s.secret = &corev1.Secret{ObjectMeta: s.named("maas"), StringData: map[string]string{"MAAS_ENDPOINT": server.URL, "MAAS_API_KEY": maassim.AdminKey + "\n"}}
 	s.create(s.secret, &corev1.Secret{ObjectMeta: s.named("bootstrap"), StringData: map[string]string{"value": userData}})
 	return s
+}
+
+func (s *site) serveMAAS(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Query().Get("op") == "release" && s.holdReleases.Load() {
+		s.heldReleases.Add(1)
+		for s.holdReleases.Load() && s.t.Context().Err() == nil {
+			time.Sleep(testenv.Tick)
+		}
+	}
+	s.sim.ServeHTTP(w, r)
+}
+
+func (s *site) awaitHeldReleases(count int32) {
+	s.t.Helper()
+	require.Eventually(s.t, func() bool { return s.heldReleases.Load() >= count }, testenv.Timeout, testenv.Tick)
+}
+
+func (s *site) awaitEvent(reason string) {
+	s.t.Helper()
+	require.Eventually(s.t, func() bool {
+		var events corev1.EventList
+		err := s.List(s.t.Context(), &events, client.InNamespace(s.namespace), client.MatchingFields{"reason": reason})
+		return err == nil && len(events.Items) > 0
+	}, testenv.Timeout, testenv.Tick)
+}
+
+// addNeighbor adds another provisioned cluster on the same MAAS.
+func (s *site) addNeighbor(name string) {
+	s.t.Helper()
+	neighbor := &site{Client: s.Client, t: s.t, namespace: s.namespace, opts: s.opts, secret: s.secret}
+	neighbor.addClusterNamed(name, withEndpoint)
+	neighbor.markProvisioned()
 }
 
 func (s *site) named(name string) metav1.ObjectMeta {
@@ -87,7 +139,7 @@ func (s *site) create(objects ...client.Object) {
 }
 
 func (s *site) start() {
-	s.run.Start(env, s.namespace, func(_ context.Context, mgr manager.Manager) error { return controller.Setup(mgr, s.opts) })
+	s.run.Start(s.env, s.namespace, func(_ context.Context, mgr manager.Manager) error { return controller.Setup(mgr, s.opts) })
 }
 
 func ownedBy(kind string, owner client.Object) []metav1.OwnerReference {
@@ -96,14 +148,19 @@ func ownedBy(kind string, owner client.Object) []metav1.OwnerReference {
 
 func (s *site) addCluster(spec maasv1.MaasClusterSpec) {
 	s.t.Helper()
-	s.cluster = &clusterv1.Cluster{ObjectMeta: s.named("prod"), Spec: clusterv1.ClusterSpec{
-		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: maasv1.GroupVersion.Group, Kind: "MaasCluster", Name: "prod-infra"},
+	s.addClusterNamed("prod", spec)
+}
+
+func (s *site) addClusterNamed(name string, spec maasv1.MaasClusterSpec) {
+	s.t.Helper()
+	s.cluster = &clusterv1.Cluster{ObjectMeta: s.named(name), Spec: clusterv1.ClusterSpec{
+		InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: maasv1.GroupVersion.Group, Kind: "MaasCluster", Name: name + "-infra"},
 	}}
 	s.create(s.cluster)
 	if s.opts.DefaultCredentials.Name == "" && spec.CredentialsRef == nil {
 		spec.CredentialsRef = &meta.LocalObjectReference{Name: s.secret.Name}
 	}
-	s.maasCluster = &maasv1.MaasCluster{ObjectMeta: s.named("prod-infra"), Spec: spec}
+	s.maasCluster = &maasv1.MaasCluster{ObjectMeta: s.named(name + "-infra"), Spec: spec}
 	s.maasCluster.OwnerReferences = ownedBy("Cluster", s.cluster)
 	s.create(s.maasCluster)
 }
@@ -213,6 +270,20 @@ func (s *site) awaitRecord(addresses ...string) {
 		assert.True(t, exists)
 		assert.ElementsMatch(t, addresses, got)
 	}, testenv.Timeout, testenv.Tick)
+}
+
+// awaitTaken waits until exactly these servers have an owner.
+func (s *site) awaitTaken(ids ...string) {
+	s.t.Helper()
+	require.EventuallyWithT(s.t, func(t *assert.CollectT) { assert.ElementsMatch(t, ids, s.sim.State().Taken()) }, testenv.Timeout, testenv.Tick)
+}
+
+func (s *site) spoil(m *maasv1.MaasMachine, defect maassim.Defect) {
+	s.sim.Edit(m.Status.SystemID, func(server *maassim.Machine) { server.Defect = defect })
+}
+
+func erasing(mode maasv1.EraseMode) machineOption {
+	return wanting(func(spec *maasv1.MaasMachineSpec) { spec.EraseOnRelease = mode })
 }
 
 // awaitCalls waits for that many more of an operation, such as a few rounds of the poll.

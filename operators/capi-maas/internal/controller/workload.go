@@ -4,95 +4,104 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/clustercache"
 	"sigs.k8s.io/cluster-api/util/annotations"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/poll"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/workload"
 	"github.com/rackyard/rackyard/pkg/driver"
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-// runWorkloads adds the controllers that talk to workload clusters. Cluster API's cluster cache
-// cannot start without the Cluster CRD, so they wait for it.
-func runWorkloads(ctx context.Context, mgr manager.Manager, p *provider) error {
-	if p.requireClusterAPI() != nil {
-		mgr.GetLogger().Info("Waiting for Cluster API: no CRD serves " + clusterv1.GroupVersion.String() + " yet; install it with clusterctl init")
-		served := func(context.Context) (bool, error) { return p.requireClusterAPI() == nil, nil }
-		if wait.Interrupted(wait.PollUntilContextCancel(ctx, p.PollInterval, false, served)) {
-			return nil
-		}
-		mgr.GetLogger().Info("Cluster API is installed")
-	}
-
-	workloads, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
-		SecretClient:  p.live,
-		ClusterFilter: func(c *clusterv1.Cluster) bool { return c.Spec.InfrastructureRef.Kind == "MaasCluster" },
-		Cache:         clustercache.CacheOptions{DefaultTransform: slimNode},
-		Client:        clustercache.ClientOptions{UserAgent: "rackyard-capi-maas"},
-	}, controller.Options{})
-	if err == nil {
-		p.connections.Store(&workloads)
-		err = errors.Join(setupAvailability(ctx, mgr, p, workloads), setupNodes(ctx, mgr, p, workloads))
-	}
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("connecting to workload clusters: %w", err)
-	}
-	<-ctx.Done()
-	if connections, ok := workloads.(interface{ Shutdown() }); ok {
-		connections.Shutdown()
-	}
-	return nil
+// workloadClusters joins the monitor of workload clusters to the controllers that report on them.
+type workloadClusters struct {
+	*provider
+	availability, nodes poll.Waker
 }
 
-// slimNode keeps what linking needs, out of the tens of kilobytes that a Node has.
-func slimNode(in any) (any, error) {
-	node, ok := in.(*corev1.Node)
-	if !ok {
-		return in, nil
+func setupWorkloads(mgr manager.Manager, p *provider) error {
+	clusters := &workloadClusters{provider: p}
+	p.workloads = workload.NewMonitor(clusters, p.PollInterval, p.SweepInterval)
+	c := driver.New(mgr, "maascluster-apiserver", &availabilityReconciler{p}, driver.WithCondition(maasv1.APIServerAvailableCondition))
+	c.Builder().WatchesRawSource(&clusters.availability)
+	return errors.Join(mgr.Add(p.workloads), c.Complete(), setupNodes(mgr, p, &clusters.nodes))
+}
+
+func (w *workloadClusters) Kubeconfig(ctx context.Context, key client.ObjectKey) ([]byte, error) {
+	var cluster clusterv1.Cluster
+	if err := w.client.Get(ctx, key, &cluster); err != nil {
+		return nil, err
 	}
-	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion},
-		Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID},
-	}, nil
+	if !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false) {
+		return nil, errors.New("its infrastructure is not provisioned")
+	}
+	var secret corev1.Secret
+	if err := w.live.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: key.Name + "-kubeconfig"}, &secret); err != nil {
+		return nil, fmt.Errorf("reading its kubeconfig: %w", err)
+	}
+	return secret.Data["value"], nil
+}
+
+func (w *workloadClusters) Exists(ctx context.Context, key client.ObjectKey) bool {
+	return len(w.maasClusters(ctx, key)) > 0 || len(w.machines(ctx, key, anyMachine)) > 0
+}
+
+func (w *workloadClusters) AwaitsNode(ctx context.Context, key client.ObjectKey) bool {
+	return len(w.machines(ctx, key, func(m *maasv1.MaasMachine) bool {
+		linked := m.Status.Condition(maasv1.NodeLinkedCondition)
+		return linked != nil && (linked.Reason == maasv1.ReasonWaitingForNode || linked.Reason == maasv1.ReasonProviderIDConflict)
+	})) > 0
+}
+
+func (w *workloadClusters) ConnectionChanged(ctx context.Context, key client.ObjectKey) {
+	wakeAll(&w.availability, w.maasClusters(ctx, key))
+	wakeAll(&w.nodes, w.machines(ctx, key, anyMachine))
+}
+
+func (w *workloadClusters) NodesChanged(ctx context.Context, key client.ObjectKey, names map[string]bool) {
+	wakeAll(&w.nodes, w.machines(ctx, key, func(m *maasv1.MaasMachine) bool {
+		return slices.ContainsFunc(nodeNames(m), func(name string) bool { return names[name] })
+	}))
+}
+
+func (w *workloadClusters) maasClusters(ctx context.Context, key client.ObjectKey) []reconcile.Request {
+	return w.requests(ctx, &maasv1.MaasClusterList{}, key.Namespace, func(c client.Object) bool { return clusterName(c) == key.Name })
+}
+
+func (w *workloadClusters) machines(ctx context.Context, key client.ObjectKey, wanted func(*maasv1.MaasMachine) bool) []reconcile.Request {
+	return w.requests(ctx, &maasv1.MaasMachineList{}, key.Namespace, func(obj client.Object) bool {
+		m, _ := obj.(*maasv1.MaasMachine)
+		return clusterName(m) == key.Name && wanted(m)
+	})
+}
+
+func anyMachine(*maasv1.MaasMachine) bool { return true }
+
+func wakeAll(waker *poll.Waker, requests []reconcile.Request) {
+	for _, request := range requests {
+		waker.Wake(request.NamespacedName)
+	}
 }
 
 func workloadKey(obj client.Object) client.ObjectKey {
 	return client.ObjectKey{Namespace: obj.GetNamespace(), Name: clusterName(obj)}
 }
 
-func notConnected(obj client.Object) *outcome.Outcome {
+func notConnected(obj client.Object, cause error) *outcome.Outcome {
 	return outcome.Wait(maasv1.ReasonNotConnected,
-		"The API server of Cluster %s does not answer: wait for its control plane, or check that the provider can reach the endpoint", clusterName(obj))
+		"The API server of Cluster %s does not answer (%v): wait for its control plane, or check that the provider can reach the endpoint", clusterName(obj), cause)
 }
 
-// availabilityReconciler reports what the cluster cache's health probe finds.
-type availabilityReconciler struct {
-	*provider
-	workloads clustercache.ClusterCache
-}
-
-func setupAvailability(ctx context.Context, mgr manager.Manager, p *provider, workloads clustercache.ClusterCache) error {
-	const name = "maascluster-apiserver"
-	// Without the option, a first attempt to connect that fails would wake nothing.
-	connections, err := drained(ctx, workloads.GetClusterSource(name, p.inCluster(&maasv1.MaasClusterList{}, client.Object.GetName),
-		clustercache.WatchForProbeFailure(time.Minute)))
-	if err != nil {
-		return err
-	}
-	c := driver.New(mgr, name, &availabilityReconciler{provider: p, workloads: workloads}, driver.WithCondition(maasv1.APIServerAvailableCondition))
-	c.Builder().WatchesRawSource(connections)
-	return c.Complete()
-}
+// availabilityReconciler reports what the monitor finds.
+type availabilityReconciler struct{ *provider }
 
 func (*availabilityReconciler) Ignores(c *maasv1.MaasCluster) bool {
 	return annotations.IsExternallyManaged(c) || !c.Status.Initialization.Provisioned
@@ -102,12 +111,13 @@ func (r *availabilityReconciler) PausedBy(ctx context.Context, c *maasv1.MaasClu
 	return pausedBy(ctx, r.client, c)
 }
 
-func (r *availabilityReconciler) Reconcile(ctx context.Context, c *maasv1.MaasCluster) error {
-	if _, err := r.workloads.GetReader(ctx, workloadKey(c)); err == nil {
+func (r *availabilityReconciler) Reconcile(_ context.Context, c *maasv1.MaasCluster) error {
+	switch _, err := r.workloads.Client(workloadKey(c)); {
+	case errors.Is(err, workload.ErrUntried):
+		return driver.ErrNoNews
+	case err != nil:
+		return notConnected(c, err)
+	default:
 		return outcome.Done(maasv1.ReasonConnected, "The API server answers")
 	}
-	if r.workloads.GetHealthCheckingState(ctx, workloadKey(c)).ConsecutiveFailures == 0 && conditions.IsTrue(c, maasv1.APIServerAvailableCondition) {
-		return driver.ErrNoNews // The provider has restarted, and has yet to try.
-	}
-	return notConnected(c)
 }

@@ -2,12 +2,15 @@ package controller_test
 
 import (
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/internal/testenv"
@@ -44,4 +47,23 @@ func TestNodesGetTheProviderID(t *testing.T) {
 	require.NoError(t, testenv.Refresh(t.Context(), s, node))
 	assert.Equal(t, m.Spec.ProviderID, node.Spec.ProviderID)
 	assert.Equal(t, "yes", node.Labels["kept"])
+}
+
+func TestAKubeconfigMayNotNameAFile(t *testing.T) {
+	s := newSite(t)
+	config, err := clientcmd.LoadFromFile(env.Kubeconfig(t))
+	require.NoError(t, err)
+	for _, user := range config.AuthInfos {
+		user.ClientKey = filepath.Join(t.TempDir(), "key")
+		require.NoError(t, os.WriteFile(user.ClientKey, user.ClientKeyData, 0o600))
+		user.ClientKeyData = nil
+	}
+	kubeconfig, err := clientcmd.Write(*config)
+	require.NoError(t, err)
+	s.create(&corev1.Secret{ObjectMeta: s.named("prod-kubeconfig"), Data: map[string][]byte{"value": kubeconfig}})
+	s.open(withEndpoint)
+	testenv.Await(t, s, s.maasCluster, "refuse the kubeconfig", func() bool {
+		c := s.maasCluster.Status.Condition(maasv1.APIServerAvailableCondition)
+		return c != nil && strings.Contains(c.Message, "names a file")
+	})
 }

@@ -4,16 +4,13 @@ package maas
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,9 +20,8 @@ import (
 const (
 	defaultTimeout = time.Minute
 	connectTimeout = 10 * time.Second
-	// MAAS does not page, and describes a server with many disks and VLANs in over 100 KiB.
-	maxReplyBytes = 128 << 20
-	maxIdleConns  = 16
+	maxHeaderBytes = 64 << 10
+	maxIdleConns   = 16
 )
 
 // Client calls one MAAS as one user. It never repeats a call: its callers know which are safe to.
@@ -33,10 +29,7 @@ type Client struct {
 	base      *url.URL
 	key       apiKey
 	transport *outbound.Transport
-
-	mu         sync.Mutex
-	quietUntil time.Time
-	quietCause *Error
+	quiet     quiet
 }
 
 // New checks the configuration. It makes no call.
@@ -53,12 +46,13 @@ func New(config Config) (*Client, error) {
 		Timeout:      cmp.Or(config.Timeout, defaultTimeout),
 		MaxBodyBytes: maxReplyBytes,
 		Base: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-			TLSClientConfig:     trust,
-			TLSHandshakeTimeout: connectTimeout,
-			MaxIdleConnsPerHost: maxIdleConns,
-			IdleConnTimeout:     time.Minute,
+			Proxy:                  http.ProxyFromEnvironment,
+			DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+			TLSClientConfig:        trust,
+			TLSHandshakeTimeout:    connectTimeout,
+			MaxIdleConnsPerHost:    maxIdleConns,
+			MaxResponseHeaderBytes: maxHeaderBytes,
+			IdleConnTimeout:        time.Minute,
 		},
 	}}, nil
 }
@@ -72,6 +66,10 @@ type request struct {
 	path   string
 	query  url.Values
 	form   url.Values
+	// slow is true if a sound MAAS may take long over it, so that a timeout says nothing of other calls.
+	slow bool
+	// powers is true if MAAS answers only once it has tried a server's BMC.
+	powers bool
 }
 
 func get(path string, query url.Values) request {
@@ -82,34 +80,35 @@ func operation(path, op string, form url.Values) request {
 	return request{method: http.MethodPost, path: path, query: url.Values{"op": {op}}, form: form}
 }
 
-func call[T any](ctx context.Context, c *Client, r request) (T, error) {
-	var result T
-	body, err := c.send(ctx, r)
-	if err != nil {
-		return result, err
-	}
-	if err := json.Unmarshal(body, &result); err != nil || string(body) == "null" {
-		return result, &Error{Kind: ErrNotMAAS, Detail: fmt.Sprintf("the reply to %s %s/ is not what MAAS sends", r.method, r.path)}
-	}
-	return result, nil
+func call[T any](ctx context.Context, c *Client, r request) (result T, err error) {
+	err = c.send(ctx, r, func(in *items) (err error) {
+		result, err = next[T](in)
+		return err
+	})
+	return result, err
 }
 
-func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
-	if err := c.checkQuiet(); err != nil {
-		return nil, err
-	}
-	body, failure := c.exchange(ctx, r)
-	if failure == nil {
-		return body, nil
-	}
-	if ctx.Err() != nil {
-		return nil, errors.Join(ctx.Err(), failure)
-	}
-	c.keepQuiet(failure)
-	return nil, failure
+func list[T any](ctx context.Context, c *Client, r request, limit int, visit func(T) error) error {
+	return c.send(ctx, r, func(in *items) error { return each(in, limit, visit) })
 }
 
-func (c *Client) exchange(ctx context.Context, r request) ([]byte, *Error) {
+func (c *Client) send(ctx context.Context, r request, read func(*items) error) error {
+	done, refusal := c.quiet.admit()
+	if refusal != nil {
+		return refusal
+	}
+	failure := c.exchange(ctx, r, read)
+	if failure != nil && ctx.Err() != nil {
+		done(nil)
+		return errors.Join(ctx.Err(), failure)
+	}
+	if done(failure); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+func (c *Client) exchange(ctx context.Context, r request, read func(*items) error) *Error {
 	target := *c.base
 	target.Path += r.path + "/"
 	target.RawQuery = r.query.Encode()
@@ -118,7 +117,7 @@ func (c *Client) exchange(ctx context.Context, r request) ([]byte, *Error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
 	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), strings.NewReader(r.form.Encode()))
 	if err != nil {
-		return nil, &Error{Kind: ErrRejected, Detail: err.Error()}
+		return &Error{Kind: ErrRejected, Detail: err.Error()}
 	}
 	req.Header.Set("Authorization", c.key.authorization(time.Now()))
 	req.Header.Set("Accept", "application/json")
@@ -128,33 +127,20 @@ func (c *Client) exchange(ctx context.Context, r request) ([]byte, *Error) {
 
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return nil, c.transportError(err, sent.Load())
+		return c.transportError(r, err, sent.Load())
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err != nil {
-		return nil, c.transportError(err, true)
-	}
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusNoContent {
-		return nil, c.replyError(resp, string(body))
+		body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes))
+		if err != nil {
+			return c.transportError(r, err, true)
+		}
+		return c.replyError(r, resp, string(body))
 	}
-	return body, nil
-}
-
-// keepQuiet holds back every caller, since Retry-After speaks for the whole of MAAS.
-func (c *Client) keepQuiet(cause *Error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if until := time.Now().Add(cause.RetryAfter); cause.RetryAfter > 0 && until.After(c.quietUntil) {
-		c.quietUntil, c.quietCause = until, cause
+	if err := read(newItems(resp.Body)); err != nil && !errors.Is(err, errEnough) {
+		return c.readError(r, err)
 	}
-}
-
-func (c *Client) checkQuiet() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if left := time.Until(c.quietUntil); left > 0 {
-		return &Error{Kind: c.quietCause.Kind, Detail: c.quietCause.Detail, RetryAfter: left}
-	}
+	// A connection is used again only if its reply was read to the end.
+	_, _ = io.CopyN(io.Discard, resp.Body, maxErrorBytes)
 	return nil
 }

@@ -53,6 +53,8 @@ func TestBadConfigurationIsRefusedWithoutBeingRepeated(t *testing.T) {
 		{Endpoint: "https://maas", APIKey: "a::hunter2"},
 		{Endpoint: "https://maas", APIKey: "a:b:hunter2\nX-Injected"},
 		{Endpoint: "https://maas", APIKey: "a:b:c", CA: "hunter2"},
+		{Endpoint: "https://maas", APIKey: "a:b:" + strings.Repeat("hunter2", 1000)},
+		{Endpoint: "https://maas/" + strings.Repeat("hunter2", 1000), APIKey: "a:b:c"},
 	} {
 		_, err := New(config)
 		require.Error(t, err, config)
@@ -122,7 +124,7 @@ func TestOnlyARequestThatWasSentMayBePending(t *testing.T) {
 		assert.NoError(t, r.ParseForm())
 		<-r.Context().Done()
 	}), Config{Timeout: 2 * time.Second})
-	_, err := silent.Allocate(t.Context(), "agent", Constraints{}, "")
+	_, err := silent.Allocate(t.Context(), "agent", Constraints{SystemID: "m00001"}, "")
 	require.ErrorIs(t, err, ErrUnreachable)
 	assert.True(t, Pending(err))
 	assert.EqualValues(t, 1, received.Load())
@@ -131,7 +133,7 @@ func TestOnlyARequestThatWasSentMayBePending(t *testing.T) {
 	closed.Close()
 	absent, err := New(Config{Endpoint: closed.URL, APIKey: maassim.AdminKey})
 	require.NoError(t, err)
-	_, err = absent.Allocate(t.Context(), "agent", Constraints{}, "")
+	_, err = absent.Allocate(t.Context(), "agent", Constraints{SystemID: "m00001"}, "")
 	require.ErrorIs(t, err, ErrUnreachable)
 	assert.False(t, Pending(err))
 }
@@ -145,7 +147,7 @@ func TestALostReplyIsFoundByItsAgentName(t *testing.T) {
 	require.NoError(t, err)
 
 	sim.Inject(maassim.Fault{Times: 1, LoseReply: true})
-	_, err = client.Allocate(t.Context(), "agent", Constraints{}, "")
+	_, err = client.Allocate(t.Context(), "agent", Constraints{SystemID: "m00001"}, "")
 	require.ErrorIs(t, err, ErrUnreachable)
 	servers, err := client.AllocatedTo(t.Context(), "agent")
 	require.NoError(t, err)
@@ -168,4 +170,44 @@ func TestServersAreListedInBatches(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, servers, idsPerListing)
 	assert.Equal(t, 2, sim.State().Calls["GET machines"])
+}
+
+func TestOneServersTroubleHoldsBackNoOtherCall(t *testing.T) {
+	for _, defect := range []maassim.Defect{maassim.DeadBMC, maassim.NoRack} {
+		sim := maassim.New(maassim.Options{PowerTime: 3 * time.Second})
+		id := sim.Add(maassim.Machine{Defect: defect})
+		sim.Reassign(id, "admin")
+		client := connect(t, sim, Config{Timeout: 2 * time.Second})
+		_, err := client.Release(t.Context(), id, Erasure{}, "")
+		require.Error(t, err)
+		_, err = client.Zones(t.Context())
+		require.NoError(t, err, defect)
+	}
+}
+
+func TestASilentMAASHoldsOneCallerAtATime(t *testing.T) {
+	var q quiet
+	done, _ := q.admit()
+	done(&Error{Kind: ErrUnreachable, RetryAfter: time.Millisecond, silence: true})
+	require.Eventually(t, func() bool { done, _ = q.admit(); return done != nil }, time.Minute, time.Millisecond)
+	_, refusal := q.admit()
+	require.ErrorIs(t, refusal, ErrUnreachable)
+
+	done(nil)
+	for range 2 {
+		_, refusal = q.admit()
+		assert.Nil(t, refusal)
+	}
+}
+
+func TestOnlyNewerMAASForcesItsEraseMode(t *testing.T) {
+	for version, want := range map[string]bool{"3.4.9": false, "3.5.0": true, "3.10.1": true} {
+		sim := maassim.New(maassim.Options{EraseOnRelease: true, QuickErase: true})
+		mux := http.NewServeMux()
+		mux.Handle("/", sim)
+		mux.Handle("/MAAS/api/2.0/version/", replying(`{"version": "`+version+`"}`))
+		forced, err := connect(t, mux, Config{}).ForcesQuickErase(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, want, forced, version)
+	}
 }

@@ -8,9 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
+)
+
+// Far more than any real value takes. Each is kept for as long as its client is.
+const (
+	maxEndpointBytes = 2048
+	maxKeyBytes      = 1024
+	maxCABytes       = 512 << 10
 )
 
 // Config says how to reach one MAAS as one user.
@@ -25,11 +33,13 @@ type Config struct {
 	Timeout time.Duration
 }
 
+var maasPath = regexp.MustCompile(`(?is)^(.*)/maas/`)
+
 // parseEndpoint returns the API's base URL, which ends in a slash. Its errors never repeat the
 // text, which may be a key pasted into the wrong field.
 func parseEndpoint(endpoint string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(endpoint))
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || len(endpoint) > maxEndpointBytes {
 		return nil, errors.New("the endpoint must be a URL such as https://maas.example.com:5443/MAAS")
 	}
 	if u.User != nil {
@@ -37,8 +47,8 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 	}
 
 	path := strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/api/2.0") + "/"
-	if i := strings.LastIndex(strings.ToLower(path), "/maas/"); i >= 0 {
-		path = path[:i] + "/MAAS/" // Also drops the route of a URL copied from the web UI.
+	if found := maasPath.FindStringSubmatch(path); found != nil {
+		path = found[1] + "/MAAS/" // Also drops the route of a URL copied from the web UI.
 	} else if path == "/" {
 		path = "/MAAS/"
 	}
@@ -51,8 +61,8 @@ type apiKey struct {
 
 func parseKey(key string) (apiKey, error) {
 	key = strings.Trim(strings.TrimSpace(key), `"'`)
-	parts := strings.Split(key, ":")
-	if len(parts) != 3 || parts[0] == "" || parts[1] == "" || parts[2] == "" || strings.ContainsFunc(key, unicode.IsSpace) {
+	parts := strings.SplitN(key, ":", 4)
+	if len(key) > maxKeyBytes || len(parts) != 3 || parts[0] == "" || parts[1] == "" || parts[2] == "" || strings.ContainsFunc(key, unicode.IsSpace) {
 		return apiKey{}, errors.New("the API key must have three parts joined by colons, as 'maas apikey' prints it")
 	}
 	return apiKey{consumer: parts[0], token: parts[1], secret: parts[2]}, nil
@@ -79,6 +89,9 @@ func tlsConfig(ca string) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if strings.TrimSpace(ca) == "" {
 		return config, nil
+	}
+	if len(ca) > maxCABytes {
+		return nil, fmt.Errorf("the CA bundle is larger than %d KiB", maxCABytes>>10)
 	}
 	config.RootCAs = x509.NewCertPool()
 	if !config.RootCAs.AppendCertsFromPEM([]byte(ca)) {

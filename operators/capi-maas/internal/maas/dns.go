@@ -13,6 +13,8 @@ import (
 // recordTTL is short, so that clients soon stop dialling a server that has left.
 const recordTTL = "10"
 
+const maxRecords = 250_000
+
 // Record is the set of addresses under one DNS name.
 type Record struct {
 	ID int
@@ -31,35 +33,37 @@ type dnsResource struct {
 
 func (r dnsResource) record() Record {
 	record := Record{ID: r.ID}
-	for _, address := range r.IPAddresses {
-		record.Addresses = append(record.Addresses, address.IP)
+	for _, address := range r.IPAddresses[:min(len(r.IPAddresses), maxAddresses)] {
+		record.Addresses = append(record.Addresses, clip(address.IP, maxAddressBytes))
 	}
 	slices.Sort(record.Addresses)
 	return record
 }
 
-// Records returns a domain's records by lower-case name. An unknown domain is ErrNotFound.
-func (c *Client) Records(ctx context.Context, domain string) (map[string]Record, error) {
-	return c.records(ctx, url.Values{"domain": {domain}})
+// Records returns those of a domain's records that have one of the lower-case names. An unknown
+// domain is ErrNotFound.
+func (c *Client) Records(ctx context.Context, domain string, names ...string) (map[string]Record, error) {
+	return c.records(ctx, url.Values{"domain": {domain}}, names...)
 }
 
 // Record returns one record, or nil if there is none. An unknown domain is ErrNotFound.
 func (c *Client) Record(ctx context.Context, fqdn string) (*Record, error) {
 	name, domain, _ := strings.Cut(fqdn, ".")
-	records, err := c.records(ctx, url.Values{"name": {name}, "domain": {domain}})
-	if record, ok := records[strings.ToLower(fqdn)]; ok {
+	records, err := c.records(ctx, url.Values{"name": {name}, "domain": {domain}}, strings.ToLower(fqdn))
+	if record, ok := records[strings.ToLower(fqdn)]; ok && err == nil {
 		return &record, nil
 	}
 	return nil, err
 }
 
-func (c *Client) records(ctx context.Context, query url.Values) (map[string]Record, error) {
-	resources, err := call[[]dnsResource](ctx, c, get("dnsresources", query))
-	records := make(map[string]Record, len(resources))
-	for _, resource := range resources {
-		records[strings.ToLower(resource.FQDN)] = resource.record()
-	}
-	return records, err
+func (c *Client) records(ctx context.Context, query url.Values, names ...string) (map[string]Record, error) {
+	records := map[string]Record{}
+	return records, list(ctx, c, get("dnsresources", query), maxRecords, func(resource dnsResource) error {
+		if name := strings.ToLower(resource.FQDN); slices.Contains(names, name) {
+			records[name] = resource.record()
+		}
+		return nil
+	})
 }
 
 // CreateRecord adds a record, which may be empty.
@@ -80,7 +84,7 @@ func (c *Client) SetAddresses(ctx context.Context, id int, addresses []string) (
 
 // DeleteRecord removes a record, if it exists.
 func (c *Client) DeleteRecord(ctx context.Context, id int) error {
-	_, err := c.send(ctx, request{method: http.MethodDelete, path: recordPath(id)})
+	err := c.send(ctx, request{method: http.MethodDelete, path: recordPath(id)}, func(*items) error { return nil })
 	if errors.Is(err, ErrNotFound) {
 		return nil
 	}

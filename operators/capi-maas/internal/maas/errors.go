@@ -19,6 +19,7 @@ import (
 
 const (
 	maxDetail     = 400
+	maxErrorBytes = 64 << 10
 	maxRetryAfter = 10 * time.Minute
 )
 
@@ -46,6 +47,10 @@ type Error struct {
 	RetryAfter time.Duration
 	// Pending is true if MAAS may still be working on the request.
 	Pending bool
+	// OfServer is true if a deployment or release failed in a way that one server can cause.
+	OfServer bool
+
+	silence bool
 }
 
 func (e *Error) Error() string { return e.Detail }
@@ -65,7 +70,24 @@ func Pending(err error) bool {
 	return ok && failure.Pending
 }
 
-func (c *Client) transportError(err error, sent bool) *Error {
+// OfServer reports whether the cause of err may lie with the one server that the request was for.
+func OfServer(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.OfServer
+}
+
+func (c *Client) readError(r request, err error) *Error {
+	if broken, ok := errors.AsType[brokenReply](err); ok && !errors.Is(err, outbound.ErrBodyTooLarge) {
+		return c.transportError(r, broken.error, true)
+	} else if ok {
+		err = errTooLarge
+	} else if !errors.Is(err, errTooLarge) {
+		err = errMalformed
+	}
+	return &Error{Kind: ErrNotMAAS, Detail: fmt.Sprintf("the reply to %s %s/ %v", r.method, r.path, err)}
+}
+
+func (c *Client) transportError(r request, err error, sent bool) *Error {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return &Error{Kind: ErrUntrusted, Detail: err.Error()}
 	}
@@ -77,26 +99,42 @@ func (c *Client) transportError(err error, sent bool) *Error {
 		failure.Detail = network.Err.Error() // The local port would make each message differ.
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		// Without a pause, one silent MAAS would hold every worker, and so stop the others' clusters.
-		failure.Pending, failure.RetryAfter = sent, c.transport.Timeout/2
+		failure.Pending, failure.OfServer = sent, sent && r.powers
+		if failure.silence = !sent || (!r.slow && !r.powers); failure.silence {
+			failure.RetryAfter = c.transport.Timeout / 2
+		}
 	}
+	failure.Detail = clip(failure.Detail, maxDetail) // It may quote a malformed reply.
 	return failure
 }
 
-func (c *Client) replyError(resp *http.Response, body string) *Error {
+func (c *Client) replyError(r request, resp *http.Response, body string) *Error {
 	text, fields := explain(body)
 	if text = c.key.redact(text); len(text) > maxDetail {
-		text = strings.ToValidUTF8(text[:maxDetail], "") + "..."
+		text = clip(text, maxDetail) + "..."
 	}
 	failure := &Error{Kind: kindOf(resp, body), Detail: "HTTP " + strconv.Itoa(resp.StatusCode), Fields: fields}
 	if text != "" {
 		failure.Detail += ": " + text
 	}
-	if errors.Is(failure, ErrUnavailable) {
+	failure.Pending, failure.OfServer = resp.StatusCode == http.StatusGatewayTimeout, r.powers && concernsOneServer(resp, body)
+	if errors.Is(failure, ErrUnavailable) && !failure.OfServer {
 		failure.RetryAfter = retryAfter(resp.Header.Get("Retry-After"))
-		failure.Pending = resp.StatusCode == http.StatusGatewayTimeout
 	}
 	return failure
+}
+
+// concernsOneServer tells what MAAS says of a server's image, subnet, BMC or rack from what it, or
+// a proxy, says of itself.
+func concernsOneServer(resp *http.Response, body string) bool {
+	switch status := resp.StatusCode; {
+	case resp.Header.Get("Retry-After") != "":
+		return status == http.StatusServiceUnavailable && strings.Contains(body, "rack controller")
+	case status == http.StatusBadRequest, status == http.StatusInternalServerError, status == http.StatusServiceUnavailable:
+		return !isPage(body)
+	default:
+		return status == http.StatusGatewayTimeout
+	}
 }
 
 func kindOf(resp *http.Response, body string) error {

@@ -14,6 +14,11 @@ import (
 // within the deadline.
 const idsPerListing = 250
 
+const (
+	maxVacancies = 500
+	maxPerAgent  = 100
+)
+
 // Constraints select a server. Zero values don't constrain.
 type Constraints struct {
 	CPUs, MemoryMiB, RootDiskGB int
@@ -24,7 +29,7 @@ type Constraints struct {
 
 // shared holds what allocation and listing spell alike.
 func (c Constraints) shared() url.Values {
-	values := url.Values{}
+	values := url.Values{"not_power_state": {"error"}} // MAAS would hand out a server that it cannot switch on.
 	for key, minimum := range map[string]int{"cpu_count": c.CPUs, "mem": c.MemoryMiB} {
 		if minimum > 0 {
 			values.Set(key, strconv.Itoa(minimum))
@@ -41,6 +46,19 @@ func (c Constraints) shared() url.Values {
 	return values
 }
 
+// String lists the constraints as MAAS spells them.
+func (c Constraints) String() string {
+	text, _ := url.QueryUnescape(strings.ReplaceAll(c.allocation().Encode(), "&", ", ")) // It has just been escaped.
+	return text
+}
+
+func (c Constraints) allocation() url.Values {
+	values := c.shared()
+	add(values, "name", c.Hostname)
+	add(values, "system_id", c.SystemID)
+	return values
+}
+
 func add(values url.Values, key string, texts ...string) {
 	for _, text := range texts {
 		if text = strings.TrimSpace(text); text != "" {
@@ -49,22 +67,36 @@ func add(values url.Values, key string, texts ...string) {
 	}
 }
 
-// Allocate takes a Ready server under the agent name. Each call takes another: after any
-// failure, ask AllocatedTo before calling again.
+// Allocate takes the Ready server that want.SystemID names under the agent name, if it meets the
+// other constraints. After any failure, ask AllocatedTo before calling again.
 func (c *Client) Allocate(ctx context.Context, agent string, want Constraints, comment string) (Server, error) {
-	form := want.shared()
-	add(form, "name", want.Hostname)
-	add(form, "system_id", want.SystemID)
+	if strings.TrimSpace(want.SystemID) == "" {
+		return Server{}, errors.New("without a system ID, MAAS may compose a virtual machine")
+	}
+	form := want.allocation()
 	add(form, "agent_name", agent)
 	add(form, "comment", comment)
 	return c.one(ctx, operation("machines", "allocate", form))
 }
 
-// Available lists the Ready servers that meet the constraints, Hostname and SystemID aside.
-func (c *Client) Available(ctx context.Context, want Constraints) ([]Server, error) {
-	query := want.shared()
-	query.Set("status", "ready")
-	return call[[]Server](ctx, c, get("machines", query))
+// Vacancies lists the first few hundred Ready servers that meet the constraints, SystemID aside.
+func (c *Client) Vacancies(ctx context.Context, want Constraints) (found []Vacancy, err error) {
+	r := get("machines", want.shared())
+	r.slow = true
+	r.query.Set("status", "ready")
+	hostname, domain, _ := strings.Cut(want.Hostname, ".")
+	add(r.query, "hostname", hostname)
+	add(r.query, "domain", domain)
+	err = list(ctx, c, r, maxVacancies, func(v Vacancy) error {
+		if !systemID.MatchString(v.SystemID) {
+			return errMalformed
+		}
+		if found = append(found, v); len(found) == maxVacancies {
+			return errEnough
+		}
+		return nil
+	})
+	return found, err
 }
 
 // AllocatedTo lists the servers that bear the agent name. MAAS clears it when Releasing begins.
@@ -72,14 +104,15 @@ func (c *Client) AllocatedTo(ctx context.Context, agent string) ([]Server, error
 	if agent == "" {
 		return nil, errors.New("an empty agent name would match other users' servers")
 	}
-	return call[[]Server](ctx, c, get("machines", url.Values{"agent_name": {agent}}))
+	return c.servers(ctx, url.Values{"agent_name": {agent}}, maxPerAgent)
 }
 
 // Servers returns those of the servers that exist and that the key's user may see, by system ID.
 func (c *Client) Servers(ctx context.Context, ids []string) (map[string]Server, error) {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !systemID.MatchString(id) })
 	found := make(map[string]Server, len(ids))
 	for batch := range slices.Chunk(ids, idsPerListing) {
-		servers, err := call[[]Server](ctx, c, get("machines", url.Values{"id": batch}))
+		servers, err := c.servers(ctx, url.Values{"id": batch}, len(batch))
 		if err != nil {
 			return nil, err
 		}
@@ -90,8 +123,20 @@ func (c *Client) Servers(ctx context.Context, ids []string) (map[string]Server, 
 	return found, nil
 }
 
+func (c *Client) servers(ctx context.Context, query url.Values, limit int) (servers []Server, err error) {
+	err = list(ctx, c, get("machines", query), limit, func(s Server) error {
+		s, err := s.trimmed()
+		servers = append(servers, s)
+		return err
+	})
+	return servers, err
+}
+
 // Server reads one server. Another user's is ErrForbidden, unless the key is an administrator's.
 func (c *Client) Server(ctx context.Context, id string) (Server, error) {
+	if !systemID.MatchString(id) {
+		return Server{}, &Error{Kind: ErrNotFound, Detail: "no server can have that system ID"}
+	}
 	return c.one(ctx, get("machines/"+id, nil))
 }
 
@@ -123,7 +168,7 @@ func (c *Client) Deploy(ctx context.Context, id string, d Deployment) (Server, e
 	if d.InMemory {
 		form.Set("ephemeral_deploy", "true")
 	}
-	return c.one(ctx, operation("machines/"+id, "deploy", form))
+	return c.power(ctx, id, "deploy", form)
 }
 
 // Erasure is how a release wipes the disks.
@@ -139,33 +184,22 @@ func (c *Client) Release(ctx context.Context, id string, erasure Erasure, commen
 		form.Set("quick_erase", strconv.FormatBool(erasure.Quick))
 		form.Set("secure_erase", strconv.FormatBool(erasure.Secure))
 	}
-	return c.one(ctx, operation("machines/"+id, "release", form))
+	return c.power(ctx, id, "release", form)
 }
 
-func (c *Client) one(ctx context.Context, r request) (Server, error) {
-	server, err := call[Server](ctx, c, r)
-	if err == nil && server.SystemID == "" {
-		err = &Error{Kind: ErrNotMAAS, Detail: "the reply describes no machine"}
-	}
+func (c *Client) power(ctx context.Context, id, op string, form url.Values) (Server, error) {
+	r := operation("machines/"+id, op, form)
+	r.powers = true
+	return c.one(ctx, r)
+}
+
+func (c *Client) one(ctx context.Context, r request) (server Server, err error) {
+	err = c.send(ctx, r, func(in *items) error {
+		whole, err := next[Server](in)
+		if err == nil {
+			server, err = whole.trimmed()
+		}
+		return err
+	})
 	return server, err
-}
-
-// Username returns the key's user.
-func (c *Client) Username(ctx context.Context) (string, error) {
-	type user struct {
-		Username string `json:"username"`
-	}
-	me, err := call[user](ctx, c, get("users", url.Values{"op": {"whoami"}}))
-	return me.Username, err
-}
-
-// Zones returns the names of the availability zones, sorted.
-func (c *Client) Zones(ctx context.Context) ([]string, error) {
-	zones, err := call[[]Named](ctx, c, get("zones", nil))
-	names := make([]string, len(zones))
-	for i, zone := range zones {
-		names[i] = zone.Name
-	}
-	slices.Sort(names)
-	return names, err
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
 )
@@ -24,23 +22,16 @@ type watch struct {
 
 // Feed is one controller's source of wake-ups.
 type Feed struct {
+	Waker
+
 	poller    *Poller
 	cache     client.Reader
 	newObject func() client.Object
-	queue     workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
 // Feed returns a source for the controller of one kind.
 func (p *Poller) Feed(cache client.Reader, newObject func() client.Object) *Feed {
 	return &Feed{poller: p, cache: cache, newObject: newObject}
-}
-
-// Start implements source.Source.
-func (f *Feed) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	f.poller.mu.Lock()
-	defer f.poller.mu.Unlock()
-	f.queue = queue
-	return nil
 }
 
 // Watch wakes obj, once, when MAAS no longer matches the view or stops answering. It replaces
@@ -59,5 +50,3 @@ func (f *Feed) Watch(obj client.Object, api *maas.Client, view View) {
 func (f *Feed) exists(ctx context.Context, key client.ObjectKey) bool {
 	return !apierrors.IsNotFound(f.cache.Get(ctx, key, f.newObject(), client.UnsafeDisableDeepCopy))
 }
-
-func (f *Feed) wake(key client.ObjectKey) { f.queue.Add(reconcile.Request{NamespacedName: key}) }

@@ -17,6 +17,8 @@ const (
 	failuresBeforeWaking = 2
 	// idleLifetime outlasts any Retry-After that a client remembers.
 	idleLifetime = 15 * time.Minute
+	// Above crowded, unused clients go at once, since each edit of a Secret leaves one behind.
+	crowded = 64
 )
 
 // Poller is a manager's Runnable.
@@ -84,8 +86,12 @@ func (p *Poller) due(now time.Time) map[*backend][]*watch {
 	for _, w := range p.watches {
 		byClient[w.client] = append(byClient[w.client], w)
 	}
+	lifetime := idleLifetime
+	if len(p.backends) > len(byClient)+crowded {
+		lifetime = p.interval
+	}
 	maps.DeleteFunc(p.backends, func(_ maas.Config, b *backend) bool {
-		return len(byClient[b.client]) == 0 && now.Sub(b.lastUsed) > idleLifetime
+		return len(byClient[b.client]) == 0 && now.Sub(b.lastUsed) > lifetime
 	})
 
 	due := map[*backend][]*watch{}
@@ -124,7 +130,7 @@ func (p *Poller) poll(ctx context.Context, b *backend, watches []*watch) {
 		cutOff := b.failures >= failuresBeforeWaking && !w.view.Blind
 		if p.watches[w.watchKey] == w && (outdated || cutOff || gone[w]) {
 			delete(p.watches, w.watchKey)
-			w.feed.wake(w.object)
+			w.feed.Wake(w.object)
 		}
 	}
 }

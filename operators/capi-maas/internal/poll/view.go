@@ -29,14 +29,14 @@ func (v View) empty() bool { return len(v.Servers)+len(v.Records)+len(v.Zones) =
 
 // read fetches all that the watches have in view, in one call for each kind of thing.
 func read(ctx context.Context, api *maas.Client, watches []*watch) (current View, err error) {
-	ids, domains, zones := map[string]bool{}, map[string]bool{}, false
+	ids, domains, zones := map[string]bool{}, map[string][]string{}, false
 	for _, w := range watches {
 		for id := range w.view.Servers {
 			ids[id] = true
 		}
 		for name := range w.view.Records {
 			_, domain, _ := strings.Cut(name, ".")
-			domains[domain] = true
+			domains[domain] = append(domains[domain], name)
 		}
 		zones = zones || w.view.Zones != nil || w.view.Blind
 	}
@@ -45,8 +45,8 @@ func read(ctx context.Context, api *maas.Client, watches []*watch) (current View
 		return View{}, err
 	}
 	current.Records = map[string]maas.Record{}
-	for domain := range domains {
-		records, err := api.Records(ctx, domain)
+	for domain, names := range domains {
+		records, err := api.Records(ctx, domain, names...)
 		if err != nil && !errors.Is(err, maas.ErrNotFound) {
 			return View{}, err
 		}

@@ -2,6 +2,7 @@
 package publish
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"regexp"
@@ -25,20 +26,68 @@ func NewName(cluster, domain string) string {
 	return stem(cluster) + hex.EncodeToString(random) + "." + canonical(domain)
 }
 
-// KeptName returns the name whose record the provider keeps, or "" if the endpoint is someone
-// else's. Lying in dnsDomain is not enough, for the name may be that of a load balancer.
-func KeptName(c *maasv1.MaasCluster, cluster string) string {
-	host := canonical(c.Spec.ControlPlaneEndpoint.Host)
-	label, domain, _ := strings.Cut(host, ".")
-	random, hasStem := strings.CutPrefix(label, stem(cluster))
+// Hold is how strong a MaasCluster's right to the record of its endpoint is.
+type Hold int
 
-	generated := hasStem && suffix.MatchString(random)
-	handedOver := c.Annotations[maasv1.RecordOwnerAnnotation] == c.Name
-	inherited := canonical(c.Status.Network.DNSName) == host // From the provider that ran before.
-	if domain != "" && domain == canonical(c.Spec.DNSDomain) && (generated || handedOver || inherited) {
-		return host
+// The holds, weakest first.
+const (
+	// None is that on a supplied endpoint. Lying in dnsDomain is not enough, for the name may be
+	// that of a load balancer.
+	None Hold = iota
+	// Copied means that the object bears the claim of another.
+	Copied
+	// Guessed means only that the name looks as if it had been generated for this cluster.
+	Guessed
+	// Stated means that the record was handed over, or kept by the provider that ran before.
+	Stated
+	// Claimed means that the provider has bound the record to this namespace and name.
+	Claimed
+)
+
+// Claim is the value of the annotation that binds a name to the MaasCluster.
+func Claim(c *maasv1.MaasCluster, name string) string { return c.Namespace + "/" + c.Name + "/" + name }
+
+// Name returns the endpoint's name as MAAS spells it.
+func Name(c *maasv1.MaasCluster) string { return canonical(c.Spec.ControlPlaneEndpoint.Host) }
+
+// HoldOf weighs what the MaasCluster itself shows. cluster is the name of its Cluster.
+func HoldOf(c *maasv1.MaasCluster, cluster string) Hold {
+	name, claim := Name(c), c.Annotations[maasv1.RecordClaimAnnotation]
+	label, domain, _ := strings.Cut(name, ".")
+	random, hasStem := strings.CutPrefix(label, stem(cluster))
+	switch {
+	case domain == "" || domain != canonical(c.Spec.DNSDomain):
+		return None
+	case claim == Claim(c, name):
+		return Claimed
+	case strings.HasSuffix(claim, "/"+name):
+		return Copied
+	case c.Annotations[maasv1.RecordOwnerAnnotation] == c.Name, canonical(c.Status.Network.DNSName) == name:
+		return Stated
+	case hasStem && suffix.MatchString(random):
+		return Guessed
+	default:
+		return None
 	}
-	return ""
+}
+
+// Rival returns a MaasCluster that has a better right to c's record, or nil. Of two with a like
+// hold, the younger is the copy.
+func Rival(c *maasv1.MaasCluster, all []maasv1.MaasCluster, clusterOf func(*maasv1.MaasCluster) string) *maasv1.MaasCluster {
+	for i := range all {
+		other := &all[i]
+		if Name(other) != Name(c) || (other.Namespace == c.Namespace && other.Name == c.Name) {
+			continue
+		}
+		order := cmp.Or(
+			cmp.Compare(HoldOf(c, clusterOf(c)), HoldOf(other, clusterOf(other))),
+			other.CreationTimestamp.Compare(c.CreationTimestamp.Time),
+			cmp.Compare(Claim(other, ""), Claim(c, "")))
+		if order < 0 {
+			return other
+		}
+	}
+	return nil
 }
 
 func stem(cluster string) string {

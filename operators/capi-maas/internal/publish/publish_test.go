@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -15,7 +16,7 @@ import (
 
 func clusterAt(host, domain string) *maasv1.MaasCluster {
 	c := &maasv1.MaasCluster{Spec: maasv1.MaasClusterSpec{DNSDomain: domain, ControlPlaneEndpoint: maasv1.APIEndpoint{Host: host}}}
-	c.Name = "infra"
+	c.Namespace, c.Name = "a", "infra"
 	return c
 }
 
@@ -26,7 +27,7 @@ func TestAGeneratedNameIsValidAndKnownAgain(t *testing.T) {
 		label, domain, _ := strings.Cut(name, ".")
 		assert.Empty(t, validation.IsDNS1123Label(label))
 		assert.Equal(t, "lab.example", domain)
-		assert.Equal(t, name, KeptName(clusterAt(name, "Lab.Example."), cluster))
+		assert.Equal(t, Guessed, HoldOf(clusterAt(name, "Lab.Example."), cluster))
 	})
 }
 
@@ -34,13 +35,51 @@ func TestOtherNamesAreKeptOnlyIfInheritedOrHandedOver(t *testing.T) {
 	for _, c := range []*maasv1.MaasCluster{
 		clusterAt("", ""), clusterAt("api.lab", "lab"), clusterAt("staging-0a1b2c.lab", "lab"), clusterAt("prod-0a1b2c.lab", ""), clusterAt("192.0.2.1", "lab"),
 	} {
-		assert.Empty(t, KeptName(c, "prod"), c.Spec)
+		assert.Equal(t, None, HoldOf(c, "prod"), c.Spec)
 	}
-	inherited, copied := clusterAt("api.lab", "lab"), clusterAt("api.lab", "lab")
+	inherited := clusterAt("api.lab", "lab")
 	inherited.Status.Network.DNSName = "api.lab"
-	copied.Annotations = map[string]string{maasv1.RecordOwnerAnnotation: "another"}
-	assert.Equal(t, "api.lab", KeptName(inherited, "prod"))
-	assert.Empty(t, KeptName(copied, "prod"))
+	assert.Equal(t, Stated, HoldOf(inherited, "prod"))
+
+	for _, test := range []struct {
+		owner, claim string
+		want         Hold
+	}{
+		{owner: "infra", want: Stated},
+		{owner: "another", want: None},
+		{claim: "a/infra/api.lab", want: Claimed},
+		{claim: "b/infra/api.lab", owner: "infra", want: Copied},
+		{claim: "b/infra/other.lab", want: None},
+	} {
+		c := clusterAt("API.lab.", "lab")
+		c.Annotations = map[string]string{maasv1.RecordOwnerAnnotation: test.owner, maasv1.RecordClaimAnnotation: test.claim}
+		assert.Equal(t, test.want, HoldOf(c, "prod"), test)
+	}
+}
+
+func TestOfAllWhoWantARecordOneHasNoRival(t *testing.T) {
+	prod := func(*maasv1.MaasCluster) string { return "prod" }
+	rapid.Check(t, func(t *rapid.T) {
+		var all []maasv1.MaasCluster
+		for _, namespace := range []string{"a", "b", "c"} {
+			c := clusterAt("prod-0a1b2c.lab", "lab")
+			c.Namespace, c.CreationTimestamp.Time = namespace, time.Unix(rapid.Int64Range(1, 2).Draw(t, "created"), 0)
+			c.Annotations = rapid.SampledFrom([]map[string]string{
+				nil, {maasv1.RecordOwnerAnnotation: "infra"}, {maasv1.RecordClaimAnnotation: "b/infra/prod-0a1b2c.lab"},
+			}).Draw(t, "annotations")
+			all = append(all, *c)
+		}
+		var winners []string
+		for i := range all {
+			if Rival(&all[i], all, prod) == nil {
+				winners = append(winners, all[i].Namespace)
+			}
+		}
+		assert.Len(t, winners, 1)
+		if HoldOf(&all[1], "prod") == Claimed {
+			assert.Equal(t, []string{"b"}, winners)
+		}
+	})
 }
 
 func nic(name string, parents []string, addresses ...string) maas.Interface {

@@ -1,0 +1,24 @@
+package poll
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/maas"
+)
+
+func TestTheClientsOfAnOftenEditedSecretDoNotPileUp(t *testing.T) {
+	p := New(time.Second, time.Minute)
+	for edits, kept := range []int{crowded, 0} {
+		for i := range crowded + edits {
+			_, err := p.Client(maas.Config{Endpoint: "http://127.0.0.1", APIKey: fmt.Sprint("a:b:", i)})
+			require.NoError(t, err)
+		}
+		p.due(time.Now().Add(time.Minute))
+		assert.Len(t, p.backends, kept)
+	}
+}

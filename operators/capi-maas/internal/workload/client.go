@@ -1,0 +1,213 @@
+// Package workload reads and links the Nodes of workload clusters.
+//
+// A cluster's owner writes its kubeconfig and runs its API server. Cluster API's cluster cache
+// opens any file that the one names, and reads any reply of the other whole, so it is not used.
+package workload
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/rackyard/rackyard/pkg/outbound"
+)
+
+const (
+	callTimeout   = 10 * time.Second
+	maxReplyBytes = 4 << 20
+	// maxReplyValues bounds what decoding makes of a reply: three bytes can become a whole struct.
+	maxReplyValues = 200_000
+	maxNameBytes   = 253
+	nodesPerPage   = 100
+	// maxPages allows twice the 5,000 Nodes that Kubernetes supports.
+	maxPages = 100
+
+	asJSON     = "application/json"
+	asMetadata = asJSON + ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," + asJSON
+)
+
+var errNotFound = errors.New("HTTP 404")
+
+// Client calls one cluster's API server.
+type Client struct {
+	nodes     *url.URL
+	transport http.RoundTripper
+}
+
+// NewClient checks the kubeconfig. It makes no call.
+func NewClient(kubeconfig []byte) (*Client, error) {
+	config, err := parseKubeconfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, errors.New("its server is not a URL")
+	}
+	// With a proxy function, client-go keeps no transport for later, as it would for each edit of the Secret.
+	if config.UserAgent = "rackyard-capi-maas"; config.Proxy == nil {
+		config.Proxy = http.ProxyFromEnvironment
+	}
+	base, err := rest.TransportFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("its certificates are not usable: %.200s", err)
+	}
+	return &Client{
+		nodes:     server.JoinPath("/api/v1/nodes"),
+		transport: &outbound.Transport{Backend: "workload", Base: base, Origin: server, Timeout: callTimeout, MaxBodyBytes: maxReplyBytes},
+	}, nil
+}
+
+// Node is what the provider needs of one.
+type Node struct {
+	Name, ProviderID string
+	Ready            bool
+
+	version string
+}
+
+type metadata struct {
+	Name            string    `json:"name"`
+	UID             types.UID `json:"uid"`
+	ResourceVersion string    `json:"resourceVersion"`
+}
+
+// Node returns the Node with the first of the names that one has, or nil.
+func (c *Client) Node(ctx context.Context, names ...string) (*Node, error) {
+	type node struct {
+		Metadata metadata `json:"metadata"`
+		Spec     struct {
+			ProviderID string `json:"providerID"`
+		} `json:"spec"`
+		Status struct {
+			Conditions []struct {
+				Type   corev1.NodeConditionType `json:"type"`
+				Status corev1.ConditionStatus   `json:"status"`
+			} `json:"conditions"`
+		} `json:"status"`
+	}
+	for _, name := range names {
+		if name == "" {
+			continue
+		}
+		read, err := get[node](ctx, c, c.nodeURL(name), asJSON)
+		if errors.Is(err, errNotFound) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("reading Node %s: %w", name, err)
+		}
+		found := &Node{Name: name, ProviderID: read.Spec.ProviderID, version: read.Metadata.ResourceVersion}
+		for _, condition := range read.Status.Conditions {
+			found.Ready = found.Ready || (condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue)
+		}
+		return found, nil
+	}
+	return nil, nil
+}
+
+// SetProviderID fails if the Node has changed since it was read.
+func (c *Client) SetProviderID(ctx context.Context, node *Node, providerID string) error {
+	patch, _ := json.Marshal(map[string]map[string]string{ // Strings always encode.
+		"metadata": {"resourceVersion": node.version},
+		"spec":     {"providerID": providerID},
+	})
+	_, err := c.send(ctx, http.MethodPatch, c.nodeURL(node.Name), asJSON, patch)
+	return err
+}
+
+func (c *Client) nodeURL(name string) string { return c.nodes.String() + "/" + url.PathEscape(name) }
+
+// list returns each Node's UID by its name.
+func (c *Client) list(ctx context.Context) (map[string]types.UID, error) {
+	type page struct {
+		Metadata struct {
+			Continue string `json:"continue"`
+		} `json:"metadata"`
+		Items []struct {
+			Metadata metadata `json:"metadata"`
+		} `json:"items"`
+	}
+	nodes, query := map[string]types.UID{}, url.Values{"limit": {fmt.Sprint(nodesPerPage)}}
+	for range maxPages {
+		read, err := get[page](ctx, c, c.nodes.String()+"?"+query.Encode(), asMetadata)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range read.Items {
+			if len(nodes) == maxPages*nodesPerPage || len(item.Metadata.Name) > maxNameBytes || len(item.Metadata.UID) > maxNameBytes {
+				return nil, outbound.ErrBodyTooLarge
+			}
+			nodes[item.Metadata.Name] = item.Metadata.UID
+		}
+		if read.Metadata.Continue == "" {
+			return nodes, nil
+		}
+		query.Set("continue", read.Metadata.Continue)
+	}
+	return nil, fmt.Errorf("the list of Nodes has over %d pages", maxPages)
+}
+
+func get[T any](ctx context.Context, c *Client, target, accept string) (result T, err error) {
+	body, err := c.send(ctx, http.MethodGet, target, accept, nil)
+	switch {
+	case err != nil:
+		return result, err
+	case bytes.Count(body, []byte(",")) > maxReplyValues:
+		return result, outbound.ErrBodyTooLarge
+	case json.Unmarshal(body, &result) != nil:
+		return result, errors.New("the reply is not what an API server sends")
+	}
+	return result, nil
+}
+
+// send quotes no body in its errors, since the kubeconfig may name any server.
+func (c *Client) send(ctx context.Context, method, target, accept string, patch []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(patch))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept", accept)
+	if patch != nil {
+		req.Header.Set("Content-Type", string(types.MergePatchType))
+	}
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, steady(err)
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	switch {
+	case resp.StatusCode == http.StatusNotFound:
+		return nil, errNotFound
+	case resp.StatusCode != http.StatusOK:
+		return nil, fmt.Errorf("HTTP %d", resp.StatusCode)
+	default:
+		return body, steady(err)
+	}
+}
+
+// steady drops the local port and the time, which would make each message differ.
+func steady(err error) error {
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return errors.New("its certificate has expired, or is not valid yet")
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Errorf("cannot resolve %s", lookup.Name)
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Err
+	}
+	return err
+}
