@@ -3,6 +3,7 @@
 package maas
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
+	"github.com/rackyard/rackyard/e2e/internal/component/capi"
 	"github.com/rackyard/rackyard/e2e/internal/kube"
 )
 
@@ -34,8 +36,12 @@ func TestMaasDefaultTemplateScalesUpAndDown(t *testing.T) {
 	c.scale(0)
 	c.requireRecord(c.awaitRunning(1))
 
+	last := c.inMAAS().Machines[0].SystemID
 	c.Delete(c.object())
 	c.requireNothingLeft()
+	state, err := c.sim.State(t.Context())
+	require.NoError(t, err)
+	assert.True(t, slices.ContainsFunc(state.Machines, func(s capi.Server) bool { return s.SystemID == last && s.Erased == "secure" }))
 }
 
 func TestMaasClusterClass(t *testing.T) {

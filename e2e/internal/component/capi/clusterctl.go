@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rackyard/rackyard/e2e/internal/component/operator"
@@ -15,7 +16,8 @@ import (
 // The versions of the lab's repositories.
 const (
 	clusterAPIRelease = "v1.14.2"
-	providerRelease   = "v0.1.0"
+	// ProviderRelease is the version under which the lab installs the checkout.
+	ProviderRelease = "v0.1.0"
 	// KubernetesVersion is what generated clusters ask for.
 	KubernetesVersion = "v1.34.3"
 )
@@ -68,8 +70,8 @@ func writeRepositories(ctx context.Context, l *lab.Lab) error {
 		}
 		list(m.name, m.kind, file)
 	}
-	list("maas", "InfrastructureProvider", filepath.Join(dir, "infrastructure-maas", providerRelease, componentsFile))
-	if err := WriteRepository(ctx, dir, providerRelease, operator.Image(name, "").Reference); err != nil {
+	list("maas", "InfrastructureProvider", filepath.Join(dir, "infrastructure-maas", ProviderRelease, componentsFile))
+	if err := WriteRepository(ctx, dir, ProviderRelease, operator.Image(name, "").Reference); err != nil {
 		return err
 	}
 	return lab.WriteFile(filepath.Join(dir, "clusterctl.yaml"), []byte(config.String()), 0o644)
@@ -84,19 +86,39 @@ func Clusterctl(ctx context.Context, l *lab.Lab, variables []string, args ...str
 	if err != nil {
 		return "", err
 	}
+	return FreshClusterctl(ctx, l, append([]string{
+		"CLUSTER_TOPOLOGY=true", "MAAS_ENDPOINT=" + sim.URL(), "MAAS_API_KEY=" + AdminKey, "MAAS_ALLOWED_NAMESPACES=*", "MAAS_DNS_DOMAIN=maas",
+		"CONTROL_PLANE_MACHINE_IMAGE=" + Image, "WORKER_MACHINE_IMAGE=" + Image,
+	}, variables...), args...)
+}
+
+// FreshClusterctl is Clusterctl in a shell that knows of no MAAS but by the variables.
+func FreshClusterctl(ctx context.Context, l *lab.Lab, variables []string, args ...string) (string, error) {
 	cmd := l.Command(ctx, "clusterctl", append(args, "--config="+filepath.Join(repositories(l), "clusterctl.yaml"))...)
-	cmd.Env = append(cmd.Env,
-		"CLUSTERCTL_DISABLE_VERSIONCHECK=true", "GOPROXY=off", "XDG_CONFIG_HOME="+l.Path("home"), "CLUSTER_TOPOLOGY=true",
-		"MAAS_ENDPOINT="+sim.URL(), "MAAS_API_KEY="+AdminKey, "MAAS_DNS_DOMAIN=maas",
-		"CONTROL_PLANE_MACHINE_IMAGE="+Image, "WORKER_MACHINE_IMAGE="+Image)
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(variable string) bool { return strings.HasPrefix(variable, "MAAS_") })
+	cmd.Env = append(cmd.Env, "CLUSTERCTL_DISABLE_VERSIONCHECK=true", "GOPROXY=off", "XDG_CONFIG_HOME="+l.Path("home"))
 	cmd.Env = append(cmd.Env, variables...)
 	return lab.Output(cmd)
 }
 
-// Init installs Cluster API and the provider in the cluster that the kubeconfig names.
-func Init(ctx context.Context, l *lab.Lab, kubeconfig string) error {
+// AddRelease offers clusterctl one more version of the provider, whose components are the
+// kustomization in a folder of the checkout.
+func AddRelease(ctx context.Context, l *lab.Lab, release, folder string) error {
+	components, err := kustomize(ctx, filepath.Join(l.Root, folder))
+	if err != nil {
+		return err
+	}
+	target := filepath.Join(repositories(l), "infrastructure-maas", release)
+	if err := copyFile(filepath.Join(l.Root, "deploy", "capi", "metadata.yaml"), target); err != nil {
+		return err
+	}
+	return lab.WriteFile(filepath.Join(target, componentsFile), []byte(components), 0o644)
+}
+
+// Init installs Cluster API and a release of the provider in the cluster that the kubeconfig names.
+func Init(ctx context.Context, l *lab.Lab, kubeconfig, release string) error {
 	_, err := Clusterctl(ctx, l, nil, "init", "--kubeconfig="+kubeconfig, "--core=cluster-api:"+clusterAPIRelease,
-		"--bootstrap=kubeadm:"+clusterAPIRelease, "--control-plane=kubeadm:"+clusterAPIRelease, "--infrastructure=maas:"+providerRelease)
+		"--bootstrap=kubeadm:"+clusterAPIRelease, "--control-plane=kubeadm:"+clusterAPIRelease, "--infrastructure=maas:"+release)
 	return err
 }
 

@@ -60,9 +60,9 @@ func start(ctx context.Context, l *lab.Lab) error {
 // apply the components that it would install now.
 func install(ctx context.Context, l *lab.Lab) error {
 	if _, err := l.Exec(ctx, "kubectl", "get", "providers.clusterctl.cluster.x-k8s.io", "infrastructure-maas", "--namespace=capmaas-system"); err != nil {
-		return Init(ctx, l, l.Kubeconfig())
+		return Init(ctx, l, l.Kubeconfig(), ProviderRelease)
 	}
-	components, err := Clusterctl(ctx, l, nil, "generate", "provider", "--infrastructure=maas:"+providerRelease)
+	components, err := Clusterctl(ctx, l, nil, "generate", "provider", "--infrastructure=maas:"+ProviderRelease)
 	if err != nil {
 		return err
 	}

@@ -73,6 +73,7 @@ type Server struct {
 	SystemID, Hostname, Zone string
 	Status, Owner, Agent     string
 	OS, Series, UserData     string
+	Erased                   string
 	Annotations              map[string]string
 	Addresses                []string
 	Deployments              int
