@@ -115,11 +115,11 @@ func TestSort(t *testing.T) {
 		"left broken":                {second, []maas.Server{broken}, "broken", true, "none"},
 	} {
 		current, spent := test.claim.Sort(test.servers, test.known, test.deleting)
-		got := cmp.Or(current, &maas.Server{SystemID: "none"}).SystemID
+		got := []string{cmp.Or(current, &maas.Server{SystemID: "none"}).SystemID}
 		for _, s := range spent {
-			got += ", " + s.SystemID
+			got = append(got, s.SystemID)
 		}
-		assert.Equal(t, test.want, got, name)
+		assert.Equal(t, test.want, strings.Join(got, ", "), name)
 	}
 }
 

@@ -62,7 +62,7 @@ func NewClient(kubeconfig []byte) (*Client, error) {
 	}
 	base, err := rest.TransportFor(config)
 	if err != nil {
-		return nil, fmt.Errorf("its certificates are not usable: %.200s", err)
+		return nil, fmt.Errorf("its certificates are not usable: %w", err)
 	}
 	return &Client{
 		nodes:     server.JoinPath("/api/v1/nodes"),

@@ -158,7 +158,7 @@ func (m *Monitor) record(cluster types.NamespacedName, f *follower, err error) b
 	case err == nil:
 		c.client, c.err = f.client, nil
 	case before != nil || f.failures >= failuresBeforeDisconnect:
-		c.client, c.err = nil, fmt.Errorf("%.300s", err)
+		c.client, c.err = nil, fmt.Errorf("%.300s", err.Error())
 	}
 	return fmt.Sprint(before) != fmt.Sprint(c.err)
 }
