@@ -29,10 +29,12 @@ const (
 
 // A cluster on the default key is moved to where the first release is installed, and that is upgraded twice.
 func TestMaasClusterctlUpgrade(t *testing.T) {
-	const first, next = capi.ProviderRelease + "-first", "v0.1.1"
+	// clusterctl moves nothing to a provider that is older than the lab's.
+	const first, second, third = "v0.1.1", "v0.1.2", "v0.1.3"
 	c := newCluster(t)
-	require.NoError(t, capi.AddRelease(t.Context(), c.Lab, first, "e2e/maas/testdata/first-release"))
-	require.NoError(t, capi.AddRelease(t.Context(), c.Lab, next, "deploy/capi/components"))
+	for release, folder := range map[string]string{first: "e2e/maas/testdata/first-release", second: "deploy/capi/components", third: "deploy/capi/components"} {
+		require.NoError(t, capi.AddRelease(t.Context(), c.Lab, release, folder))
+	}
 	upgrade := func(release string, variables ...string) error {
 		_, err := capi.FreshClusterctl(t.Context(), c.Lab, variables, "upgrade", "apply", "--infrastructure=maas:"+release, "--kubeconfig="+c.workload.kubeconfigFile)
 		return err
@@ -43,10 +45,10 @@ func TestMaasClusterctlUpgrade(t *testing.T) {
 	before := c.inMAAS()
 	c.moveToWorkload()
 
-	require.ErrorContains(t, upgrade(capi.ProviderRelease), "MAAS_API_KEY, MAAS_ENDPOINT] is not set")
+	require.ErrorContains(t, upgrade(second), "MAAS_API_KEY, MAAS_ENDPOINT] is not set")
 	require.Equal(t, capi.AdminKey, string(c.defaultSecret().Data["MAAS_API_KEY"]))
 
-	require.NoError(t, upgrade(capi.ProviderRelease, "MAAS_ENDPOINT="+c.sim.URL(), "MAAS_API_KEY="+capi.AdminKey))
+	require.NoError(t, upgrade(second, "MAAS_ENDPOINT="+c.sim.URL(), "MAAS_API_KEY="+capi.AdminKey))
 	stop := c.runInstalledProvider()
 	c.awaitReason(maasv1.ReasonNamespaceNotAllowed)
 	secret := c.defaultSecret()
@@ -55,7 +57,7 @@ func TestMaasClusterctlUpgrade(t *testing.T) {
 	c.awaitReason(maasv1.ReasonProvisioned)
 	stop()
 
-	require.NoError(t, upgrade(next, "MAAS_ENDPOINT=", "MAAS_API_KEY=rotated:long:ago", "MAAS_ALLOWED_NAMESPACES=*"))
+	require.NoError(t, upgrade(third, "MAAS_ENDPOINT=", "MAAS_API_KEY=rotated:long:ago", "MAAS_ALLOWED_NAMESPACES=*"))
 	c.runInstalledProvider()
 	assert.Equal(t, secret.Data, c.defaultSecret().Data)
 	c.requireRecord(c.awaitRunning(2))

@@ -1,7 +1,7 @@
 # The provider moves these values into the Secret maas-credentials, where that lacks them, and then
 # deletes this one. An upgrade deletes all that clusterctl installed, so it leaves the other alone.
-# The first two have no default, so that an upgrade from v0.1.0, which installed maas-credentials
-# itself, stops before it deletes the key. Set them to nothing for no default key.
+# The first two have no default, so that an upgrade from the first release, which installed
+# maas-credentials itself, stops before it deletes the key. Set them to nothing for no default key.
 apiVersion: v1
 kind: Secret
 metadata:
