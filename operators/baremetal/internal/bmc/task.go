@@ -47,6 +47,9 @@ func UnfinishedBy(client Client, path string, boot Boot) Unfinished {
 // ErrUnderWay is in the error for a Task that the BMC shows as running, and not just as queued.
 var ErrUnderWay = errors.New("under way")
 
+// ErrTaskLost is in the error for a Task that the BMC no longer shows.
+var ErrTaskLost = errors.New("its outcome is not known")
+
 // TaskOf returns the Task that err waits for, which is zero if there is none.
 func TaskOf(err error) Task {
 	if e, ok := errors.AsType[*Error](err); ok {

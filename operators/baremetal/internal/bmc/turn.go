@@ -16,7 +16,13 @@ const (
 	slowRequest = 2 * time.Second
 )
 
-type backgroundKey struct{}
+type (
+	backgroundKey struct{}
+	fenceKey      struct{}
+)
+
+// ForFence marks the calls that are never sent away.
+func ForFence(ctx context.Context) context.Context { return context.WithValue(ctx, fenceKey{}, true) }
 
 // InBackground marks the calls that no reconciler waits for.
 func InBackground(ctx context.Context) context.Context {
@@ -58,6 +64,10 @@ func (t Turn) Take(ctx context.Context) error {
 func (t Turn) getInLine(ctx context.Context) (chan struct{}, error) {
 	if ctx.Value(backgroundKey{}) != nil {
 		return t.background, enter(ctx, t.background, nil)
+	}
+	if ctx.Value(fenceKey{}) != nil {
+		own := make(chan struct{}, 1)
+		return own, enter(ctx, own, nil)
 	}
 	select {
 	case t.workers <- struct{}{}:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,5 +28,30 @@ func TestAWorkerWaitsForOnePollAtMost(t *testing.T) {
 		call(t.Context(), "fence")
 		turn.Release()
 		assert.Equal(t, []string{"poll", "fence", "poll", "poll"}, []string{<-served, <-served, <-served, <-served})
+	})
+}
+
+func TestAFenceIsNotSentAwayFromASlowBMC(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turn, results := NewTurn(), make(chan error)
+		require.NoError(t, turn.Take(t.Context()))
+		call := func(ctx context.Context) {
+			err := turn.Take(ctx)
+			if err == nil {
+				turn.Release()
+			}
+			results <- err
+		}
+		for range maxWaitingWorkers {
+			go call(t.Context())
+		}
+		time.Sleep(slowRequest)
+		require.Error(t, turn.Take(t.Context()))
+		go call(ForFence(t.Context()))
+		time.Sleep(slowRequest)
+		turn.Release()
+		for range maxWaitingWorkers + 1 {
+			assert.NoError(t, <-results)
+		}
 	})
 }

@@ -88,6 +88,9 @@ func (r actions) Finalize(ctx context.Context, action *bmv1.PowerAction) error {
 // step makes every Stall final, so that a refused action can't strike later.
 func (r actions) step(ctx context.Context, action *bmv1.PowerAction) error {
 	key := sibling(action, action.Spec.NodeRef.Name)
+	if action.Spec.Action == bmv1.ActionFence {
+		ctx = bmc.ForFence(ctx)
+	}
 	t, err := r.locks.take(key, action.Spec.Action == bmv1.ActionFence)
 	if err != nil {
 		return err
@@ -235,7 +238,15 @@ func (r actions) start(ctx context.Context, action *bmv1.PowerAction, node *bmv1
 	if err := request.Start(ctx, action, startBefore(action), now); err != nil {
 		return err
 	}
-	return r.record(ctx, action, progress{Start: now, Node: node.UID})
+	p := progress{Start: now, Node: node.UID}
+	if action.Spec.Action == bmv1.ActionFence {
+		unfinished, err := r.unfinishedActions(ctx, node)
+		if err != nil {
+			return err
+		}
+		p.EarlierOn = pendingOn(node, unfinished, now)
+	}
+	return r.record(ctx, action, p)
 }
 
 // latch fences the node. It comes after the BMC has answered: a fence on one
@@ -281,6 +292,12 @@ func (r actions) switchPower(ctx context.Context, action *bmv1.PowerAction, s se
 	if off, _ := halves(action.Spec.Action); action.DeletionTimestamp != nil && off != "" && p.Off.IsZero() && s.Power != bmv1.PowerStateOff {
 		return p.windDown(action.Spec, s.Power, time.Now())
 	}
+	if s.Power == bmv1.PowerStateOn || s.Power == bmv1.PowerStatePoweringOn {
+		p.EarlierOn = attempt{}
+	} else if s.Power == bmv1.PowerStateOff && p.EarlierOn.Command != "" {
+		return r.awaitEarlierOn(ctx, action, s)
+	}
+	p.Attempt = r.follow(ctx, s, p.Attempt)
 	if p = p.advance(action.Spec, s.Power, time.Now()); !p.End.IsZero() {
 		if p.Armed && p.phase() == bmv1.PowerActionFailed && s.clearBoot(ctx, boot) != nil {
 			return outcome.Stall(p.Reason, "%s", p.Message) // That leaves it to the node.
@@ -301,6 +318,19 @@ func (r actions) switchPower(ctx context.Context, action *bmv1.PowerAction, s se
 		return r.record(ctx, action, p)
 	})
 	return cmp.Or(err, error(p.Attempt.waiting(action.Spec.NodeRef.Name)))
+}
+
+// awaitEarlierOn keeps a fence from counting Off before the server is turned on. The next pass reads the power anew.
+func (r actions) awaitEarlierOn(ctx context.Context, action *bmv1.PowerAction, s server) error {
+	p := progressOf(action)
+	if p.EarlierOn = r.follow(ctx, s, p.EarlierOn); p.EarlierOn.Denial != "" || !p.EarlierOn.mayTakeEffect(time.Now()) {
+		p.EarlierOn = attempt{}
+	}
+	if err := r.record(ctx, action, p); err != nil {
+		return err
+	}
+	return r.await(action, outcome.Wait(bmv1.ReasonPoweringOff,
+		"Node %q is off, but its BMC may still carry out an earlier PowerOn%s", action.Spec.NodeRef.Name, p.EarlierOn.complaint()))
 }
 
 func (actions) record(ctx context.Context, action *bmv1.PowerAction, p progress) error {

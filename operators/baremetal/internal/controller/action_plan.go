@@ -30,6 +30,8 @@ type progress struct {
 	Attempt attempt   `json:"attempt,omitzero"`
 	Off     time.Time `json:"off,omitzero"`
 	On      time.Time `json:"on,omitzero"`
+	// EarlierOn is another's PowerOn that had been sent when this fence started.
+	EarlierOn attempt `json:"earlierOn,omitzero"`
 
 	End     time.Time `json:"end,omitzero"`
 	Reason  string    `json:"reason,omitempty"`
@@ -62,7 +64,7 @@ func isTurningOn(action *bmv1.PowerAction) bool {
 }
 
 func (p progress) ended(now time.Time, result *outcome.Outcome) progress {
-	p.End, p.Reason, p.Message, p.Attempt = now, result.Reason, result.Message, attempt{}
+	p.End, p.Reason, p.Message, p.Attempt, p.EarlierOn = now, result.Reason, result.Message, attempt{}, attempt{}
 	return p
 }
 
@@ -149,7 +151,7 @@ func (p progress) pursue(spec bmv1.PowerActionSpec, command bmc.PowerCommand, po
 // sends nothing more, and waits only for a command that may still take effect.
 func (p progress) windDown(spec bmv1.PowerActionSpec, power bmv1.PowerState, now time.Time) *outcome.Outcome {
 	a := p.Attempt
-	if underWay := a.Accepted || now.Before(a.NotBefore) || power == bmv1.PowerStatePoweringOff; underWay && now.Sub(a.Since) < p.timeout(spec) {
+	if underWay := a.Accepted || a.mayTakeEffect(now) || power == bmv1.PowerStatePoweringOff; underWay && now.Sub(a.Since) < p.timeout(spec) {
 		return outcome.Wait(bmv1.ReasonPoweringOff, "Deletion waits to turn node %q on again after %s", spec.NodeRef.Name, a.Command)
 	}
 	return outcome.Stall(bmv1.ReasonInterrupted, "The action was deleted while node %q was still %s", spec.NodeRef.Name, power)
@@ -195,6 +197,21 @@ func admit(action *bmv1.PowerAction, node *bmv1.BareMetalNode, claims []bmv1.Bar
 	default:
 		return nil
 	}
+}
+
+// pendingOn returns the PowerOn of a node or of its actions that could still take effect, if there is one.
+func pendingOn(node *bmv1.BareMetalNode, unfinished []bmv1.PowerAction, now time.Time) attempt {
+	own, _ := annotation[attempt](node, attemptAnnotation)
+	attempts := []attempt{own}
+	for i := range unfinished {
+		attempts = append(attempts, progressOf(&unfinished[i]).Attempt)
+	}
+	for _, a := range attempts {
+		if a.Command == bmc.PowerOn && a.Denial == "" && a.mayTakeEffect(now) {
+			return a
+		}
+	}
+	return attempt{}
 }
 
 func goesFirst(a, b *bmv1.PowerAction) bool {

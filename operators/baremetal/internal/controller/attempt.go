@@ -31,6 +31,9 @@ type attempt struct {
 	// Task is the BMC's work on the command, which is not sent again until that ends.
 	Task       bmc.Task `json:"task,omitzero"`
 	TaskFailed bool     `json:"taskFailed,omitempty"`
+	TaskLost   bool     `json:"taskLost,omitempty"`
+	// Delayed means that Since was moved to when the BMC took a shutdown.
+	Delayed bool `json:"delayed,omitempty"`
 	// Problem is the BMC's last complaint.
 	Problem string `json:"problem,omitempty"`
 	// Denial is the reason of a complaint that repeating won't cure.
@@ -40,7 +43,7 @@ type attempt struct {
 // due reports whether to send the command now.
 func (a attempt) due(power bmv1.PowerState, now time.Time) bool {
 	switch {
-	case power == a.Command.Goal() || now.Before(a.NotBefore):
+	case power == a.Command.Goal() || a.mayTakeEffect(now):
 		return false
 	case a.Command == bmc.PowerOn:
 		return power == bmv1.PowerStateOff
@@ -52,6 +55,11 @@ func (a attempt) due(power bmv1.PowerState, now time.Time) bool {
 		// PoweringOff may be a shutdown that hangs, so it gets one ForceOff too.
 		return power != bmv1.PowerStatePoweringOff || !a.Accepted
 	}
+}
+
+// mayTakeEffect reports whether a command that was sent could still change the power.
+func (a attempt) mayTakeEffect(now time.Time) bool {
+	return a.Task != (bmc.Task{}) || now.Before(a.NotBefore)
 }
 
 // waiting describes an attempt that has not shown its effect yet.
@@ -70,12 +78,23 @@ func (a attempt) complaint() string {
 	return "; " + a.Problem
 }
 
-// send follows the attempt's task, or sends its command if that is due. It returns only the errors of
+// follow takes in what has become of the attempt's task.
+func (f *fleet) follow(ctx context.Context, s server, a attempt) attempt {
+	if a.Task == (bmc.Task{}) {
+		return a
+	}
+	// A ForceOff is harmless to repeat, and a fence must not hang on one task.
+	if a.Command == bmc.ForceOff && time.Since(a.NotBefore) > settlesPerRepeat*f.Settle {
+		a.Task, a.Accepted = bmc.Task{}, false
+		return a
+	}
+	return a.answered(bmc.Follow(ctx, s.monitor.Client(), a.Task), time.Now(), f.Settle)
+}
+
+// send sends the attempt's command if that is due. It returns only the errors of
 // save, and the refusals that no repeat will cure.
 func (f *fleet) send(ctx context.Context, s server, a attempt, save func(attempt) error) error {
-	if a.Task != (bmc.Task{}) {
-		a = a.answered(bmc.Follow(ctx, s.monitor.Client(), a.Task), time.Now(), f.Settle)
-	} else if a.due(s.Power, time.Now()) {
+	if a.due(s.Power, time.Now()) {
 		a.Address = s.address
 		a.NotBefore, a.Accepted = time.Now().Add(f.Settle), false
 		if err := save(a); err != nil {
@@ -94,11 +113,14 @@ func (f *fleet) send(ctx context.Context, s server, a attempt, save func(attempt
 func (a attempt) answered(err error, now time.Time, settle time.Duration) attempt {
 	task := bmc.TaskOf(err)
 	pending := task != bmc.Task{}
+	// A task that vanishes is tried once more. If that one does too, it is just the BMC's way.
+	lost := errors.Is(err, bmc.ErrTaskLost)
 	// Once a task has failed, that the next one runs proves nothing.
-	accepted := err == nil || pending && (a.Accepted || errors.Is(err, bmc.ErrUnderWay) && !a.TaskFailed)
-	if accepted && !a.Accepted && a.Problem != "" && a.Command == bmc.Shutdown {
-		a.Since = now // The operating system's time starts when it is asked.
+	accepted := err == nil || !a.TaskFailed && (errors.Is(err, bmc.ErrUnderWay) || lost && a.TaskLost)
+	if accepted && !a.Accepted && a.Problem != "" && a.Command == bmc.Shutdown && !a.Delayed {
+		a.Since, a.Delayed = now, true // The operating system's time starts when it is asked.
 	}
+	a.TaskLost = a.TaskLost || lost
 	a.TaskFailed = a.TaskFailed || a.Task != (bmc.Task{}) && bmc.WasRefused(err)
 	a.Accepted, a.Task, a.Denial = accepted, task, ""
 	if pending {

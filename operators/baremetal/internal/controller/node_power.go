@@ -28,6 +28,7 @@ func (r *nodes) upholdFence(ctx context.Context, node *bmv1.BareMetalNode, s ser
 	if s.Power == bmv1.PowerStateOff {
 		return cmp.Or(r.dropAttempt(ctx, node), r.disarm(ctx, node), error(off))
 	}
+	ctx = bmc.ForFence(ctx)
 	return r.exclusively(ctx, node, func(s server) error {
 		actions, err := r.unfinishedActions(ctx, node)
 		if err != nil {
@@ -83,7 +84,7 @@ func (r *nodes) drive(ctx context.Context, node *bmv1.BareMetalNode, s server, c
 	if current.Command != command || driver.RetryRequested(node) {
 		current = attempt{Command: command, Since: time.Now()}
 	}
-	err := r.send(ctx, s, current, func(a attempt) error {
+	err := r.send(ctx, s, r.follow(ctx, s, current), func(a attempt) error {
 		current = a
 		return driver.Patch(ctx, func() { annotate(node, attemptAnnotation, a) })
 	})

@@ -19,6 +19,7 @@ func TestRedfishOnlyAShutdownThatWasAskedIsForced(t *testing.T) {
 		running = withTask(bmc.Failed(bmv1.ReasonBMCBusy, "%w", bmc.ErrUnderWay))
 		unseen  = withTask(bmc.Failed(bmv1.ReasonBMCBusy, "not shown"))
 		refused = bmc.Refused(bmv1.ReasonBMCError, "no host")
+		lost    = bmc.Failed(bmv1.ReasonBMCBusy, "%w", bmc.ErrTaskLost)
 		spec    = bmv1.PowerActionSpec{Action: bmv1.ActionShutdown, Timeout: after(time.Minute), ForceAfterTimeout: true}
 		start   = time.Unix(1, 0)
 	)
@@ -32,7 +33,9 @@ func TestRedfishOnlyAShutdownThatWasAskedIsForced(t *testing.T) {
 		"accepted":                   {[]error{nil}, bmc.ForceOff, ""},
 		"refused":                    {[]error{refused}, "", "no host"},
 		"accepted late":              {[]error{refused, nil}, bmc.Shutdown, ""},
-		"running":                    {[]error{running, unseen}, bmc.ForceOff, ""},
+		"running":                    {[]error{running, running}, bmc.ForceOff, ""},
+		"no longer seen running":     {[]error{running, unseen}, "", "not shown"},
+		"lost":                       {[]error{lost}, "", "not known"},
 		"never seen running":         {[]error{unseen}, "", "not shown"},
 		"failed":                     {[]error{running, refused}, "", "no host"},
 		"running after a failure":    {[]error{running, refused, running}, "", "no host"},
@@ -47,4 +50,12 @@ func TestRedfishOnlyAShutdownThatWasAskedIsForced(t *testing.T) {
 		assert.Equal(t, tc.want, p.Attempt.Command, name)
 		assert.Contains(t, p.Message, tc.says, name)
 	}
+
+	// A BMC that drops its tasks gets one more press of the button, and the timeout still comes.
+	a := attempt{Command: bmc.Shutdown, Since: start}
+	for i, answer := range []error{running, lost, running, unseen, running, lost} {
+		a = a.answered(answer, start.Add(time.Duration(i)*time.Second), time.Second)
+	}
+	assert.False(t, a.due(bmv1.PowerStateOn, start.Add(time.Hour)))
+	assert.Equal(t, start.Add(2*time.Second), a.Since)
 }

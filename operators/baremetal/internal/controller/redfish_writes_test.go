@@ -98,3 +98,46 @@ func TestRedfishAnAbortAfterARestartWaitsForTheTaskThatArms(t *testing.T) {
 	host := f.sim.Host()
 	assert.Equal(t, []string{"", "", "UEFI"}, []string{host.Override, host.HTTPBootURI, host.BootMode})
 }
+
+func TestRedfishAShutdownThatFailedUnseenIsNotForced(t *testing.T) {
+	f := managed(t, redfishsim.Tasks, redfishsim.StuckTasks, redfishsim.FailedShutdown)
+	const timeout = 4 * time.Second
+	action := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionShutdown, Timeout: after(timeout), ForceAfterTimeout: true})
+	testenv.Await(t, f, action, "be accepted", func() bool { return progressOf(action).Attempt.Accepted })
+	f.update(action, func() { action.Annotations[meta.PausedAnnotation] = "true" })
+	f.polls()
+	f.sim.SetQuirks(redfishsim.Tasks, redfishsim.FailedShutdown)
+	time.Sleep(time.Until(progressOf(action).Attempt.Since.Add(timeout)))
+	f.update(action, func() { delete(action.Annotations, meta.PausedAnnotation) })
+	f.ends(action, bmv1.ReasonTimedOut)
+	assert.Equal(t, "On", f.sim.Host().Power)
+}
+
+func TestRedfishAForceOffThatHangsIsSentAgain(t *testing.T) {
+	f := managed(t, redfishsim.Tasks, redfishsim.StuckForceOff)
+	fence := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence, Timeout: after(20 * time.Second)})
+	f.eventually("it is sent", func() bool { return f.sim.State().Writes > 0 })
+	f.sim.SetQuirks(redfishsim.Tasks)
+	f.ends(fence, meta.ReasonSucceeded)
+}
+
+func TestRedfishAFenceOutlastsAPowerOnThatIsStillQueued(t *testing.T) {
+	for name, turnOn := range map[string]func(*fixture){
+		"of an action":  func(f *fixture) { f.request(bmv1.PowerActionSpec{Action: bmv1.ActionPowerOn}) },
+		"of spec.power": func(f *fixture) { f.update(f.node, func() { f.node.Spec.Power = bmv1.DesiredPowerRunning }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := managed(t, redfishsim.Tasks, redfishsim.StuckTasks, redfishsim.QueuedTasks)
+			f.sim.SetPower(false)
+			turnOn(f)
+			f.eventually("it is sent", func() bool { return f.sim.State().Writes > 0 })
+			fence := f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence})
+			testenv.Await(t, f, fence, "start", func() bool { return fence.Status.StartTime != nil })
+			assert.Nil(t, fence.Status.CompletionTime)
+
+			f.sim.SetQuirks(redfishsim.Tasks)
+			f.ends(fence, meta.ReasonSucceeded)
+			assert.Equal(t, []string{"On", "ForceOff"}, f.sim.Host().Resets)
+		})
+	}
+}

@@ -54,15 +54,16 @@ func (c *Client) SetBoot(ctx context.Context, path string, source bmc.Boot) erro
 func (c *Client) ClearBoot(ctx context.Context, path string, source bmc.Boot) error {
 	ctx, cancel := context.WithTimeout(ctx, operationTimeout)
 	defer cancel()
-	if err := c.awaitTasks(ctx, path, source); err != nil {
-		return err
-	}
+	busy := c.awaitTasks(ctx, path, source)
 	view, err := c.readBoot(ctx, path)
 	if err != nil {
 		return err
 	}
-	err = c.disarm(ctx, view, clearing{uri: httpURI(source)})
-	if source.Device == bmv1.BootCD && source.Image != "" && (err == nil || declined(err)) {
+	if err = busy; err == nil {
+		err = c.disarm(ctx, view, clearing{uri: httpURI(source)})
+	}
+	// An empty drive stops the installer too, so that is tried whatever became of the override.
+	if source.Device == bmv1.BootCD && source.Image != "" && !bmc.AffectsAll(err) {
 		err = cmp.Or(err, c.ejectMedia(ctx, view.system, source))
 	}
 	if err != nil {

@@ -1,6 +1,7 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -11,12 +12,15 @@ import (
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 )
 
-// tasksOf lists the paths with a task that concerns a system's boot. A manager's media may be any system's.
+// tasksOf lists the paths with a task that concerns a system's boot. Until a slot is chosen, a manager's media may be any system's.
 func (c *Client) tasksOf(system string, source bmc.Boot) []string {
 	under := func(written, dir string) bool {
 		return strings.HasPrefix(strings.ToLower(pathOf(written))+"/", strings.ToLower(dir)+"/")
 	}
 	return slices.DeleteFunc(c.tasks.paths(), func(written string) bool {
+		if slot := pathOf(source.Mount.Slot); slot != "" && under(written, path.Dir(slot)) {
+			return !under(written, slot)
+		}
 		return !under(written, system) && (source.Image == "" || under(written, path.Dir(system)))
 	})
 }
@@ -41,12 +45,16 @@ func (c *Client) awaitTasks(ctx context.Context, system string, source bmc.Boot)
 }
 
 func (c *Client) showsOverride(ctx context.Context, place link, body []byte) bool {
-	wrote, _ := decode[system](body) // It is our own.
-	if !wrote.Boot.overrides() {
+	written, _ := decode[system](body) // It is our own.
+	wrote := written.Boot
+	if wrote == nil || wrote.Enabled == "" && wrote.Target == nil && wrote.Mode == "" && wrote.URI == nil {
 		return false
 	}
-	shown, _, err := get[system](ctx, c, place)
-	return err == nil && shown.Boot.overrides() && *shown.Boot.Target == *wrote.Boot.Target && shown.Boot.Enabled == wrote.Boot.Enabled
+	resource, _, err := get[system](ctx, c, place)
+	shown := resource.Boot
+	shows := func(wrote, shown *text) bool { return wrote == nil || shown != nil && *shown == *wrote }
+	return err == nil && shown != nil && shows(wrote.Target, shown.Target) && shows(wrote.URI, shown.URI) &&
+		cmp.Or(wrote.Enabled, shown.Enabled) == shown.Enabled && cmp.Or(wrote.Mode, shown.Mode) == shown.Mode
 }
 
 // forgetTasks drops the results that nobody came back for, which a later write would take for its own.

@@ -242,6 +242,53 @@ func TestAQueuedTaskOfSettingsThatShowTheOverrideIsNotAwaited(t *testing.T) {
 	assert.Equal(t, 2, b.State().Writes)
 }
 
+func TestAQueuedTaskOfSettingsIsJudgedByWhatWasWritten(t *testing.T) {
+	b, c := simulate(t)
+	require.NoError(t, arm(t, c, overPXE))
+	require.Equal(t, "Pxe", b.Host().Override)
+	for body, shown := range map[string]bool{
+		`{"Boot": {"BootSourceOverrideEnabled": "Once"}}`:     true,
+		`{"Boot": {"BootSourceOverrideMode": "UEFI"}}`:        true,
+		`{"Boot": {"BootSourceOverrideEnabled": "Disabled"}}`: false,
+		`{"Boot": {"BootSourceOverrideTarget": "Cd"}}`:        false,
+		`{"Image": "a.iso"}`:                                  false,
+	} {
+		assert.Equal(t, shown, c.showsOverride(t.Context(), host, []byte(body)), body)
+	}
+}
+
+func TestAnImageIsEjectedWhileTheOverrideCannotBeCleared(t *testing.T) {
+	b, source := sim.New(sim.Config{}), bmc.Boot{Device: bmv1.BootCD, Image: iso}
+	c := newClient(t, Config{Origin: serve(t, onPatch(b, "Disabled", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))})
+	require.NoError(t, arm(t, c, source))
+	require.Error(t, disarm(t, c, source))
+	assert.Empty(t, b.Host().Image)
+}
+
+func TestAnImageThatShowsThoughItsTaskFailedIsNotBooted(t *testing.T) {
+	b, source := sim.New(sim.Config{}), bmc.Boot{Device: bmv1.BootCD, Image: iso}
+	var looks atomic.Int32
+	c := newClient(t, Config{Origin: serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasSuffix(r.URL.Path, "InsertMedia"):
+			b.ServeHTTP(httptest.NewRecorder(), r)
+			w.Header().Set("Location", "/job")
+			w.WriteHeader(http.StatusAccepted)
+		case r.URL.Path != "/job":
+			b.ServeHTTP(w, r)
+		case looks.Add(1) == 1:
+			fmt.Fprint(w, `{"TaskState": "Running"}`)
+		default:
+			fmt.Fprint(w, `{"TaskState": "Exception", "Messages": [{"Message": "No route to the image."}]}`)
+		}
+	}))})
+	require.True(t, unfinished(arm(t, c, source)))
+	require.ErrorContains(t, arm(t, c, source), "No route to the image.")
+	assert.Empty(t, b.Host().Override+b.Host().Image)
+}
+
 // Whatever a BMC's quirks, what SetBoot and ClearBoot report is so.
 func TestBootWritesReportOnlyWhatHolds(t *testing.T) {
 	pool := []sim.Quirk{

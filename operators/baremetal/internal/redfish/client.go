@@ -56,6 +56,8 @@ type Client struct {
 	transport   http.RoundTripper
 	budget      *bmc.Budget
 	session     atomic.Pointer[string]
+	// latestToken is for masking, which happens outside the turn.
+	latestToken atomic.Pointer[string]
 
 	// tasks is by the path that was written to, and the others are by system.
 	tasks       memo[sentWrite]

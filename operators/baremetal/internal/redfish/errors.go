@@ -1,6 +1,7 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -99,7 +100,7 @@ func (c *Client) quoteReply(r reply) *statusError {
 func (c *Client) describe(r reply) string { return c.quoteReply(r).said }
 
 func (c *Client) redact(said string) string {
-	for _, secret := range []string{c.config.Credentials.Password, c.token} {
+	for _, secret := range []string{c.config.Credentials.Password, *cmp.Or(c.latestToken.Load(), new(""))} {
 		if secret != "" {
 			said = strings.ReplaceAll(said, secret, "***")
 		}

@@ -104,10 +104,13 @@ func (c *Client) slotsFor(ctx context.Context, s system, source *bmc.Boot) ([]vi
 
 func (c *Client) insertMedia(ctx context.Context, s system, source bmc.Boot) error {
 	slots, err := c.slotsFor(ctx, s, &source)
-	if err != nil || slices.ContainsFunc(slots, func(m virtualMedia) bool {
-		return source.Mount.IsIn(c.slotOf(m)) || source.Mount.Slot == "" && c.slotOf(m).Resembles(source.Image)
-	}) {
+	if err != nil {
 		return err
+	}
+	for _, m := range slots {
+		if source.Mount.IsIn(c.slotOf(m)) || source.Mount.Slot == "" && c.slotOf(m).Resembles(source.Image) {
+			return c.checkInserted(ctx, m)
+		}
 	}
 	err = bmc.Refused(bmv1.ReasonUnsupported, "the BMC has no virtual CD: check its licence, or install by PXE")
 	for _, slot := range slots {
@@ -118,6 +121,20 @@ func (c *Client) insertMedia(ctx context.Context, s system, source bmc.Boot) err
 		}
 	}
 	return err
+}
+
+// checkInserted ejects an image that the slot shows although the task that inserted it failed.
+func (c *Client) checkInserted(ctx context.Context, slot virtualMedia) error {
+	written := string(cmp.Or(slot.Actions.Insert.Target, slot.Self))
+	sent, _ := c.tasks.get(written)
+	if !bmc.WasRefused(sent.result) {
+		return nil
+	}
+	if err := c.eject(ctx, slot); err != nil {
+		return err
+	}
+	c.tasks.drop(written)
+	return sent.result
 }
 
 func (c *Client) replace(ctx context.Context, slot virtualMedia, image string) error {

@@ -45,21 +45,23 @@ func TestWhatATaskComesTo(t *testing.T) {
 		monitor, resource reply
 		want              string
 	}{
-		"a bare 202":              {reply{202, ``}, gone, running},
-		"a task at the monitor":   {reply{200, `{"TaskState": "Running"}`}, gone, running},
-		"a 202 that has ended":    {reply{202, `{"TaskState": "Killed"}`}, gone, refused},
-		"queued":                  {reply{202, `{"TaskState": "New"}`}, gone, waiting},
-		"a busy monitor":          {reply{503, ``}, gone, waiting},
-		"a busy result":           {reply{503, ``}, reply{200, `{"TaskState": "Exception"}`}, refused},
-		"a monitor that is gone":  {reply{410, ``}, reply{200, `{"TaskState": "Running"}`}, running},
-		"a forbidden monitor":     {reply{403, ``}, reply{200, `{"TaskState": "Completed"}`}, done},
-		"both are gone":           {gone, gone, unknown},
-		"the write's own error":   {reply{400, ``}, reply{200, `{"TaskState": "Completed"}`}, refused},
-		"a complaint in the 200":  {reply{200, `{"@Message.ExtendedInfo": [{"MessageId": "Base.1.8.ActionNotSupported"}]}`}, gone, refused},
-		"a harmless warning":      {reply{200, `{"@Message.ExtendedInfo": [{"MessageId": "Base.1.8.ResetRequired", "Severity": "Warning"}]}`}, gone, done},
-		"completed, but badly":    {reply{204, ``}, reply{200, `{"TaskState": "Completed", "TaskStatus": "Critical"}`}, refused},
-		"cancelled behind a 204":  {reply{204, ``}, reply{200, `{"TaskState": "Cancelled", "TaskStatus": "Warning"}`}, refused},
-		"completed with progress": {gone, reply{200, `{"TaskState": "Completed", "Messages": [{"MessageId": "TaskEvent.1.0.TaskStarted"}]}`}, done},
+		"a bare 202":                {reply{202, ``}, gone, running},
+		"a task at the monitor":     {reply{200, `{"TaskState": "Running"}`}, gone, running},
+		"a 202 that has ended":      {reply{202, `{"TaskState": "Killed"}`}, gone, refused},
+		"queued":                    {reply{202, `{"TaskState": "New"}`}, gone, waiting},
+		"a busy monitor":            {reply{503, ``}, gone, waiting},
+		"a proxy's error":           {reply{502, ``}, gone, waiting},
+		"a task that can't be read": {reply{204, ``}, reply{500, ``}, waiting},
+		"a busy result":             {reply{503, ``}, reply{200, `{"TaskState": "Exception"}`}, refused},
+		"a monitor that is gone":    {reply{410, ``}, reply{200, `{"TaskState": "Running"}`}, running},
+		"a forbidden monitor":       {reply{403, ``}, reply{200, `{"TaskState": "Completed"}`}, done},
+		"both are gone":             {gone, gone, unknown},
+		"the write's own error":     {reply{400, ``}, reply{200, `{"TaskState": "Completed"}`}, refused},
+		"a complaint in the 200":    {reply{200, `{"@Message.ExtendedInfo": [{"MessageId": "Base.1.8.ActionNotSupported"}]}`}, gone, refused},
+		"a harmless warning":        {reply{200, `{"@Message.ExtendedInfo": [{"MessageId": "Base.1.8.ResetRequired", "Severity": "Warning"}]}`}, gone, done},
+		"completed, but badly":      {reply{204, ``}, reply{200, `{"TaskState": "Completed", "TaskStatus": "Critical"}`}, refused},
+		"cancelled behind a 204":    {reply{204, ``}, reply{200, `{"TaskState": "Cancelled", "TaskStatus": "Warning"}`}, refused},
+		"completed with progress":   {gone, reply{200, `{"TaskState": "Completed", "Messages": [{"MessageId": "TaskEvent.1.0.TaskStarted"}]}`}, done},
 	} {
 		send := func(r reply) http.HandlerFunc {
 			return func(w http.ResponseWriter, _ *http.Request) {
@@ -89,5 +91,5 @@ func TestATaskIsFollowedOnlyOnItsOwnBMC(t *testing.T) {
 		w.Header().Set("Location", other+"/monitor")
 		w.WriteHeader(http.StatusAccepted)
 	}))})
-	assert.ErrorIs(t, c.SetPower(t.Context(), host, bmc.ForceOff), errTaskLost)
+	assert.ErrorIs(t, c.SetPower(t.Context(), host, bmc.ForceOff), bmc.ErrTaskLost)
 }

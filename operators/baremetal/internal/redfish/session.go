@@ -146,6 +146,7 @@ func (c *Client) adopt(ctx context.Context, token string, r reply) {
 	path := cmp.Or(pathOf(r.header.Get("Location")), pathOf(string(created.Self)))
 	previous := *c.session.Swap(&path)
 	c.token = token
+	c.latestToken.Store(&token)
 	if previous == "" || bmc.SamePath(previous, path) {
 		return
 	}

@@ -180,3 +180,16 @@ func TestBasicIsTriedWhereOnlySessionsAreRefused(t *testing.T) {
 	_, err = c.Read(t.Context(), host)
 	require.NoError(t, err)
 }
+
+func TestACollectionMayEndWithEmptyPages(t *testing.T) {
+	c := newClient(t, Config{Origin: serve(t, except(redfishsim.New(redfishsim.Config{}), "/redfish/v1/Systems", func(w http.ResponseWriter, r *http.Request) {
+		members := ""
+		if r.URL.RawQuery == "" {
+			members = `{"@odata.id": "` + host + `"}`
+		}
+		fmt.Fprintf(w, `{"Members": [%s], "Members@odata.nextLink": "/redfish/v1/Systems?%sx"}`, members, r.URL.RawQuery)
+	}))})
+	systems, err := c.Discover(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []string{host}, systems)
+}

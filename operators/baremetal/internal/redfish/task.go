@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,12 +14,13 @@ import (
 )
 
 var (
-	errTaskLost = errors.New("its outcome is not known")
-	errQueued   = errors.New("not running")
+	errQueued = errors.New("not running")
 
 	endedStates  = []string{"Completed", "Exception", "Killed", "Cancelled", "Failed"}
 	queuedStates = []string{"New", "Pending", "Starting", "Suspended", "Interrupted", "Cancelling"}
 
+	// passing are the errors of a busy BMC, or of a proxy before it.
+	passing = []int{http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
 	// noResult are the replies of a task monitor that say nothing of its task.
 	noResult = []int{0, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone}
 )
@@ -54,6 +56,8 @@ func (c *Client) Follow(ctx context.Context, task bmc.Task) error {
 		var unread error
 		if shown, unread = c.look(ctx, task.Resource); unread != nil || shown.TaskState != "" {
 			err = unread
+		} else if monitor.status == http.StatusNoContent && shown.status >= http.StatusInternalServerError {
+			err = fmt.Errorf("HTTP %d", shown.status)
 		}
 	}
 	switch {
@@ -70,7 +74,7 @@ func (c *Client) Follow(ctx context.Context, task bmc.Task) error {
 	case hasResult:
 		return c.judge(what, monitor)
 	default:
-		return bmc.Failed(bmv1.ReasonBMCBusy, "the BMC does not show %s, so %w", what, errTaskLost)
+		return bmc.Failed(bmv1.ReasonBMCBusy, "the BMC does not show %s, so %w", what, bmc.ErrTaskLost)
 	}
 }
 
@@ -86,7 +90,7 @@ func (c *Client) look(ctx context.Context, path string) (answered, error) {
 		return answered{}, nil
 	}
 	got, err := c.ask(ctx, request{method: http.MethodGet, path: path})
-	if status := statusOf(err); status == 0 || got.TaskState == "" && (status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests) {
+	if status := statusOf(err); status == 0 || got.TaskState == "" && slices.Contains(passing, status) {
 		return got, err
 	}
 	return got, nil

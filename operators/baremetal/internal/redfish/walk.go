@@ -45,9 +45,16 @@ func pages[M any](ctx context.Context, c *Client, collection link) iter.Seq2[pag
 // links lists a collection, up to maxItems. With an error it returns what it could read.
 func (c *Client) links(ctx context.Context, collection link) ([]link, error) {
 	var links []link
+	var emptyPages int
 	for p, err := range pages[linkList](ctx, c, collection) {
 		if links = union(links, p.Members, maxItems); err != nil || len(links) == maxItems {
 			return links, err
+		}
+		// Some BMCs give a next link even past the end.
+		if len(p.Members) > 0 {
+			emptyPages = 0
+		} else if emptyPages++; emptyPages > 1 {
+			break
 		}
 	}
 	return links, nil

@@ -58,7 +58,7 @@ func (c *Client) write(ctx context.Context, req request) error {
 	} else {
 		c.tasks.drop(req.path)
 	}
-	if errors.Is(sent.result, errTaskLost) {
+	if errors.Is(sent.result, bmc.ErrTaskLost) {
 		return nil
 	}
 	return sent.result

@@ -43,6 +43,8 @@ const (
 	Tasks Quirk = "tasks"
 	// StuckTasks keeps every task but a ForceOff running for as long as it is set.
 	StuckTasks Quirk = "stuck-tasks"
+	// StuckForceOff never carries out a ForceOff that it accepted while this was set.
+	StuckForceOff Quirk = "stuck-force-off"
 	// QueuedTasks shows an unfinished task as Pending.
 	QueuedTasks Quirk = "queued-tasks"
 	// OnlyTaskMonitor has no Task resources.
@@ -170,7 +172,7 @@ const (
 var Quirks = []Quirk{
 	RequireIfMatch, WeakETag, EmptyETag, BrokenETag, GzipETag, NoIfMatchOnActions, SlashRedirects, ExtendedInfoObject,
 	BareETag, BodyETag, OldCipher, NegativeSerial,
-	Tasks, StuckTasks, QueuedTasks, OnlyTaskMonitor, NoTaskMonitor, TerseTaskMonitor, FailedShutdown, OnlyForceOn,
+	Tasks, StuckTasks, StuckForceOff, QueuedTasks, OnlyTaskMonitor, NoTaskMonitor, TerseTaskMonitor, FailedShutdown, OnlyForceOn,
 	FutureState, SettingsReadOnly, NoHTTPBootURI, NoneStandsAlone, ClearNeedsMode, ModeFallsBack, ModeReadOnly, OnlyContinuous,
 	PagedLog, NoSkip, IgnoreSkip, EnclosureFirst, IdentityAfterBoot, NoNICsWhileOff,
 	SessionsFull, SessionsVanish, NoSessions, Lockout, FalseUnauthorized, PrivateRoot,

@@ -40,6 +40,9 @@ func (b *BMC) startTask(w http.ResponseWriter, r *http.Request) {
 		id: strconv.Itoa(len(b.tasks)), write: r.Clone(context.WithoutCancel(r.Context())),
 		forceOff: bytes.Contains(body, []byte("ForceOff")), due: time.Now().Add(b.config.Transition),
 	}
+	if t.forceOff && b.has(StuckForceOff) {
+		t.due = t.due.AddDate(1, 0, 0)
+	}
 	t.write.Body = io.NopCloser(bytes.NewReader(body))
 	b.tasks = append(b.tasks, t)
 	b.accepted(w, t)
