@@ -151,6 +151,17 @@ type BareMetalNodeStatus struct {
 	// +optional
 	Fingerprint string `json:"fingerprint,omitempty"`
 
+	// TurnedOffVia mirrors the annotation that says where the operator turned off
+	// a server whose BMC may then hide its identity, and what that BMC showed.
+	// +kubebuilder:validation:MaxLength=8192
+	// +optional
+	TurnedOffVia string `json:"turnedOffVia,omitempty"`
+
+	// LeftArmed mirrors the annotation that names a failed action's boot device, until that is cleared.
+	// +kubebuilder:validation:MaxLength=8192
+	// +optional
+	LeftArmed string `json:"leftArmed,omitempty"`
+
 	// CriticalEvents are the latest critical entries of the event log, newest first.
 	// +kubebuilder:validation:MaxItems=10
 	// +listType=atomic

@@ -42,8 +42,8 @@ type Provisioning struct {
 	// +optional
 	CallbackFrom string `json:"callbackFrom,omitempty"`
 
-	// PortCheck ends the install once this TCP port shows a new system. The
-	// installer's call-back ends it in any case.
+	// PortCheck ends the install once this TCP port shows a new system, if it is
+	// conclusive. The installer's call-back ends it in any case.
 	// +optional
 	PortCheck *PortCheck `json:"portCheck,omitempty"`
 
@@ -108,9 +108,9 @@ type PortCheck struct {
 	// +optional
 	Port int32 `json:"port,omitempty"`
 
-	// Conclusive states that the installer never opens the port, and that no old
-	// system does unless it is running when the install starts. Without it, SSH
-	// ends no install, and another port only if it refused connections before.
+	// Conclusive states that the installer never opens the port, and that the old
+	// system does not either, unless the port is open when the install starts.
+	// Without it the port ends no install.
 	// +optional
 	Conclusive bool `json:"conclusive,omitempty"`
 }

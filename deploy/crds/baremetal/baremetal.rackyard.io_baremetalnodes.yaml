@@ -137,14 +137,14 @@ spec:
                     type: boolean
                   portCheck:
                     description: |-
-                      PortCheck ends the install once this TCP port shows a new system. The
-                      installer's call-back ends it in any case.
+                      PortCheck ends the install once this TCP port shows a new system, if it is
+                      conclusive. The installer's call-back ends it in any case.
                     properties:
                       conclusive:
                         description: |-
-                          Conclusive states that the installer never opens the port, and that no old
-                          system does unless it is running when the install starts. Without it, SSH
-                          ends no install, and another port only if it refused connections before.
+                          Conclusive states that the installer never opens the port, and that the old
+                          system does not either, unless the port is open when the install starts.
+                          Without it the port ends no install.
                         type: boolean
                       host:
                         description: Host is the installed system's name or IP address.
@@ -541,6 +541,11 @@ spec:
                   annotation that was last acted on.
                 maxLength: 256
                 type: string
+              leftArmed:
+                description: LeftArmed mirrors the annotation that names a failed
+                  action's boot device, until that is cleared.
+                maxLength: 8192
+                type: string
               observedGeneration:
                 description: |-
                   observedGeneration is the generation of the spec that the status describes,
@@ -597,6 +602,12 @@ spec:
                 - Host
                 - Baseboard
                 - Virtual
+                type: string
+              turnedOffVia:
+                description: |-
+                  TurnedOffVia mirrors the annotation that says where the operator turned off
+                  a server whose BMC may then hide its identity, and what that BMC showed.
+                maxLength: 8192
                 type: string
             type: object
         required:

@@ -4,6 +4,8 @@ import (
 	"context"
 	"path"
 	"strings"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
 )
 
 // VirtualMedia is a Client that can put an image into a virtual CD.
@@ -35,6 +37,8 @@ type Mount struct {
 	Before string `json:"before,omitempty"`
 	// Shown is what the slot showed after the insert.
 	Shown string `json:"shown,omitempty"`
+	// Declined means that the last insert was refused, so that what appears in the slot is someone else's.
+	Declined bool `json:"declined,omitempty"`
 }
 
 // IsIn reports whether a slot holds the image.
@@ -42,13 +46,20 @@ func (m Mount) IsIn(slot Slot) bool {
 	if m.Shown != "" {
 		return slot.URL == m.Slot && slot.Image == m.Shown
 	}
-	return slot.URL == m.Slot && slot.Image != "" && slot.Image != m.Before
+	return slot.URL == m.Slot && slot.Image != "" && slot.Image != m.Before && !m.Declined
 }
 
 // Seen takes in the slot as it is after SetBoot, which may have failed at any point.
-func (m Mount) Seen(slot Slot, succeeded bool) Mount {
-	if slot.URL == m.Slot && (succeeded || slot.Image == "" || m.IsIn(slot)) {
-		return Mount{Slot: m.Slot, Shown: slot.Image}
+func (m Mount) Seen(slot Slot, answer error) Mount {
+	declined := WasRefused(answer) && Reason(answer) == bmv1.ReasonBMCError
+	switch {
+	case slot.URL != m.Slot:
+	case answer == nil || m.IsIn(slot):
+		m = Mount{Slot: m.Slot, Shown: slot.Image}
+	case slot.Image == "":
+		m = Mount{Slot: m.Slot, Declined: declined}
+	default:
+		m.Declined = m.Declined || declined
 	}
 	return m
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
@@ -231,7 +232,9 @@ func (r actions) start(ctx context.Context, action *bmv1.PowerAction, node *bmv1
 	if !progressOf(action).Start.IsZero() {
 		return nil
 	}
-	if err := r.receipts.Keep(ctx, action); err != nil {
+	if err := r.receipts.Keep(ctx, action); err != nil && action.Spec.Action == bmv1.ActionFence {
+		log.FromContext(ctx).Error(err, "Fencing without a receipt")
+	} else if err != nil {
 		return err
 	}
 	now := time.Now()

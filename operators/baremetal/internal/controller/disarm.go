@@ -23,19 +23,23 @@ const leftArmedAnnotation = "baremetal.rackyard.io/left-armed"
 // mayBeArmed reports whether the next power-on may boot something that nobody wants any more, or yet.
 func mayBeArmed(node *bmv1.BareMetalNode) bool {
 	record, _ := install.Of(node) // A damaged one names nothing to remove.
-	return record.MayBeArmed() || install.IsLost(node) || node.Annotations[leftArmedAnnotation] != ""
+	return record.MayBeArmed() || install.IsLost(node) || node.Annotations[leftArmedAnnotation] != "" || wasReplaced(node) && node.Status.LeftArmed != ""
 }
 
 // mustDisarm reports whether a deletion, or the state NotManaged, has to wait.
 func mustDisarm(node *bmv1.BareMetalNode) bool {
-	return mayBeArmed(node) && node.Annotations[bmv1.AbandonBMCAnnotation] != "true"
+	return mayBeArmed(node) && !isAbandoned(node)
+}
+
+func isAbandoned(node *bmv1.BareMetalNode) bool {
+	return node.Annotations[bmv1.AbandonBMCAnnotation] == "true"
 }
 
 // disarm takes the boot override and image of an install or action that has ended off the BMC.
 // It only undoes our own writes, so neither NotManaged nor a duplicate stands in its way.
 func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 	record, _ := install.Of(node) // A damaged one names nothing to remove.
-	if !mayBeArmed(node) || record.Running() {
+	if !mayBeArmed(node) || record.Running() || install.IsLost(node) {
 		return nil
 	}
 	return r.exclusivelyIf(ctx, node, checkHardware, func(s server) error {
@@ -46,12 +50,16 @@ func (r *nodes) disarm(ctx context.Context, node *bmv1.BareMetalNode) error {
 			return driver.Patch(ctx, func() { delete(node.Annotations, leftArmedAnnotation) })
 		}
 		if !record.Hardware.Contradicts(s.Fingerprint) {
-			answer := s.clearBoot(ctx, record.Boot)
+			mayStillLand := record.Unanswered && time.Since(record.End) < settlesPerRepeat*r.Settle
+			answer := s.clearBoot(ctx, r.ownPartOf(ctx, node, record.Boot))
 			if err := r.noteUnfinished(ctx, node, s, &record); err != nil {
 				return err
 			}
 			if staysArmed(record, answer) {
 				return r.stillArmed(ctx, node, "removing the installer from the BMC", answer)
+			}
+			if mayStillLand {
+				return outcome.Wait(bmv1.ReasonNodeBusy, "Waiting to see whether a write that the BMC never answered arms the installer after all").After(r.Step)
 			}
 		}
 		record.Cleaned = true
@@ -105,6 +113,14 @@ func (r *nodes) endpointIsLeaving(ctx context.Context, node *bmv1.BareMetalNode)
 		return false, nil
 	}
 	return endpoint.GetDeletionTimestamp() != nil, err
+}
+
+// disarmDespite returns a failure of the ledger, which is no reason to leave an installer armed.
+func (r *nodes) disarmDespite(ctx context.Context, node *bmv1.BareMetalNode, failure error) error {
+	if mustDisarm(node) && !apierrors.IsConflict(failure) {
+		_ = r.disarm(ctx, node) // It is repeated until the ledger has taken its result.
+	}
+	return failure
 }
 
 // disarmBefore holds up what would end our access to a BMC, for however long it takes to disarm that.

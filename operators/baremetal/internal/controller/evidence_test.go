@@ -118,7 +118,9 @@ func TestACallBackNeedsThisInstallsToken(t *testing.T) {
 
 func TestACallBackWithoutATokenMustComeFromTheServer(t *testing.T) {
 	f := managed(t)
-	f.provision(fromNowhere)
+	f.provision(fromNowhere, startSSHD(t).check, func(p *bmv1.Provisioning) { p.PortCheck.Conclusive = false })
+	f.await("decide", func(s *bmv1.BareMetalNodeStatus) bool { return s.ObservedGeneration == f.node.Generation })
+	require.Nil(t, f.node.Status.Provisioning, "nothing could end that install")
 	assert.Contains(t, f.reason(f.node, bmv1.ReasonInstallRefused), "callbackFrom")
 	assert.Zero(t, f.sim.State().Writes)
 

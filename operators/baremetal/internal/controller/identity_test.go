@@ -162,6 +162,20 @@ func TestAHiddenIdentityIsNotTakenOnTrust(t *testing.T) {
 	assert.Equal(t, []string{"ForceOff"}, f.sim.Host().Resets)
 }
 
+func TestACarriedIdentityCoversNoOtherReading(t *testing.T) {
+	off := func(seen bmc.Fingerprint) server {
+		return server{Reading: monitor.Reading{System: bmc.System{Power: bmv1.PowerStateOff, Fingerprint: seen}}, address: "bmc"}
+	}
+	node := &bmv1.BareMetalNode{}
+	pin(node, bmc.Fingerprint{UUID: "u"})
+	for _, mac := range []string{"ours", "another"} {
+		carryIdentity(node, off(bmc.Fingerprint{MAC: mac}), attempt{Address: "bmc"})
+	}
+	require.NoError(t, checkHardware(node, off(bmc.Fingerprint{MAC: "ours"})))
+	require.NoError(t, checkHardware(node, off(bmc.Fingerprint{})))
+	assert.Error(t, checkHardware(node, off(bmc.Fingerprint{MAC: "another"})))
+}
+
 func TestAnyAnnotationLeavesANodeSafe(t *testing.T) {
 	seen := server{Reading: monitor.Reading{System: bmc.System{Fingerprint: bmc.Fingerprint{UUID: "u", Serial: "s"}}}, address: "bmc"}
 	piece := rapid.SampledFrom([]string{`"uuid":"u"`, `"uuid":"v"`, `"serial":1`, `"mac":"m"`, `"first":"{}"`, `"start":"x"`, `"command":null`, `"`, `[`, `}`, strings.Repeat(" ", maxPinBytes)})
@@ -173,7 +187,8 @@ func TestAnyAnnotationLeavesANodeSafe(t *testing.T) {
 		recognize(node, seen)
 		assert.NotNil(t, fenceOf(node))
 		assert.Equal(t, first, node.FirstFingerprint())
-		assert.LessOrEqual(t, len(mirrorOf(node)), maxPinBytes)
+		mirror(node)
+		assert.LessOrEqual(t, len(node.Status.Fingerprint), maxPinBytes)
 		if !strings.Contains(text, `"uuid":"u"`) {
 			assert.Error(t, checkHardware(node, seen))
 		}

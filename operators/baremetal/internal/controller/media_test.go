@@ -1,6 +1,9 @@
 package controller
 
 import (
+	"bytes"
+	"io"
+	"net/http"
 	"testing"
 	"time"
 
@@ -76,6 +79,27 @@ func TestInstallsTakeTurnsAtASharedCD(t *testing.T) {
 		assert.Equal(t, []string{"Cd " + iso}, f.sim.State().Systems[i].Boots)
 	}
 	assert.Empty(t, f.sim.Host().Image)
+}
+
+func TestAnImageThatAppearsAfterARefusalIsNotOurs(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{Media: redfishsim.Media{Shows: "local-copy"}}, func(sim http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte(iso)) {
+				w.WriteHeader(http.StatusBadRequest)
+				return
+			}
+			sim.ServeHTTP(w, r)
+		})
+	})
+	f.start()
+	f.enroll()
+	f.provision()
+	f.reason(f.node, bmv1.ReasonBMCError)
+	f.restart(func() { f.insert("http://192.0.2.1/rescue.iso") })
+	f.eventually("it is ejected or booted", func() bool { return f.sim.Host().Image == "" || len(f.sim.Host().Resets) > 0 })
+	assert.Empty(t, f.sim.Host().Resets)
 }
 
 func TestChooseSlot(t *testing.T) {

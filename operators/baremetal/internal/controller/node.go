@@ -72,7 +72,7 @@ func (r *nodes) Reconcile(ctx context.Context, node *bmv1.BareMetalNode) error {
 	case err == nil && managed && fenceOf(node) != nil && s.Power != bmv1.PowerStateOff:
 		return r.upholdFence(ctx, node, s) // Even if the ledger is in trouble.
 	case reviewed != nil:
-		return reviewed
+		return r.disarmDespite(ctx, node, reviewed)
 	case !managed && mustDisarm(node):
 		return r.disarmBefore(ctx, node, "The state NotManaged")
 	case err != nil && node.Status.State == bmv1.NodeProvisioning:
@@ -127,8 +127,8 @@ func (r *nodes) Finalize(ctx context.Context, node *bmv1.BareMetalNode) error {
 	if err := r.awaitCycle(ctx, node); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.recoverInstall(ctx, node), r.reviewInstall(ctx, node)); err != nil {
-		return err
+	if err := cmp.Or(r.recoverInstall(ctx, node), r.reviewInstall(ctx, node)); err != nil && !isAbandoned(node) {
+		return r.disarmDespite(ctx, node, err)
 	}
 	if mustDisarm(node) {
 		_, _ = r.observe(ctx, node) // For the pin and the status. The disarming meets the same obstacle, and reports it.

@@ -55,7 +55,7 @@ func aside(text string) string {
 	return "; " + text
 }
 
-// recoverInstall takes a record that `kubectl replace` has dropped back from the ledger.
+// recoverInstall takes a record that `kubectl replace` has dropped back from the ledger, or else from the status.
 func (r *nodes) recoverInstall(ctx context.Context, node *bmv1.BareMetalNode) error {
 	if !install.IsLost(node) {
 		return nil
@@ -65,8 +65,7 @@ func (r *nodes) recoverInstall(ctx context.Context, node *bmv1.BareMetalNode) er
 		return err
 	}
 	if record.Revision == 0 {
-		node.Status.Provisioning = nil
-		return nil
+		record = install.FromStatus(*node.Status.Provisioning, time.Now())
 	}
 	return r.adopt(ctx, node, record)
 }
@@ -114,6 +113,9 @@ func (r *nodes) begin(ctx context.Context, node *bmv1.BareMetalNode, s server) e
 		}); err != nil {
 			return report(err)
 		}
+		if obstacle := record.Before.Obstacle(); obstacle != "" && !r.expectsCallBack(wanted) {
+			return outcome.Stall(bmv1.ReasonInstallRefused, "Nothing could end the install, since %s: turn the server off first, or have the installer call back", obstacle).After(r.Poll)
+		}
 		// Both were about the time before this install.
 		if err := driver.Patch(ctx, func() {
 			delete(node.Annotations, attemptAnnotation)
@@ -134,10 +136,9 @@ func (r *nodes) checkInstallable(node *bmv1.BareMetalNode, s server) error {
 		return outcome.Stall(bmv1.ReasonInstallRefused, "An install by PXE needs the boot server: start the operator with --boot-bind-address")
 	case !r.servesPXE && wanted.PXE != nil:
 		return outcome.Stall(bmv1.ReasonInstallRefused, "The boot server gives installers to nobody: start the operator with the provisioning network in --boot-allowed-networks")
-	case !r.servesBoots && wanted.PortCheck == nil:
-		return outcome.Stall(bmv1.ReasonInstallRefused, "Nothing could end the install: set spec.provisioning.portCheck, or start the operator with --boot-bind-address")
-	case wanted.PXE == nil && wanted.PortCheck == nil && wanted.CallbackFrom == "":
-		return outcome.Stall(bmv1.ReasonInstallRefused, "Nothing could end the install: put the installer's address in spec.provisioning.callbackFrom, or set a portCheck")
+	case !r.expectsCallBack(wanted) && (wanted.PortCheck == nil || !wanted.PortCheck.Conclusive):
+		return outcome.Stall(bmv1.ReasonInstallRefused,
+			"Nothing could end the install: put the installer's address in spec.provisioning.callbackFrom and run the boot server, or set a conclusive portCheck")
 	case !isInspected(node, s):
 		return outcome.Wait(bmv1.ReasonInspecting, "Reading the inventory")
 	case wanted.PXE != nil && len(node.Status.Hardware.NICs) == 0 && node.Status.Hardware.UUID == "",
@@ -146,6 +147,10 @@ func (r *nodes) checkInstallable(node *bmv1.BareMetalNode, s server) error {
 	default:
 		return nil
 	}
+}
+
+func (r *nodes) expectsCallBack(wanted *bmv1.Provisioning) bool {
+	return r.servesBoots && (wanted.PXE != nil || wanted.CallbackFrom != "")
 }
 
 func bootOf(p *bmv1.Provisioning) bmc.Boot {

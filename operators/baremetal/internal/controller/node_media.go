@@ -86,6 +86,14 @@ func (r *nodes) checkSlotsUnreserved(ctx context.Context, node *bmv1.BareMetalNo
 	return nil
 }
 
+// ownPartOf returns what there is to clear. The slot of an abandoned install may have gone to another.
+func (r *nodes) ownPartOf(ctx context.Context, node *bmv1.BareMetalNode, boot bmc.Boot) bmc.Boot {
+	if boot.Mount.Slot != "" && !mustDisarm(node) && r.checkSlotsUnreserved(ctx, node, []bmc.Slot{{URL: boot.Mount.Slot}}) != nil {
+		boot.Image = ""
+	}
+	return boot
+}
+
 // chooseSlot prefers an empty slot, unless one holds an earlier installer that the server could boot instead.
 func chooseSlot(slots []bmc.Slot, record install.Record, lastImage string) (best bmc.Slot, free bool) {
 	slots = slices.DeleteFunc(slices.Clone(slots), func(slot bmc.Slot) bool { return slot.Shared && slot.Image != "" })
@@ -110,7 +118,10 @@ func chooseSlot(slots []bmc.Slot, record install.Record, lastImage string) (best
 // arm sets the boot device, and returns the record with how the BMC shows the image. A slot that refuses it gives way to the next.
 func (r *nodes) arm(ctx context.Context, node *bmv1.BareMetalNode, s server, record install.Record) (install.Record, error) {
 	answer := s.setBoot(ctx, record.Boot)
-	if err := r.noteUnfinished(ctx, node, s, &record); err != nil {
+	if answer != nil && !bmc.WasRefused(answer) && bmc.TaskOf(answer) == (bmc.Task{}) {
+		record.Unanswered = true
+	}
+	if err := cmp.Or(r.noteUnfinished(ctx, node, s, &record), r.note(ctx, node, record)); err != nil {
 		return record, err
 	}
 	mount := &record.Boot.Mount
@@ -122,9 +133,9 @@ func (r *nodes) arm(ctx context.Context, node *bmv1.BareMetalNode, s server, rec
 		return record, report(cmp.Or(answer, err))
 	}
 	for _, slot := range slots {
-		*mount = mount.Seen(slot, answer == nil)
+		*mount = mount.Seen(slot, answer)
 	}
-	if mount.Shown != "" || !bmc.WasRefused(answer) || bmc.Reason(answer) != bmv1.ReasonBMCError {
+	if !mount.Declined || bmc.Reason(answer) != bmv1.ReasonBMCError {
 		return record, cmp.Or(r.note(ctx, node, record), reportIfAny(answer))
 	}
 	if !slices.Contains(record.RefusedSlots, mount.Slot) && len(record.RefusedSlots) < len(slots) {

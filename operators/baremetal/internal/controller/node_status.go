@@ -38,13 +38,14 @@ func (r *nodes) observe(ctx context.Context, node *bmv1.BareMetalNode) (server, 
 	status := &node.Status
 	status.Fence, status.Claims = fenceOf(node), nil
 	if err := driver.Patch(ctx, func() {
+		restoreMirrored(node)
 		if pin(node, bmc.Fingerprint{}); status.Fence != nil {
 			setFence(node, *status.Fence)
 		}
 	}); err != nil {
 		return server{}, err
 	}
-	status.Fingerprint = mirrorOf(node)
+	mirror(node)
 	for _, claim := range claims[:min(len(claims), maxClaims)] {
 		status.Claims = append(status.Claims, claim.Name)
 	}
@@ -72,7 +73,7 @@ func (r *nodes) observe(ctx context.Context, node *bmv1.BareMetalNode) (server, 
 	if err := driver.Patch(ctx, func() { recognize(node, s); label(node, status.Hardware) }); err != nil {
 		return s, err
 	}
-	status.Fingerprint = mirrorOf(node)
+	mirror(node)
 	setCondition(node, bmv1.ReachableCondition, nil)
 	setCondition(node, bmv1.ControllableCondition, r.checkControllable(ctx, node, s))
 	return s, nil

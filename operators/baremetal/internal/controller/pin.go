@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,9 +15,9 @@ import (
 const (
 	// pinnedAnnotation tells a person's removal of the pin, which leaves it, from `kubectl replace`, which drops both.
 	pinnedAnnotation = "baremetal.rackyard.io/pinned"
-	// turnedOffAnnotation has the address at which we turned the pinned server off. Some BMCs then show no identity.
+	// turnedOffAnnotation has the address at which we turned the pinned server off, and what its BMC then showed. Some show no identity.
 	turnedOffAnnotation = "baremetal.rackyard.io/turned-off-via"
-	// maxPinBytes is what status.fingerprint takes.
+	// maxPinBytes is what each mirror in the status takes.
 	maxPinBytes = 8192
 )
 
@@ -49,14 +50,6 @@ func pinText(node *bmv1.BareMetalNode) (text string, isPinned bool) {
 	default:
 		return text, present
 	}
-}
-
-// mirrorOf returns the pin for the status, which takes no damaged one.
-func mirrorOf(node *bmv1.BareMetalNode) string {
-	if text, _ := pinText(node); !isBlank(parsePin(text).Fingerprint) {
-		return text
-	}
-	return ""
 }
 
 func pinOf(node *bmv1.BareMetalNode) (bmc.Fingerprint, bool) {
@@ -104,9 +97,15 @@ func carryIdentity(node *bmv1.BareMetalNode, s server, sent attempt) {
 	switch {
 	case !isPinned || pinned.Contradicts(s.Fingerprint) || pinned.Matches(s.Fingerprint) && s.Power == bmv1.PowerStateOn:
 		delete(node.Annotations, turnedOffAnnotation)
-	case sent.Address == s.address && s.Power != bmv1.PowerStateOn && mayHide:
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, turnedOffAnnotation, s.address)
+	case sent.Address == s.address && s.Power != bmv1.PowerStateOn && mayHide && !wasTurnedOffVia(node, s.address):
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, turnedOffAnnotation, sighting(s))
 	}
+}
+
+func sighting(s server) string { return s.address + ": " + s.Fingerprint.Pin().String() }
+
+func wasTurnedOffVia(node *bmv1.BareMetalNode, address string) bool {
+	return strings.HasPrefix(node.Annotations[turnedOffAnnotation], address+": ")
 }
 
 func checkHardware(node *bmv1.BareMetalNode, s server) error {
@@ -120,7 +119,7 @@ func checkHardware(node *bmv1.BareMetalNode, s server) error {
 		return outcome.Stall(bmv1.ReasonHardwareChanged, "The pin of node %q is damaged, and its BMC shows %s: if that is the server, %s", node.Name, s.Fingerprint, remedy)
 	case pinned.Contradicts(s.Fingerprint):
 		return outcome.Stall(bmv1.ReasonHardwareChanged, "Node %q was %s, but its BMC now shows %s: if the server was replaced, %s", node.Name, pinned, s.Fingerprint, remedy)
-	case node.Annotations[turnedOffAnnotation] == s.address:
+	case node.Annotations[turnedOffAnnotation] == sighting(s), isBlank(s.Fingerprint) && wasTurnedOffVia(node, s.address):
 		return nil
 	default:
 		// A busy FRU or an empty list of NICs is no sign of other hardware, which would fail a fence for good.

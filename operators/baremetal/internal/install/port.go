@@ -2,7 +2,6 @@ package install
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -30,8 +29,10 @@ type PortState string
 
 // The states of a port.
 const (
-	// PortUnknown gave no answer, or was not tried because the server was off.
+	// PortUnknown was not tried, because the server was off.
 	PortUnknown PortState = "Unknown"
+	// PortSilent gave no answer.
+	PortSilent PortState = "Silent"
 	// PortClosed refused the connection.
 	PortClosed PortState = "Closed"
 	// PortOpen took it, and is not SSH.
@@ -52,7 +53,7 @@ type Port struct {
 func Probe(ctx context.Context, check bmv1.PortCheck) Port {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	port := Port{Address: net.JoinHostPort(check.Host, strconv.Itoa(int(check.Port))), State: PortUnknown}
+	port := Port{Address: net.JoinHostPort(check.Host, strconv.Itoa(int(check.Port))), State: PortSilent}
 	conn, err := (&net.Dialer{Timeout: greetingTimeout}).DialContext(ctx, "tcp", port.Address)
 	if errors.Is(err, syscall.ECONNREFUSED) {
 		port.State = PortClosed
@@ -98,35 +99,46 @@ func hostKey(conn net.Conn) string {
 }
 
 // Survey notes how the system that is about to be replaced looks. One that is
-// off is known by the host key that the previous install saw.
+// off is known by its host key, if the previous install saw that.
 func Survey(ctx context.Context, check *bmv1.PortCheck, power bmv1.PowerState, previous Record) Port {
-	port := Port{State: PortUnknown}
-	if check != nil && power == bmv1.PowerStateOn {
-		port = Probe(ctx, *check)
+	switch {
+	case power == bmv1.PowerStateOff && previous.Phase == bmv1.ProvisioningFailed:
+		return Port{State: PortUnknown, HostKey: previous.Before.HostKey}
+	case power == bmv1.PowerStateOff:
+		return Port{State: PortUnknown, HostKey: previous.HostKey}
+	case check == nil:
+		return Port{State: PortSilent}
+	default:
+		return Probe(ctx, *check)
 	}
-	port.HostKey = cmp.Or(port.HostKey, previous.HostKey, previous.Before.HostKey)
-	return port
+}
+
+// Obstacle says why no later reading could be told from this one of the old system, if none could.
+func (p Port) Obstacle() string {
+	switch {
+	case p.State == PortSilent:
+		return "the port gave no answer while the old system ran"
+	case (p.State == PortOpen || p.State == PortSSH) && p.HostKey == "":
+		return "the old system had the port open, and showed no host key"
+	default:
+		return ""
+	}
 }
 
 // ShowsNewSystem judges a reading against the one from before the install. If an open port proves nothing, doubt says why.
-func (now Port) ShowsNewSystem(before Port, conclusive bool) (proven bool, doubt string) {
-	const consent = ": if only the new system opens it, set spec.provisioning.portCheck.conclusive"
-	if before.Address != now.Address {
-		before.State = PortUnknown
-	}
-	wasOpen := before.State == PortOpen || before.State == PortSSH
-	switch {
-	case now.State != PortOpen && now.HostKey == "":
+func (p Port) ShowsNewSystem(before Port, conclusive bool) (proven bool, doubt string) {
+	switch obstacle := before.Obstacle(); {
+	case p.State != PortOpen && p.HostKey == "":
 		return false, ""
-	case now.HostKey != "" && now.HostKey == before.HostKey:
-		return false, now.Address + " shows the old system's host key: check that the server booted the installer"
-	case wasOpen && (now.HostKey == "" || before.HostKey == ""):
-		return false, now.Address + " is open, as it was under the old system: have the installer call back"
-	case conclusive, before.State == PortClosed && now.State == PortOpen:
-		return true, ""
-	case now.State == PortSSH:
-		return false, now.Address + " answers SSH, but that may be the installer" + consent
+	case obstacle != "":
+		return false, p.Address + " is open, but " + obstacle + ": have the installer call back"
+	case p.HostKey != "" && p.HostKey == before.HostKey:
+		return false, p.Address + " shows the old system's host key: check that the server booted the installer"
+	case p.HostKey == "" && before.HostKey != "":
+		return false, p.Address + " shows no host key to compare with the old system's"
+	case !conclusive:
+		return false, p.Address + " is open, but that may be the installer or the old system: if only the new system opens it, set spec.provisioning.portCheck.conclusive"
 	default:
-		return false, now.Address + " is open, but that may be the old system" + consent
+		return true, ""
 	}
 }

@@ -18,30 +18,39 @@ func TestShowsNewSystem(t *testing.T) {
 	unknown, closed, open := Port{State: PortUnknown}, Port{State: PortClosed}, Port{State: PortOpen}
 	ssh := func(key string) Port { return Port{State: PortSSH, HostKey: key} }
 	for name, tc := range map[string]struct {
-		before, now         Port
-		alone, ifConclusive bool
-		doubt               string
+		before, now  Port
+		ifConclusive bool
+		doubt        string
 	}{
-		"still closed":                 {before: closed, now: closed},
-		"a new service":                {before: closed, now: open, alone: true, ifConclusive: true},
-		"another port than was closed": {before: Port{Address: "other", State: PortClosed}, now: open, ifConclusive: true, doubt: "may be the old system"},
-		"the server was off":           {before: unknown, now: open, ifConclusive: true, doubt: "may be the old system"},
-		"open all along":               {before: open, now: open, doubt: "as it was"},
-		"a first sshd":                 {before: closed, now: ssh("new"), ifConclusive: true, doubt: "may be the installer"},
-		"a new key":                    {before: ssh("old"), now: ssh("new"), ifConclusive: true, doubt: "may be the installer"},
-		"the old key":                  {before: ssh("old"), now: ssh("old"), doubt: "old system's host key"},
-		"the last install's key":       {before: Port{State: PortUnknown, HostKey: "old"}, now: ssh("old"), doubt: "old system's host key"},
-		"the old key was not read":     {before: ssh(""), now: ssh("any"), doubt: "as it was"},
-		"the new key was not read":     {before: closed, now: ssh("")},
-		"an sshd too slow to greet":    {before: ssh("old"), now: open, doubt: "as it was"},
+		"still closed":                  {before: closed, now: closed},
+		"a new service":                 {before: closed, now: open, ifConclusive: true, doubt: "may be the installer"},
+		"another name for an open port": {before: Port{Address: "other", State: PortOpen}, now: open, doubt: "no host key"},
+		"a running system was silent":   {before: Port{State: PortSilent}, now: ssh("any"), doubt: "gave no answer"},
+		"the server was off":            {before: unknown, now: open, ifConclusive: true, doubt: "or the old system"},
+		"open all along":                {before: open, now: open, doubt: "no host key"},
+		"a first sshd":                  {before: closed, now: ssh("new"), ifConclusive: true, doubt: "may be the installer"},
+		"a new key":                     {before: ssh("old"), now: ssh("new"), ifConclusive: true, doubt: "may be the installer"},
+		"the old key":                   {before: ssh("old"), now: ssh("old"), doubt: "old system's host key"},
+		"the last install's key":        {before: Port{State: PortUnknown, HostKey: "old"}, now: ssh("old"), doubt: "old system's host key"},
+		"the old key was not read":      {before: ssh(""), now: ssh("any"), doubt: "no host key"},
+		"the new key was not read":      {before: closed, now: ssh("")},
+		"an sshd too slow to greet":     {before: ssh("old"), now: open, doubt: "no host key"},
 	} {
 		proven, doubt := tc.now.ShowsNewSystem(tc.before, false)
-		assert.Equal(t, tc.alone, proven, name)
+		assert.False(t, proven, name)
 		assert.Contains(t, doubt, tc.doubt, name)
 		assert.Equal(t, tc.doubt == "", doubt == "", name)
 		proven, _ = tc.now.ShowsNewSystem(tc.before, true)
 		assert.Equal(t, tc.ifConclusive, proven, name)
 	}
+}
+
+func TestOnlyAServerThatIsOffIsKnownByAnEarlierKey(t *testing.T) {
+	replaced := Record{Phase: bmv1.ProvisioningSucceeded, Before: Port{HostKey: "older"}}
+	failed := Record{Phase: bmv1.ProvisioningFailed, Before: Port{HostKey: "older"}}
+	assert.Empty(t, Survey(t.Context(), nil, bmv1.PowerStateOff, replaced).HostKey)
+	assert.Equal(t, "older", Survey(t.Context(), nil, bmv1.PowerStateOff, failed).HostKey)
+	assert.Equal(t, Port{State: PortSilent}, Survey(t.Context(), nil, bmv1.PowerStateOn, Record{HostKey: "old"}))
 }
 
 func TestProbeEndsWhateverThePortSends(t *testing.T) {

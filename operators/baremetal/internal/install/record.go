@@ -46,6 +46,8 @@ type Record struct {
 
 	// RefusedSlots are the virtual CDs that would not take the image.
 	RefusedSlots []string `json:"refusedSlots,omitempty"`
+	// Unanswered means that a write which arms the server got no answer, and so may take effect late.
+	Unanswered bool `json:"unanswered,omitempty"`
 	// Bootable means that the BMC has shown that it can boot the installer.
 	Bootable     bool `json:"bootable,omitempty"`
 	ScriptServed bool `json:"scriptServed,omitempty"`
@@ -71,6 +73,16 @@ func Of(node *bmv1.BareMetalNode) (Record, error) {
 func IsLost(node *bmv1.BareMetalNode) bool {
 	_, present := node.Annotations[Annotation]
 	return !present && node.Status.Provisioning != nil
+}
+
+// FromStatus returns as much of a lost Record as keeps its revision from being installed again.
+func FromStatus(status bmv1.ProvisioningStatus, now time.Time) Record {
+	r := Record{Revision: max(status.Revision, 1), Start: cmp.Or(status.StartTime, &metav1.Time{}).Time}
+	end := cmp.Or(status.CompletionTime, &metav1.Time{Time: now}).Time
+	if status.Phase == bmv1.ProvisioningSucceeded {
+		return r.Succeeded(end)
+	}
+	return r.Failed(end, bmv1.ReasonInterrupted, "its record was lost")
 }
 
 // Parse is the inverse of String.

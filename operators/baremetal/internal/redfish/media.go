@@ -157,7 +157,7 @@ func (c *Client) replace(ctx context.Context, slot virtualMedia, image string) e
 func (c *Client) ejectMedia(ctx context.Context, s system, source bmc.Boot) error {
 	slots, err := c.slotsFor(ctx, s, &source)
 	for _, m := range slots {
-		if slot := c.slotOf(m); source.Mount.IsIn(slot) || slot.Resembles(source.Image) {
+		if slot := c.slotOf(m); source.Mount.IsIn(slot) || source.Mount.Shown == "" && slot.Resembles(source.Image) {
 			err = cmp.Or(err, c.eject(ctx, m))
 		}
 	}

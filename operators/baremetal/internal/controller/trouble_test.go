@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/internal/testenv"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
+	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
+)
+
+// freezeConfigMaps makes the ledger and the receipts unwritable.
+func (f *fixture) freezeConfigMaps() {
+	var all corev1.ConfigMapList
+	require.NoError(f.t, f.List(f.t.Context(), &all, client.InNamespace(f.namespace)))
+	for _, configMap := range all.Items {
+		f.update(&configMap, func() { configMap.Immutable = new(true) })
+	}
+}
+
+func TestAFenceNeedsNoReceipt(t *testing.T) {
+	f := managed(t)
+	f.do(bmv1.ActionPowerOn)
+	f.freezeConfigMaps()
+	f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence})
+	f.eventually("it is off", func() bool { return f.sim.Host().Power == "Off" })
+}
+
+func TestAStuckLedgerKeepsNoInstallerArmedAndNoAbandonedNode(t *testing.T) {
+	f := armed(t)
+	f.freezeConfigMaps()
+	uid := f.node.UID
+	require.NoError(t, f.Delete(t.Context(), f.node))
+	f.eventually("it is disarmed", func() bool { return f.sim.Host().Override == "" })
+	f.update(f.node, func() { f.node.Annotations[bmv1.AbandonBMCAnnotation] = "true" })
+	testenv.Await(t, f, f.node, "be deleted and made anew", func() bool { return f.node.UID != uid })
+}
+
+func TestAReplacedManifestInstallsNothingEvenWithoutTheLedger(t *testing.T) {
+	f := managed(t)
+	f.provision()
+	f.finishInstall()
+	f.delete(&corev1.ConfigMap{ObjectMeta: f.named("rackyard-install-" + serverName)})
+	f.replace(f.node, func() {})
+	testenv.Await(t, f, f.node, "get a record", func() bool { return f.node.Annotations[install.Annotation] != "" })
+	record, err := install.Of(f.node)
+	require.NoError(t, err)
+	assert.Equal(t, bmv1.ProvisioningSucceeded, record.Phase)
+}
+
+func TestABootWriteThatLandsAfterAFenceIsUndone(t *testing.T) {
+	t.Parallel()
+	late := make(chan func(), 1)
+	first := make(chan struct{}, 1)
+	first <- struct{}{}
+	f := newFixture(t, redfishsim.Config{}, func(sim http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != http.MethodPatch || len(first) == 0 {
+				sim.ServeHTTP(w, r)
+				return
+			}
+			<-first
+			body, _ := io.ReadAll(r.Body)
+			held := r.Clone(t.Context())
+			held.Body = io.NopCloser(bytes.NewReader(body))
+			held.Header.Del("If-Match")
+			late <- func() { sim.ServeHTTP(httptest.NewRecorder(), held) }
+			<-r.Context().Done()
+		})
+	})
+	f.timing.Settle *= 4
+	f.start()
+	f.enroll()
+	f.provision(byPXE)
+	land := <-late
+	f.do(bmv1.ActionFence)
+	f.phase(bmv1.ProvisioningFailed)
+	f.polls()
+	land()
+	f.do(bmv1.ActionUnfence)
+	f.do(bmv1.ActionPowerOn)
+	assert.Equal(t, []string{"Hdd"}, f.sim.Host().Boots)
+}
+
+func TestAReplacedManifestForgetsNoPowerOffAndNoBootDevice(t *testing.T) {
+	f := managed(t, redfishsim.NoIdentity, redfishsim.NoNICsWhileOff)
+	f.do(bmv1.ActionPowerOff)
+	f.polls()
+	f.sim.SetNetwork(redfishsim.Down)
+	f.await("be unreachable", func(s *bmv1.BareMetalNodeStatus) bool { return s.PowerState == bmv1.PowerStateUnknown })
+	f.update(f.node, func() { f.node.Annotations[leftArmedAnnotation], f.node.Spec.Power = "PXE", bmv1.DesiredPowerStopped })
+	f.await("be seen", func(s *bmv1.BareMetalNodeStatus) bool { return s.ObservedGeneration == f.node.Generation })
+	before := f.node.DeepCopy().Annotations
+
+	f.replace(f.node, func() {})
+	f.pins("mac")
+	assert.Equal(t, before, f.node.Annotations)
+}
