@@ -2,6 +2,7 @@ package controller
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"testing"
@@ -11,21 +12,35 @@ import (
 	"github.com/stretchr/testify/require"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/bmc"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfish"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
 )
 
-// insert puts an image into the first system's CD, as a person would.
-func (f *fixture) insert(image string) {
+// byHand does to the first system's CD what a person would.
+func (f *fixture) byHand(write func(*redfish.Client, context.Context, string, bmc.Boot) error, image string) {
 	account := bmc.Credentials{Username: redfishsim.DefaultUsername, Password: redfishsim.DefaultPassword}
 	c, err := redfish.New(redfish.Config{Origin: f.endpoint.Spec.EndpointURL, Credentials: account}, bmc.NewBudget(0, bmc.Spent{}), "")
 	require.NoError(f.t, err)
 	defer c.Close(f.t.Context())
-	f.eventually("the image is inserted", func() bool {
-		return c.SetBoot(f.t.Context(), "/redfish/v1/Systems/1", bmc.Boot{Device: bmv1.BootCD, Image: image}) == nil
+	f.eventually("the BMC has done it", func() bool {
+		return write(c, f.t.Context(), "/redfish/v1/Systems/1", bmc.Boot{Device: bmv1.BootCD, Image: image}) == nil
 	})
+}
+
+// sharingACD returns a fixture with two nodes, whose systems have one virtual CD.
+func sharingACD(t *testing.T) (*fixture, []*bmv1.BareMetalNode) {
+	t.Parallel()
+	f := newFixture(t, redfishsim.Config{Systems: 2, Quirks: []redfishsim.Quirk{redfishsim.MediaUnderManager}})
+	f.start()
+	f.create(f.secret, f.endpoint)
+	nodes := []*bmv1.BareMetalNode{{ObjectMeta: f.named("server-1")}, {ObjectMeta: f.named("server-2")}}
+	for _, node := range nodes {
+		f.ready(node)
+	}
+	return f, nodes
 }
 
 func TestAnImageIsKnownHoweverTheBMCShowsIt(t *testing.T) {
@@ -40,7 +55,7 @@ func TestAnImageIsKnownHoweverTheBMCShowsIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, config)
-			f.insert("http://192.0.2.1/old/installer.iso")
+			f.byHand((*redfish.Client).SetBoot, "http://192.0.2.1/old/installer.iso")
 			f.start()
 			f.enroll()
 			f.provision()
@@ -51,15 +66,28 @@ func TestAnImageIsKnownHoweverTheBMCShowsIt(t *testing.T) {
 	}
 }
 
+func TestAnAbandonedInstallEjectsNoLaterOnesImage(t *testing.T) {
+	f, nodes := sharingACD(t)
+	abandoned := nodes[0]
+	f.node = abandoned
+	f.provision()
+	f.phase(bmv1.ProvisioningInstalling)
+	f.update(abandoned, func() {
+		abandoned.Spec.State = bmv1.NodeInspected
+		abandoned.Annotations[meta.PausedAnnotation], abandoned.Annotations[bmv1.AbandonBMCAnnotation] = "true", "true"
+	})
+	f.byHand((*redfish.Client).ClearBoot, iso)
+
+	f.node = nodes[1]
+	f.provision()
+	f.phase(bmv1.ProvisioningInstalling)
+	f.update(abandoned, func() { delete(abandoned.Annotations, meta.PausedAnnotation) })
+	f.ready(abandoned)
+	assert.Equal(t, iso, f.sim.Host().Image)
+}
+
 func TestInstallsTakeTurnsAtASharedCD(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, redfishsim.Config{Systems: 2, Quirks: []redfishsim.Quirk{redfishsim.MediaUnderManager}})
-	f.start()
-	f.create(f.secret, f.endpoint)
-	nodes := []*bmv1.BareMetalNode{{ObjectMeta: f.named("server-1")}, {ObjectMeta: f.named("server-2")}}
-	for _, f.node = range nodes {
-		f.ready(f.node)
-	}
+	f, nodes := sharingACD(t)
 	f.restart(func() {
 		for _, f.node = range nodes {
 			f.provision()
@@ -97,7 +125,7 @@ func TestAnImageThatAppearsAfterARefusalIsNotOurs(t *testing.T) {
 	f.enroll()
 	f.provision()
 	f.reason(f.node, bmv1.ReasonBMCError)
-	f.restart(func() { f.insert("http://192.0.2.1/rescue.iso") })
+	f.restart(func() { f.byHand((*redfish.Client).SetBoot, "http://192.0.2.1/rescue.iso") })
 	f.eventually("it is ejected or booted", func() bool { return f.sim.Host().Image == "" || len(f.sim.Host().Resets) > 0 })
 	assert.Empty(t, f.sim.Host().Resets)
 }

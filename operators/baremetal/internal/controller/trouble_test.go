@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bmv1 "github.com/rackyard/rackyard/apis/baremetal/v1beta1"
+	"github.com/rackyard/rackyard/apis/meta"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/install"
 	"github.com/rackyard/rackyard/operators/baremetal/internal/redfishsim"
@@ -22,6 +23,7 @@ import (
 func (f *fixture) freezeConfigMaps() {
 	var all corev1.ConfigMapList
 	require.NoError(f.t, f.List(f.t.Context(), &all, client.InNamespace(f.namespace)))
+	require.NotEmpty(f.t, all.Items)
 	for _, configMap := range all.Items {
 		f.update(&configMap, func() { configMap.Immutable = new(true) })
 	}
@@ -29,9 +31,15 @@ func (f *fixture) freezeConfigMaps() {
 
 func TestAFenceNeedsNoReceipt(t *testing.T) {
 	f := managed(t)
-	f.do(bmv1.ActionPowerOn)
+	// An action with a generated name needs none anyway.
+	named := func(name string, kind bmv1.Action) *bmv1.PowerAction {
+		action := &bmv1.PowerAction{ObjectMeta: f.named(name), Spec: bmv1.PowerActionSpec{NodeRef: meta.LocalObjectReference{Name: serverName}, Action: kind}}
+		f.create(action)
+		return action
+	}
+	f.ends(named("on", bmv1.ActionPowerOn), meta.ReasonSucceeded)
 	f.freezeConfigMaps()
-	f.request(bmv1.PowerActionSpec{Action: bmv1.ActionFence})
+	named("fence", bmv1.ActionFence)
 	f.eventually("it is off", func() bool { return f.sim.Host().Power == "Off" })
 }
 
