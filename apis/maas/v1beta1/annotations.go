@@ -17,12 +17,16 @@ const (
 	// MAAS does not show it is no proof that the server has gone.
 	EndpointAnnotation = "maas.rackyard.io/endpoint"
 
+	// UserAnnotation, on a MaasMachine, is the MAAS user to whom its server is allocated. That
+	// another user's key does not see the server is no proof that it has gone.
+	UserAnnotation = "maas.rackyard.io/user"
+
 	// RecordOwnerAnnotation, set on a MaasCluster to that object's own name, hands it the DNS
 	// record of spec.controlPlaneEndpoint.host, unless another MaasCluster keeps that.
 	RecordOwnerAnnotation = "maas.rackyard.io/record-owner"
 
-	// RecordClaimAnnotation, on a MaasCluster, is set by the provider to <namespace>/<name>/<host>
-	// once that object keeps the DNS record. It gives a copy of the object no hold on the record.
+	// RecordClaimAnnotation, on a MaasCluster, is set by the provider once that object keeps the DNS
+	// record. It holds a hash of the namespace and name, and so gives a copy no hold on the record.
 	RecordClaimAnnotation = "maas.rackyard.io/record-claim"
 )
 

@@ -186,7 +186,8 @@ func (c Claim) Keeps(s maas.Server) bool {
 func (c Claim) Sort(servers []maas.Server, known string, deleting bool) (current *maas.Server, spent []maas.Server) {
 	var rest []maas.Server
 	for _, s := range servers {
-		switch {
+		switch mark := s.Annotations[TokenKey]; {
+		case mark != "" && mark != c.Token: // It was handed over, which leaves its agent name as it was.
 		case s.Owner == "", s.Status == maas.StatusBroken && !c.Marked(s) && s.SystemID != c.Published:
 		case c.Condemned(s):
 			spent = append(spent, s)

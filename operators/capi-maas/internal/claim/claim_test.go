@@ -97,6 +97,7 @@ func TestSort(t *testing.T) {
 	}
 	failed, ours := server("failed", maas.StatusFailedDiskErasing, first.Marks()), server("ours", maas.StatusDeployed, second.Marks())
 	unused, broken := server("unused", maas.StatusAllocated, nil), server("broken", maas.StatusBroken, nil)
+	handedOver := server("ours", maas.StatusDeployed, Of(machine("other", "m")).Marks())
 
 	for name, test := range map[string]struct {
 		claim    Claim
@@ -112,6 +113,8 @@ func TestSort(t *testing.T) {
 		"published, and lost":        {published, []maas.Server{unused}, "ours", false, "none, unused"},
 		"failures forgotten":         {first, []maas.Server{failed}, "", false, "none"},
 		"the same, in a deletion":    {first, []maas.Server{failed}, "", true, "none, failed"},
+		"handed over":                {published, []maas.Server{handedOver}, "ours", false, "none"},
+		"handed over, in a deletion": {first, []maas.Server{handedOver}, "", true, "none"},
 		"left broken":                {second, []maas.Server{broken}, "broken", true, "none"},
 	} {
 		current, spent := test.claim.Sort(test.servers, test.known, test.deleting)

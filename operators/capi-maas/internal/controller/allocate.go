@@ -30,7 +30,7 @@ func (p *machinePass) allocate(ctx context.Context) (*maas.Server, error) {
 	if err := cmp.Or(err, p.awaitUnanswered(), p.readUserData(ctx)); err != nil {
 		return nil, err
 	}
-	if err := p.storeToken(ctx); err != nil {
+	if err := p.storeToken(ctx, ""); err != nil {
 		return nil, err
 	}
 	if want.SystemID != "" {

@@ -14,6 +14,7 @@ import (
 
 	maasv1 "github.com/rackyard/rackyard/apis/maas/v1beta1"
 	"github.com/rackyard/rackyard/apis/meta"
+	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maassim"
 )
@@ -83,6 +84,22 @@ func TestAnotherUsersKeyDoesNotMakeTheServerLookLost(t *testing.T) {
 	assert.Contains(t, s.awaitReason(m, meta.ReasonPermissionDenied), "use a key of user")
 	s.setSecret("MAAS_API_KEY", maassim.UserKey)
 	testenv.AwaitGone(t, s, m)
+	assert.Empty(t, s.sim.State().Taken())
+}
+
+func TestAnotherUsersKeyDoesNotMakeAMovedServerLookLost(t *testing.T) {
+	s := newSite(t)
+	s.setSecret("MAAS_API_KEY", maassim.UserKey)
+	s.open(withEndpoint)
+	m := s.deployed("worker")
+	s.run.Stop()
+
+	faults.Restore(t, s, s.cluster, s.maasCluster, s.ownerOf(m), m)
+	s.setSecret("MAAS_API_KEY", maassim.OtherKey)
+	s.start()
+	assert.Contains(t, s.awaitReason(m, meta.ReasonPermissionDenied), "use a key of user")
+	s.setSecret("MAAS_API_KEY", maassim.UserKey)
+	s.remove(m)
 	assert.Empty(t, s.sim.State().Taken())
 }
 
@@ -179,12 +196,16 @@ func TestALostPermissionDoesNotMakeTheServerLookLost(t *testing.T) {
 	s.reportNode(running, corev1.ConditionTrue)
 	s.addKubeconfig()
 	s.awaitCondition(running, maasv1.NodeLinkedCondition, metav1.ConditionTrue, maasv1.ReasonLinked)
-	s.sim.Reassign(running.Status.SystemID, "other")
+	deny("default")
 	s.awaitCondition(running, maasv1.ServerObservedCondition, metav1.ConditionFalse, meta.ReasonPermissionDenied)
 	assert.True(t, running.Status.IsReady(running.Generation))
 	s.reportNode(running, corev1.ConditionUnknown)
 	s.awaitReason(running, maasv1.ReasonServerLost)
-	s.remove(running)
+	s.beginDeleting(running)
+	s.awaitReason(running, meta.ReasonPermissionDenied)
+	deny()
+	testenv.AwaitGone(t, s, running)
+	assert.Empty(t, s.sim.State().Taken())
 }
 
 func TestInstallVariablesFillTheDefaultSecretAndOverwriteNothing(t *testing.T) {
@@ -205,4 +226,8 @@ func TestInstallVariablesFillTheDefaultSecretAndOverwriteNothing(t *testing.T) {
 	assert.Nil(t, install("", `""`))
 	assert.Equal(t, map[string][]byte{"MAAS_API_KEY": []byte("first")}, install("first", `""`))
 	assert.Equal(t, map[string][]byte{"MAAS_API_KEY": []byte("first"), "MAAS_ALLOWED_NAMESPACES": []byte("a")}, install("stale", "a"))
+
+	// The first release stored an empty value for a variable that was not set.
+	testenv.Update(t, s, stored, func() { stored.Data["MAAS_API_KEY"] = []byte{} })
+	assert.Equal(t, map[string][]byte{"MAAS_API_KEY": []byte("second"), "MAAS_ALLOWED_NAMESPACES": []byte("a")}, install("second", "b"))
 }

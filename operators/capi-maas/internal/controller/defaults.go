@@ -37,14 +37,13 @@ func (p *provider) settleDefaults(ctx context.Context) error {
 	return nil
 }
 
-// moveVariables overwrites nothing, so that an old variable cannot undo a rotation.
+// moveVariables overwrites only blanks, so that an old variable cannot undo a rotation.
 func (p *provider) moveVariables(ctx context.Context) error {
 	variables := &corev1.Secret{}
 	if err := p.live.Get(ctx, p.InstallCredentials, variables); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	// clusterctl knows no empty default, so a variable that is not set gives two quotes.
-	maps.DeleteFunc(variables.Data, func(_ string, value []byte) bool { return strings.Trim(string(value), "\" \n") == "" })
+	maps.DeleteFunc(variables.Data, func(_ string, value []byte) bool { return isBlank(value) })
 
 	secret := &corev1.Secret{}
 	err := p.live.Get(ctx, p.DefaultCredentials, secret)
@@ -57,7 +56,11 @@ func (p *provider) moveVariables(ctx context.Context) error {
 		err = p.client.Create(ctx, secret)
 	case err == nil:
 		before := secret.DeepCopy()
-		maps.Copy(variables.Data, secret.Data)
+		for key, value := range secret.Data {
+			if !isBlank(value) || variables.Data[key] == nil {
+				variables.Data[key] = value
+			}
+		}
 		secret.Data = variables.Data
 		err = p.client.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	}
@@ -66,3 +69,6 @@ func (p *provider) moveVariables(ctx context.Context) error {
 	}
 	return client.IgnoreNotFound(p.client.Delete(ctx, variables))
 }
+
+// isBlank allows for clusterctl, which knows no empty default and gives two quotes instead.
+func isBlank(value []byte) bool { return strings.Trim(string(value), "\" \n") == "" }

@@ -2,10 +2,12 @@ package controller_test
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -53,6 +55,35 @@ func TestAServerThatMAASCannotDeployIsGivenUp(t *testing.T) {
 			assert.Equal(t, 3+1, s.sim.State().Calls["deploy"])
 		})
 	}
+}
+
+func TestRefusedDeploymentsBackOffAcrossServers(t *testing.T) {
+	s := newSite(t)
+	s.opts.RetryInterval = time.Hour
+	s.sim.Add(maassim.Machine{})
+	s.sim.Add(maassim.Machine{})
+	s.sim.Inject(maassim.Fault{Operation: "deploy", Status: http.StatusInternalServerError, Body: "Temporal is down"})
+	s.open(withEndpoint)
+	m := s.addMachine("worker")
+	s.awaitReason(m, maasv1.ReasonDeploymentRefused)
+	deploysAfter := func(count int32, age time.Duration) int {
+		s.run.Stop()
+		testenv.UpdateStatus(t, s, m, func() {
+			m.Status.Requests[0].Count, m.Status.Requests[0].LastTime = count, metav1.NewTime(time.Now().Add(-age))
+		})
+		s.start()
+		s.awaitCalls("GET machines", 3)
+		s.run.Quiet(s, m)
+		return s.sim.State().Calls["deploy"]
+	}
+
+	require.Equal(t, 1, deploysAfter(2, 90*time.Minute), "each request doubles the pause")
+	require.Equal(t, 1, deploysAfter(3, 3*time.Hour), "the last request gets its pause too")
+	require.Equal(t, 2, deploysAfter(3, 5*time.Hour), "the next server is tried")
+	require.Equal(t, 2, deploysAfter(1, 90*time.Minute), "each failed attempt doubles the pause")
+	s.sim.Heal()
+	require.Equal(t, 3, deploysAfter(1, 3*time.Hour))
+	testenv.AwaitReady(t, s, m)
 }
 
 func TestOnlyAServerThatCanHoldTheMachineIsTaken(t *testing.T) {

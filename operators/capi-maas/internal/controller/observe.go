@@ -31,7 +31,7 @@ func (p *machinePass) observe(ctx context.Context) (*maas.Server, error) {
 	case server == nil:
 		err = p.requireSameMAAS()
 	default:
-		err = p.storeToken(ctx)
+		err = p.storeToken(ctx, server.Owner)
 	}
 	if err == nil {
 		p.forgetFinished(server)
@@ -82,7 +82,7 @@ func (p *machinePass) recoverToken(ctx context.Context) error {
 	if p.claim.Token, _ = p.claim.Adoption(server); p.claim.Token == "" {
 		return nil
 	}
-	return p.storeToken(ctx)
+	return p.storeToken(ctx, server.Owner)
 }
 
 // search lists the servers by agent name. A release clears that early, so it also reads those that
@@ -136,27 +136,36 @@ func (p *machinePass) requireGivenAway(ctx context.Context, id string) error {
 	if err != nil && !errors.Is(err, maas.ErrNotMAAS) { // A gateway in front of MAAS may not pass the question on.
 		return err
 	}
-	if owner := p.machine.Status.Owner; owner != "" && user.Name != "" && owner != user.Name {
+	owner := p.machine.Status.Owner
+	if owner == "" && id == p.expected() { // A move or a restore has dropped the status.
+		owner = p.machine.Annotations[maasv1.UserAnnotation]
+	}
+	if owner != "" && user.Name != "" && owner != user.Name {
 		return p.refused(meta.ReasonPermissionDenied, "%s was allocated to the MAAS user %s, but the key in Secret %s is %s's: use a key of %[2]s",
 			id, owner, p.secret, user.Name)
 	}
-	knownLost := p.machine.Status.SystemID == id && p.machine.Status.MachineState == ""
-	if id != p.expected() || knownLost || p.requested(maasv1.OperationRelease, id).Count > 0 {
-		return nil
-	}
-
-	// Only an outside service can take a permission away, so without a Node to ask, that decides.
-	mayBeOurs := user.External
-	if names := nodeNames(p.machine); p.claim.Published != "" && len(names) > 0 {
-		if node, err := p.node(ctx, names...); err == nil {
-			mayBeOurs = node != nil && node.Ready
-		}
-	}
-	if !mayBeOurs {
+	if id != p.expected() || p.requested(maasv1.OperationRelease, id).Count > 0 || !p.mayStillHold(ctx, id, user) {
 		return nil
 	}
 	return p.refused(meta.ReasonPermissionDenied, "MAAS hides it from the key in Secret %s, but it may still run this machine: give that user the "+
 		"permission for its pool; if it is someone else's by now, delete the Machine and remove this object's finalizer", p.secret)
+}
+
+// mayStillHold weighs a server that MAAS hides. Only an outside service can take a permission
+// away, so without a Node to ask, that decides.
+func (p *machinePass) mayStillHold(ctx context.Context, id string, user maas.User) bool {
+	if p.deleting() && user.External {
+		return true // A Node that is down is cause to replace the machine, but not to forget its server.
+	}
+	if knownLost := p.machine.Status.SystemID == id && p.machine.Status.MachineState == ""; knownLost {
+		return false
+	}
+	if names := nodeNames(p.machine); p.claim.Published != "" && len(names) > 0 {
+		if node, err := p.node(ctx, names...); err == nil {
+			return node != nil && node.Ready
+		}
+	}
+	return user.External
 }
 
 // requireSameMAAS keeps a Secret that points to another MAAS from making the server look lost.
@@ -169,13 +178,16 @@ func (p *machinePass) requireSameMAAS() error {
 		"or remove the annotation %s if both are the same MAAS", p.expected(), last, p.api.Endpoint(), endpointKey, p.secret, maasv1.EndpointAnnotation)
 }
 
-// storeToken also stores which MAAS the token is used with.
-func (p *machinePass) storeToken(ctx context.Context) error {
+// storeToken also stores which MAAS the token is used with, and the server's owner once there is one.
+func (p *machinePass) storeToken(ctx context.Context, owner string) error {
 	return driver.Patch(ctx, func() {
 		if p.machine.Annotations[maasv1.TokenAnnotation] != p.claim.Token {
 			delete(p.machine.Annotations, maasv1.FailuresAnnotation) // A copied manifest's are not ours.
 			metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, maasv1.TokenAnnotation, p.claim.Token)
 		}
 		metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, maasv1.EndpointAnnotation, p.api.Endpoint())
+		if owner != "" {
+			metav1.SetMetaDataAnnotation(&p.machine.ObjectMeta, maasv1.UserAnnotation, owner)
+		}
 	})
 }

@@ -23,8 +23,13 @@ func TestAServerThatWasTakenAwayIsLeftAlone(t *testing.T) {
 		"given to another user":               {maassim.AdminKey, func(sim *maassim.MAAS, id string) { sim.Reassign(id, "other") }},
 		"hidden from an ordinary key":         {maassim.UserKey, func(sim *maassim.MAAS, id string) { sim.Reassign(id, "other") }},
 		"deployed anew by the key's own user": {maassim.AdminKey, func(sim *maassim.MAAS, id string) { sim.Reassign(id, "admin") }},
-		"released":                            {maassim.AdminKey, func(sim *maassim.MAAS, id string) { sim.Reassign(id, "") }},
-		"deleted":                             {maassim.AdminKey, (*maassim.MAAS).Remove},
+		"handed to another MaasMachine": {maassim.AdminKey, func(sim *maassim.MAAS, id string) {
+			sim.Edit(id, func(server *maassim.Machine) {
+				server.Annotations = map[string]string{"rackyard-token": "restored.manual"}
+			})
+		}},
+		"released": {maassim.AdminKey, func(sim *maassim.MAAS, id string) { sim.Reassign(id, "") }},
+		"deleted":  {maassim.AdminKey, (*maassim.MAAS).Remove},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)

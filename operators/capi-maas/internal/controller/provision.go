@@ -85,11 +85,13 @@ func (p *machinePass) readUserData(ctx context.Context) error {
 
 func (p *machinePass) deploy(ctx context.Context, server maas.Server) (*maas.Server, error) {
 	asked := p.requested(maasv1.OperationDeploy, server.SystemID)
+	// The fault may be MAAS's own, so the pauses grow from one server to the next. The last request
+	// gets its pause too, since MAAS may still carry it out.
+	if delay := p.delay(asked, len(p.claim.Failures)); delay > 0 {
+		return nil, p.notDeploying(server).After(delay)
+	}
 	if asked.Count >= maxRefusals {
 		return nil, p.condemn(ctx, claim.Failed(server, causeOf(asked, server)))
-	}
-	if delay := p.delay(asked, p.RetryInterval); delay > 0 {
-		return nil, p.notDeploying(server).After(delay)
 	}
 	if err := p.readUserData(ctx); err != nil {
 		return nil, err

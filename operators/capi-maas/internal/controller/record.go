@@ -54,7 +54,7 @@ func (s *session) keepRecord(ctx context.Context, c *maasv1.MaasCluster) (unmatc
 		return nil, err
 	}
 	if record == nil || !slices.Equal(record.Addresses, addresses) {
-		if *kept, err = s.writeRecord(ctx, name, record, addresses); err != nil {
+		if *kept, err = s.writeRecord(ctx, c, record, addresses); err != nil {
 			return nil, err
 		}
 	}
@@ -69,8 +69,7 @@ func (s *session) detach(ctx context.Context, c *maasv1.MaasCluster) error {
 	if holdOf(c) <= publish.Copied {
 		return nil
 	}
-	name := publish.Name(c)
-	defer s.lockRecord(name)()
+	defer s.lockRecord(publish.Name(c))()
 
 	record, err := s.ownRecord(ctx, c)
 	if err != nil || record == nil {
@@ -79,7 +78,7 @@ func (s *session) detach(ctx context.Context, c *maasv1.MaasCluster) error {
 	addresses, _, err := s.wantedAddresses(ctx, c, record.Addresses)
 	s.seen.Servers = nil // Those are the cluster's to watch.
 	if err == nil && !slices.Equal(record.Addresses, addresses) {
-		_, err = s.writeRecord(ctx, name, record, addresses)
+		_, err = s.writeRecord(ctx, c, record, addresses)
 	}
 	return err
 }
@@ -98,8 +97,9 @@ func (s *session) readRecord(ctx context.Context, name string) (*maas.Record, er
 	return record, wrap(err, "reading DNS records")
 }
 
-func (s *session) writeRecord(ctx context.Context, name string, existing *maas.Record, addresses []string) (record maas.Record, err error) {
-	if crd, err := s.uninstalled(ctx); err != nil {
+func (s *session) writeRecord(ctx context.Context, c *maasv1.MaasCluster, existing *maas.Record, addresses []string) (record maas.Record, err error) {
+	name := publish.Name(c)
+	if crd, err := s.uninstalled(ctx, c); err != nil {
 		return record, err
 	} else if crd != "" { // The machines that are going still run.
 		return record, s.refused(maasv1.ReasonUninstalling, "The CRD %s is being deleted, so the DNS record %s is left as it is", crd, name)

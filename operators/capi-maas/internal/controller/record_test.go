@@ -12,6 +12,7 @@ import (
 	"github.com/rackyard/rackyard/internal/faults"
 	"github.com/rackyard/rackyard/internal/testenv"
 	"github.com/rackyard/rackyard/operators/capi-maas/internal/maassim"
+	"github.com/rackyard/rackyard/operators/capi-maas/internal/publish"
 	"github.com/rackyard/rackyard/pkg/names"
 )
 
@@ -41,6 +42,27 @@ func TestACopiedClusterHasNoHoldOnTheRecord(t *testing.T) {
 		copied.run.Stop()
 		s.awaitRecord(addresses...)
 	}
+}
+
+func TestOfTwoClaimsTheOlderKeepsTheRecord(t *testing.T) {
+	s := newSite(t)
+	s.open(withDNS)
+	addresses := s.serverOf(s.deployed("cp", controlPlane)).Addresses
+	s.awaitRecord(addresses...)
+	time.Sleep(time.Until(s.maasCluster.CreationTimestamp.Add(time.Second))) // A creation time has whole seconds.
+	s.run.Stop()
+
+	restored := &site{Client: s.Client, t: t, namespace: s.namespace, secret: s.secret}
+	restored.addClusterNamed("restored", s.maasCluster.Spec)
+	younger := restored.maasCluster
+	testenv.Update(t, s, younger, func() {
+		younger.Annotations = map[string]string{maasv1.RecordClaimAnnotation: publish.Claim(younger, publish.Name(younger))}
+	})
+	s.start()
+	s.awaitReason(younger, maasv1.ReasonRecordInUse)
+	s.remove(younger)
+	assert.Zero(t, s.sim.State().Calls["DELETE dnsresources"])
+	s.awaitRecord(addresses...)
 }
 
 func TestANameThatLooksGeneratedIsNoProofOfOwnership(t *testing.T) {

@@ -46,15 +46,16 @@ func (s *session) requireRight(ctx context.Context, c *maasv1.MaasCluster, recor
 		return s.refused(maasv1.ReasonRecordInUse, "The DNS record %s is left alone, since %s; to get a name of its own, "+
 			"make this cluster anew without spec.controlPlaneEndpoint", name, fmt.Sprintf(format, args...))
 	}
+	// The cache may lag, and with --namespace or --watch-filter it lacks the other operators' clusters.
+	readers := []client.Reader{s.client, s.live}
 	switch hold {
 	case publish.Claimed:
-		return nil
+		readers = readers[:1] // The live list was read when the claim was made.
 	case publish.Copied:
-		return inUse("this is a copy of MaasCluster %s: if that has gone for good, remove the annotation %s",
+		return inUse("this is a copy that bears another MaasCluster's claim, %s: if that has gone for good, remove the annotation %s",
 			strings.TrimSuffix(c.Annotations[maasv1.RecordClaimAnnotation], "/"+name), maasv1.RecordClaimAnnotation)
 	}
-	// The cache may lag, and with --namespace or --watch-filter it lacks the other operators' clusters.
-	for _, reader := range []client.Reader{s.client, s.live} {
+	for _, reader := range readers {
 		var all maasv1.MaasClusterList
 		if err := reader.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 			return fmt.Errorf("listing MaasClusters: %w", err)
@@ -63,7 +64,7 @@ func (s *session) requireRight(ctx context.Context, c *maasv1.MaasCluster, recor
 			return inUse("MaasCluster %s keeps it", client.ObjectKeyFromObject(rival))
 		}
 	}
-	if hold == publish.Stated || record == nil || len(record.Addresses) == 0 {
+	if hold >= publish.Stated || record == nil || len(record.Addresses) == 0 {
 		return nil
 	}
 	if leads, err := s.leadsToControlPlane(ctx, c, *record); err != nil || leads {

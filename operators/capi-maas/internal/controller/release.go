@@ -20,9 +20,6 @@ import (
 	"github.com/rackyard/rackyard/pkg/outcome"
 )
 
-// maxDoublings takes the pause between releases of one server to about ten minutes.
-const maxDoublings = 5
-
 // finalize returns nil once MAAS shows the token on no server.
 func (p *machinePass) finalize(ctx context.Context) error {
 	server, err := p.observe(ctx)
@@ -93,7 +90,7 @@ func (p *machinePass) awaitPredecessor() error {
 // giveBack releases a server of ours, and returns nil only when MAAS has finished doing so.
 func (p *machinePass) giveBack(ctx context.Context, server maas.Server) error {
 	asked := p.requested(maasv1.OperationRelease, server.SystemID)
-	delay := p.delay(asked, p.RetryInterval<<min(max(asked.Count-1, 0), maxDoublings))
+	delay := p.delay(asked, 0)
 	switch status := server.Status; {
 	case status.In(maas.StatusReleasing, maas.StatusDiskErasing):
 		return p.releasing(server)

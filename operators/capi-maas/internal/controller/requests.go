@@ -12,6 +12,9 @@ import (
 	"github.com/rackyard/rackyard/pkg/driver"
 )
 
+// maxDoublings takes the pause between requests for one server to about ten minutes.
+const maxDoublings = 5
+
 // requested returns what MAAS has been asked to do to a server. Its count is zero if nothing.
 func (p *machinePass) requested(op maasv1.Operation, id string) maasv1.ServerRequest {
 	for _, r := range p.machine.Status.Requests {
@@ -54,12 +57,13 @@ func withID(id string) func(maas.Server) bool {
 	return func(s maas.Server) bool { return s.SystemID == id }
 }
 
-// delay is how long the request is not to be repeated, if that is positive.
-func (p *machinePass) delay(r maasv1.ServerRequest, pause time.Duration) time.Duration {
+// delay is how long the request is not to be repeated, if that is positive. The pause doubles with
+// each request, and with each earlier failure.
+func (p *machinePass) delay(r maasv1.ServerRequest, failures int) time.Duration {
 	if r.Count == 0 || driver.RetryRequested(p.machine) {
 		return 0
 	}
-	return time.Until(r.LastTime.Add(pause))
+	return time.Until(r.LastTime.Add(p.RetryInterval << min(max(int(r.Count)-1, 0)+failures, maxDoublings)))
 }
 
 // causeOf is what MAAS says of a request that came to nothing.

@@ -41,6 +41,9 @@ type listing struct {
 	mu      sync.Mutex
 	begun   time.Time
 	servers []maas.Vacancy
+	// failure also answers all who asked before failedAt, so that they don't repeat a slow call in turn.
+	failure  error
+	failedAt time.Time
 }
 
 // take returns the server that the claim prefers, or nil if a listing begun after since has none left.
@@ -48,9 +51,13 @@ func (l *listing) take(ctx context.Context, c claim.Claim, since time.Time) (*ma
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if wanting := len(l.servers) == 0 || c.FailuresOn(c.Prefer(l.servers).SystemID) > 0; wanting && l.begun.Before(since) {
+		if since.Before(l.failedAt) {
+			return nil, l.failure
+		}
 		begun := time.Now()
 		servers, err := l.api.Vacancies(ctx, l.want)
 		if err != nil {
+			l.failure, l.failedAt = err, time.Now()
 			return nil, err
 		}
 		l.begun, l.servers = begun, servers

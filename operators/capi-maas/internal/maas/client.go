@@ -22,6 +22,8 @@ const (
 	connectTimeout = 10 * time.Second
 	maxHeaderBytes = 64 << 10
 	maxIdleConns   = 16
+	// slowFactor is how many timeouts a slow request may take.
+	slowFactor = 3
 )
 
 // Client calls one MAAS as one user. It never repeats a call: its callers know which are safe to.
@@ -125,7 +127,11 @@ func (c *Client) exchange(ctx context.Context, r request, read func(*items) erro
 		req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	}
 
-	resp, err := c.transport.RoundTrip(req)
+	transport := *c.transport
+	if r.slow {
+		transport.Timeout *= slowFactor
+	}
+	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		return c.transportError(r, err, sent.Load())
 	}

@@ -44,8 +44,11 @@ const (
 	Claimed
 )
 
-// Claim is the value of the annotation that binds a name to the MaasCluster.
-func Claim(c *maasv1.MaasCluster, name string) string { return c.Namespace + "/" + c.Name + "/" + name }
+// Claim is the value of the annotation that binds a name to the MaasCluster. It holds a hash, so
+// that a copy made with search and replace does not get a claim of its own.
+func Claim(c *maasv1.MaasCluster, name string) string {
+	return names.Unique(c.Namespace, c.Name) + "/" + name
+}
 
 // Name returns the endpoint's name as MAAS spells it.
 func Name(c *maasv1.MaasCluster) string { return canonical(c.Spec.ControlPlaneEndpoint.Host) }

@@ -41,15 +41,18 @@ func TestOtherNamesAreKeptOnlyIfInheritedOrHandedOver(t *testing.T) {
 	inherited.Status.Network.DNSName = "api.lab"
 	assert.Equal(t, Stated, HoldOf(inherited, "prod"))
 
+	original := clusterAt("api.lab", "lab")
+	original.Namespace = "team-b"
 	for _, test := range []struct {
 		owner, claim string
 		want         Hold
 	}{
 		{owner: "infra", want: Stated},
 		{owner: "another", want: None},
-		{claim: "a/infra/api.lab", want: Claimed},
-		{claim: "b/infra/api.lab", owner: "infra", want: Copied},
-		{claim: "b/infra/other.lab", want: None},
+		{claim: Claim(inherited, "api.lab"), want: Claimed},
+		{claim: Claim(original, "api.lab"), owner: "infra", want: Copied},
+		{claim: strings.ReplaceAll(Claim(original, "api.lab"), "team-b", "a"), want: Copied},
+		{claim: Claim(original, "other.lab"), want: None},
 	} {
 		c := clusterAt("API.lab.", "lab")
 		c.Annotations = map[string]string{maasv1.RecordOwnerAnnotation: test.owner, maasv1.RecordClaimAnnotation: test.claim}
@@ -61,11 +64,13 @@ func TestOfAllWhoWantARecordOneHasNoRival(t *testing.T) {
 	prod := func(*maasv1.MaasCluster) string { return "prod" }
 	rapid.Check(t, func(t *rapid.T) {
 		var all []maasv1.MaasCluster
+		claimant := clusterAt("prod-0a1b2c.lab", "lab")
+		claimant.Namespace = "b"
 		for _, namespace := range []string{"a", "b", "c"} {
 			c := clusterAt("prod-0a1b2c.lab", "lab")
 			c.Namespace, c.CreationTimestamp.Time = namespace, time.Unix(rapid.Int64Range(1, 2).Draw(t, "created"), 0)
 			c.Annotations = rapid.SampledFrom([]map[string]string{
-				nil, {maasv1.RecordOwnerAnnotation: "infra"}, {maasv1.RecordClaimAnnotation: "b/infra/prod-0a1b2c.lab"},
+				nil, {maasv1.RecordOwnerAnnotation: "infra"}, {maasv1.RecordClaimAnnotation: Claim(claimant, Name(claimant))},
 			}).Draw(t, "annotations")
 			all = append(all, *c)
 		}
