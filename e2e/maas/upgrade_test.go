@@ -45,13 +45,17 @@ func TestMaasClusterctlUpgrade(t *testing.T) {
 	before := c.inMAAS()
 	c.moveToWorkload()
 
-	require.ErrorContains(t, upgrade(second), "MAAS_API_KEY, MAAS_ENDPOINT] is not set")
+	require.ErrorContains(t, upgrade(second, "MAAS_ENDPOINT="+c.sim.URL(), "MAAS_API_KEY=rotated:long:ago"), "[MAAS_ALLOWED_NAMESPACES] is not set")
 	require.Equal(t, capi.AdminKey, string(c.defaultSecret().Data["MAAS_API_KEY"]))
 
-	require.NoError(t, upgrade(second, "MAAS_ENDPOINT="+c.sim.URL(), "MAAS_API_KEY="+capi.AdminKey))
+	// These are the manual's steps.
+	secret := c.defaultSecret()
+	delete(secret.Labels, "clusterctl.cluster.x-k8s.io")
+	require.NoError(t, c.workload.client.Update(t.Context(), secret))
+	require.NoError(t, upgrade(second, "MAAS_ENDPOINT=", "MAAS_API_KEY=", "MAAS_ALLOWED_NAMESPACES=another"))
 	stop := c.runInstalledProvider()
 	c.awaitReason(maasv1.ReasonNamespaceNotAllowed)
-	secret := c.defaultSecret()
+	secret = c.defaultSecret()
 	secret.Data["MAAS_ALLOWED_NAMESPACES"] = []byte(c.Namespace)
 	require.NoError(t, c.workload.client.Update(t.Context(), secret))
 	c.awaitReason(maasv1.ReasonProvisioned)

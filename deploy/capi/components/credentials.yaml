@@ -1,7 +1,8 @@
 # The provider moves these values into the Secret maas-credentials, where that lacks them, and then
 # deletes this one. An upgrade deletes all that clusterctl installed, so it leaves the other alone.
-# The first two have no default, so that an upgrade from the first release, which installed
-# maas-credentials itself, stops before it deletes the key. Set them to nothing for no default key.
+# The first three have no default, so that an upgrade from the first release, which installed
+# maas-credentials itself and knew no MAAS_ALLOWED_NAMESPACES, stops before it deletes the key.
+# Set them to nothing for no default key.
 apiVersion: v1
 kind: Secret
 metadata:
@@ -12,7 +13,7 @@ stringData:
   MAAS_API_KEY: |
     ${MAAS_API_KEY}
   MAAS_ALLOWED_NAMESPACES: |
-    ${MAAS_ALLOWED_NAMESPACES:=""}
+    ${MAAS_ALLOWED_NAMESPACES}
 data:
   ca.crt: ${MAAS_CA_BASE64:=""}
 ---
