@@ -252,11 +252,11 @@ func (h *host) run(name string, call invocation, revision string) runner.HostRep
 		return report
 	}
 	machine := cmp.Or(h.answersAs, name)
-	if report.Identity = "\r\nrackyard-hostName=" + machine + "\r\n"; call.checks && call.wrongMachine(name, machine) {
-		report.Failure = &runner.TaskFailure{Task: checkTask, Message: "It is another machine", Opening: true}
+	if report.Identity = "\r\nrackyard-hostName=" + machine + "\r\n"; call.stopped {
 		return report
 	}
-	if call.stopped {
+	if call.checks && call.wrongMachine(name, machine) {
+		report.Failure = &runner.TaskFailure{Task: checkTask, Message: "It is another machine", Opening: true}
 		return report
 	}
 	if call.service != "" {

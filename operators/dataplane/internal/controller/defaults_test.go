@@ -25,6 +25,15 @@ func TestTheDefaultServicesWaitForConsentAndMakeAComputeHost(t *testing.T) {
 	assert.Equal(t, []string{
 		"probe:n0", "bootstrap:n0", "configure-network:n0", "validate-network:n0", "install-os:n0", "configure-os:n0", "run-os:n0", "libvirt:n0", "nova:n0",
 	}, f.takeRuns())
+
+	t.Log("They stay its services, also when it is adopted")
+	assert.Len(t, f.awaitState("n0", v1.NodeDeployed).Status.Services, 8)
+	f.readopt("n0")
+	assert.Len(t, f.awaitState("n0", v1.NodeDeployed).Status.Services, 8)
+	f.editRole(func(r *roleSpec) { r.NodeTemplate.AnsibleVars = raw(`{"edited": true}`) })
+	f.awaitState("n0", v1.NodeStale)
+	f.readopt("n0")
+	assert.Len(t, f.awaitState("n0", v1.NodeStale).Status.Services, 8)
 }
 
 func TestReplacingANodeKeepsItsKeyAndRecord(t *testing.T) {

@@ -92,3 +92,39 @@ func TestAnUpgradeRetriesNoFailure(t *testing.T) {
 	f.idle()
 	assert.Empty(t, f.deployments())
 }
+
+func TestAnUpgradeImpliesNoServiceThatRanByOverride(t *testing.T) {
+	applied := `{"libvirt":"0123456789abcdef",` + releasedApplied[1:]
+	for name, store := range map[string]func(*fixture, *v1.OpenStackDataPlaneNode){
+		"in the record": func(_ *fixture, node *v1.OpenStackDataPlaneNode) {
+			node.Annotations = map[string]string{recordAnnotation: `{"deployed":true,"applied":` + applied + `}`}
+		},
+		"in the marker": func(f *fixture, node *v1.OpenStackDataPlaneNode) {
+			f.onHost(node.Name, func(h *host) { f.must(json.Unmarshal([]byte(applied), &h.marker)) })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, node := newReleasedFixture(t)
+			store(f, node)
+			f.create(node)
+			testenv.AwaitReady(t, f.client, node)
+			f.idle()
+			assert.NotContains(t, f.takeRuns(), "libvirt:old")
+		})
+	}
+}
+
+func TestAGuestGetsNoSecretInAnotherType(t *testing.T) {
+	f, node := newReleasedFixture(t)
+	joint := f.service("run-os")
+	f.update(joint, func() { joint.Spec.DeployOnAllNodeSets = new(true) })
+	node.Annotations = map[string]string{recordAnnotation: `{"deployed":true,"applied":` + releasedApplied + `}`}
+	fresh := f.node("fresh")
+	fresh.Spec = nodeSpec{Services: []string{"run-os"}, Node: v1.NodeSettings{AnsibleSSHPrivateKeySecret: "key"}}
+	f.create(node, fresh)
+	assert.Contains(t, f.awaitReason(fresh, v1.ReasonNeedsAllHosts), "format")
+	assert.Equal(t, []string{"probe:fresh"}, f.takeRuns())
+
+	f.update(node, func() { node.Spec.Node.AnsibleVarsFrom[0].Format = v1.VarsAuto })
+	testenv.AwaitReady(t, f.client, fresh)
+}

@@ -195,6 +195,7 @@ func (l *Loader) setVars(ctx context.Context, node *v1.OpenStackDataPlaneNode, h
 	}
 	host.Route = Digest(route)
 	host.digest = Digest([]string{Digest(vars.Merge(typed, g.user.guessed, user.guessed, addresses)), Digest(l.Keys[host.KeyFile]), Digest(host.HostKeys)})
+	host.retyped = g.user.retyped || user.retyped
 	if g.user.secret || user.secret {
 		// The guessed form hides edits, such as the removal of a line break after a number.
 		host.formerDigest, host.digest = host.digest, Digest([]string{host.digest, Digest(effective)})

@@ -33,12 +33,40 @@ func withPrerequisites(listed []string, settings v1.NodeSettings, known record.R
 		switch {
 		case at < 0, slices.Contains(listed, p.of):
 		case slices.ContainsFunc(all, func(service string) bool { return service == p.needs || typeOf(service) == p.needs }):
-		case known.Deployed && known.Knows(p.of) && !known.Knows(p.needs):
+		case known.Deployed && !takes(known, p.needs, all[:at], p.of):
 		default:
 			all, added = slices.Insert(all, at, p.needs), append(added, p.needs)
 		}
 	}
 	return all, added
+}
+
+// takes reports whether a deployed host has a prerequisite. Applied can't tell, since it also holds what
+// servicesOverride ran. If the record doesn't say, only a host that is now getting a further service does.
+func takes(known record.Record, prerequisite string, earlier []string, service string) bool {
+	if with, noted := known.Implied[prerequisite]; noted {
+		return with
+	}
+	return !known.Knows(service) && slices.ContainsFunc(earlier, known.Knows)
+}
+
+// NotePrerequisites records which prerequisites the host is deployed with.
+func (h *Host) NotePrerequisites(known *record.Record) {
+	for _, p := range prerequisites {
+		if slices.Contains(h.Services, p.of) {
+			known.Implied[p.needs] = slices.Contains(h.Services, p.needs)
+		}
+	}
+}
+
+// Adopt takes over the host's marker. A prerequisite that is outdated there while
+// other steps are current may be from a servicesOverride, so the host goes without it.
+func (h *Host) Adopt(known *record.Record, marker map[string]string, steps []Step) {
+	known.Adopt(marker, slices.DeleteFunc(slices.Clone(h.Services), func(s string) bool { return slices.Contains(h.Prerequisites, s) }))
+	current := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return s.Name == "" || !s.AppliedIn(*known) })
+	for _, service := range h.Prerequisites {
+		known.Implied[service] = known.Knows(service) && (len(current) == 0 || slices.ContainsFunc(current, func(s Step) bool { return s.Name == service }))
+	}
 }
 
 // serviceNames returns the listed services, and those that settings imply.

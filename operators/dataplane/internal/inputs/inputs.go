@@ -55,6 +55,7 @@ type Host struct {
 
 	spec                 v1.OpenStackDataPlaneNodeSpec
 	defaultServices      bool
+	retyped              bool
 	digest, formerDigest string
 }
 
@@ -88,6 +89,11 @@ type Step struct {
 func (s Step) AppliedIn(known record.Record) bool {
 	applied := known.Applied[s.Name]
 	return applied == s.Revision || applied != "" && applied == s.Former
+}
+
+// Retypes reports whether a step that counts as applied would bring the host a Secret's value in another type.
+func (h *Host) Retypes(step Step, known record.Record) bool {
+	return h.retyped && known.Applied[step.Name] == step.Former
 }
 
 // FormerDigest returns the Digest that the first release had for the host's steps.

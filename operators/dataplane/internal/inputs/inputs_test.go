@@ -98,9 +98,12 @@ func TestPrerequisites(t *testing.T) {
 	}{
 		"a new host":                        {want: []string{"bootstrap", "libvirt"}},
 		"one that failed for want of them":  {known: applied(false, "configure-network", "nova"), want: []string{"bootstrap", "libvirt"}},
-		"one that has them":                 {known: applied(true, "bootstrap", "configure-network", "libvirt", "nova"), want: []string{"bootstrap", "libvirt"}},
+		"one that got them by override":     {known: applied(true, "bootstrap", "configure-network", "libvirt", "nova")},
+		"one that another tool deployed":    {known: applied(true)},
 		"one that was deployed without":     {known: applied(true, "configure-network", "nova")},
 		"a deployed one that now gets nova": {known: applied(true, "configure-network"), want: []string{"libvirt"}},
+		"one that has them":                 {known: record.Record{Deployed: true, Implied: map[string]bool{"bootstrap": true, "libvirt": true}}, want: []string{"bootstrap", "libvirt"}},
+		"an adopted one in its first run":   {known: record.Record{Deployed: true, Applied: map[string]string{"configure-network": "1"}, Implied: map[string]bool{"libvirt": false}}},
 		"a list with nova is left as it is": {listed: []string{"nova"}},
 		"a libvirt by another name":         {listed: []string{"my-libvirt"}},
 	} {

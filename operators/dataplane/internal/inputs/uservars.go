@@ -3,6 +3,7 @@ package inputs
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -18,6 +19,8 @@ type variables struct {
 	guessed vars.Map
 	// secret is true if any came from a Secret.
 	secret bool
+	// retyped is true if any is text that the first release took for JSON.
+	retyped bool
 }
 
 type varsSource struct {
@@ -33,7 +36,7 @@ func (l *Loader) userVars(ctx context.Context, owner string, settings v1.NodeSet
 	add := func(layer variables) error {
 		maps.Copy(all.values, layer.values)
 		maps.Copy(all.guessed, layer.guessed)
-		all.secret = all.secret || layer.secret
+		all.secret, all.retyped = all.secret || layer.secret, all.retyped || layer.retyped
 		if all.values.Size() > vars.MaxBytes {
 			return outcome.Stall(v1.ReasonInputsTooLarge, "The variables of %s are too large for an inventory: move large values to extraMounts", owner)
 		}
@@ -71,6 +74,7 @@ func (l *Loader) readVars(ctx context.Context, source varsSource) (variables, er
 		guessed := value
 		if err == nil && source.Secret {
 			guessed = vars.Guessed(data[key])
+			read.retyped = read.retyped || format == v1.VarsText && json.Valid(data[key])
 			value, err = vars.Literal(value)
 		}
 		if err != nil {

@@ -27,6 +27,10 @@ type Record struct {
 	Deployed bool `json:"deployed,omitempty"`
 	// Applied maps a service to its revision, or to "" if that is unknown.
 	Applied map[string]string `json:"applied,omitempty"`
+	// Implied says of each prerequisite whether the host was deployed with it.
+	Implied map[string]bool `json:"implied,omitempty"`
+	// Parties maps a service for all hosts to the last run of it that the host took part in.
+	Parties map[string]Party `json:"parties,omitempty"`
 	// Drift maps a service to the tasks that a check would have changed.
 	Drift   map[string][]string `json:"drift,omitempty"`
 	Failure *Failure            `json:"failure,omitempty"`
@@ -57,6 +61,12 @@ func Of(node metav1.Object, installation int64) Record {
 	}
 	if r.Applied == nil {
 		r.Applied = map[string]string{}
+	}
+	if r.Implied == nil {
+		r.Implied = map[string]bool{}
+	}
+	if r.Parties == nil {
+		r.Parties = map[string]Party{}
 	}
 	if r.Drift == nil {
 		r.Drift = map[string][]string{}

@@ -37,3 +37,17 @@ func TestAWrongHostLeavesNoTraceOnceTheRightOneAnswers(t *testing.T) {
 	saw("c2")
 	assert.Nil(t, known.Failure)
 }
+
+func TestOnlyTheLatestPartyClosesAService(t *testing.T) {
+	nodes := func(parties ...record.Party) []v1.OpenStackDataPlaneNode {
+		all := make([]v1.OpenStackDataPlaneNode, len(parties))
+		for i, party := range parties {
+			known := record.Record{Parties: map[string]record.Party{"keys": party}}
+			known.Store(&all[i].ObjectMeta)
+		}
+		return all
+	}
+	earlier, latest := record.Party{Start: 1, Hosts: 1}, record.Party{Start: 2, Hosts: 2}
+	assert.True(t, record.Closed(nodes(earlier, latest, latest))["keys"])
+	assert.False(t, record.Closed(nodes(latest, earlier))["keys"], "the host to adopt may be the one that is missing")
+}

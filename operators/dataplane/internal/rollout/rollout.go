@@ -117,11 +117,13 @@ func (p Progress) proven(group string, before int32) int {
 
 // Halt returns the reason for which no further batch may start, or "".
 func (p Progress) Halt() string {
-	failed := p.In(v1.HostFailed)
+	failed, last := p.In(v1.HostFailed), p.LastBatch()
+	// An earlier failure was judged in its time, by proof that a Joint step may since have reset.
+	canary := func(i int) bool { return p.Hosts[i].Batch == last && p.proven(p.Groups[i], last) < p.Canary }
 	switch {
 	case slices.ContainsFunc(failed, func(i int) bool { return p.kind(i, 0) == Joint }):
 		return v1.ReasonHostsFailed
-	case slices.ContainsFunc(failed, func(i int) bool { return p.proven(p.Groups[i], p.Hosts[i].Batch) < p.Canary }):
+	case slices.ContainsFunc(failed, canary):
 		return v1.ReasonCanaryFailed
 	case len(failed) > p.MaxFailures:
 		return v1.ReasonFailureBudgetExceeded

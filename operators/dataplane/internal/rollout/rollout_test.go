@@ -92,3 +92,14 @@ func TestAJointStepHasACanaryOnEachSide(t *testing.T) {
 	}
 	assert.Equal(t, [][]int{{0}, {1, 2}, {0, 1, 2}, {0}, {1, 2}}, batches)
 }
+
+func TestAToleratedFailureIsNoCanaryAfterAJointStep(t *testing.T) {
+	steps := []rollout.StepKind{rollout.Batched, rollout.Joint, rollout.Batched}
+	p := rollout.Progress{Policy: rollout.Policy{Canary: 1, BatchSize: 10, MaxFailures: 2}, Groups: []string{"a", "a", "a"}, Steps: [][]rollout.StepKind{steps, steps, steps}}
+	joined := v1.HostResult{Phase: v1.HostPending, RemainingSteps: 1, Batch: 3}
+	p.Hosts = []v1.HostResult{joined, joined, {Phase: v1.HostFailed, RemainingSteps: 3, Batch: 2}}
+	assert.Empty(t, p.Halt())
+
+	p.Hosts[0].Phase, p.Hosts[0].Batch = v1.HostFailed, 4
+	assert.Equal(t, v1.ReasonCanaryFailed, p.Halt())
+}

@@ -120,7 +120,7 @@ func disrupted(pod *corev1.Pod) bool {
 // Untouched reports whether the Job is known to have run no task of its service on a host.
 func (r Result) Untouched(host string) bool {
 	if r.Failure != nil {
-		return r.Failure.Reason == v1.ReasonImagePullFailed || r.Failure.Reason == v1.ReasonJobRejected
+		return slices.Contains([]string{v1.ReasonImagePullFailed, v1.ReasonPodNotStarted, v1.ReasonJobRejected}, r.Failure.Reason)
 	}
 	report := r.Report[host]
 	return report.Failure != nil && report.Failure.Opening && report.Tasks == 0 && report.Changed == 0

@@ -209,3 +209,8 @@ func TestWhatIsMaskedIsBounded(t *testing.T) {
 	assert.False(t, runner.CanMask([]string{file.String()}))
 	assert.True(t, runner.CanMask([]string{strings.Repeat("x", 1<<20)}))
 }
+
+func TestAPodThatNeverStartedTouchedNoHost(t *testing.T) {
+	assert.True(t, runner.Failed(v1.ReasonPodNotStarted, "no room").Untouched("n0"))
+	assert.False(t, runner.Failed(v1.ReasonJobEvicted, "no room").Untouched("n0"))
+}

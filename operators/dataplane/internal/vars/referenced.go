@@ -69,7 +69,7 @@ func Guessed(text []byte) json.RawMessage {
 	}
 	var plain string
 	if json.Unmarshal(compact.Bytes(), &plain) == nil && (strings.Contains(plain, "{{") || strings.Contains(plain, "{%") || strings.Contains(plain, "{#")) {
-		return Unsafe(plain)
+		return Of(Map{unsafeKey: compact.Bytes()})
 	}
 	return compact.Bytes()
 }

@@ -178,3 +178,9 @@ func TestAnyTextIsReadOrRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestGuessedKeepsEscapesAsTheFirstReleaseDid(t *testing.T) {
+	for _, text := range []string{`"p\u00e4{{x"`, `"a\/b{#"`} {
+		assert.Contains(t, string(vars.Guessed([]byte(text))), text)
+	}
+}

@@ -36,20 +36,21 @@ func (r *run) newPlan(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 
-	p := &plan{Image: r.RunnerImage, HostNames: inputs.HostNames(list.Items)}
+	p := &plan{Image: r.RunnerImage, HostNames: inputs.HostNames(list.Items), Closed: record.Closed(list.Items)}
 	if spec.AnsibleExtraVars != nil {
 		if p.ExtraVars, err = vars.Parse(spec.AnsibleExtraVars.Raw); err != nil {
 			return nil, outcome.Stall(v1.ReasonVariablesInvalid, "ansibleExtraVars is invalid (%w): create a new Deployment", err)
 		}
 	}
-	loader := inputs.NewLoader(r.live, r.client, r.deployment.Namespace)
+	newLoader := func() *inputs.Loader { return inputs.NewLoader(r.live, r.client, r.deployment.Namespace) }
+	loader := newLoader()
 	members := make([]*member, len(selected))
 	for i, node := range selected {
 		if members[i], err = newMember(ctx, loader, spec, node); err != nil {
 			return nil, fmt.Errorf("%w (needed by Node %q)", err, node.Name)
 		}
 	}
-	g := &gathering{loader: loader, spec: spec, all: list.Items, members: members, obstacles: map[string]string{}, leftOut: map[string]string{}}
+	g := &gathering{loader: loader, newLoader: newLoader, spec: spec, all: list.Items, members: members, obstacles: map[string]string{}, leftOut: map[string]string{}}
 	if err := g.arrange(ctx); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,10 +17,12 @@ import (
 // gathering plans the services that run on all their hosts at once, or not at all.
 // A host that the run does not name gets no other service, and no inputs that it would not take unasked.
 type gathering struct {
-	loader  *inputs.Loader
-	spec    v1.OpenStackDataPlaneDeploymentSpec
-	all     []v1.OpenStackDataPlaneNode
-	members []*member
+	// loader holds what goes into the plan. Other hosts are examined in one from newLoader.
+	loader    *inputs.Loader
+	newLoader func() *inputs.Loader
+	spec      v1.OpenStackDataPlaneDeploymentSpec
+	all       []v1.OpenStackDataPlaneNode
+	members   []*member
 	// obstacles and leftOut become the plan's.
 	obstacles, leftOut map[string]string
 }
@@ -58,15 +61,16 @@ func (g *gathering) gather(ctx context.Context, service string, named []*member)
 		return err
 	}
 	party := slices.Concat(named, guests)
+	remedy := "name all its Roles in a Deployment"
 	if obstacle == "" {
-		obstacle = unfit(party)
+		obstacle, remedy = unfit(party), "correct that"
 	}
 	requested := len(g.spec.ServicesOverride) > 0
 	lacking := slices.ContainsFunc(named, func(m *member) bool { return !m.has(*m.step(service)) })
 	joining := slices.ContainsFunc(named, func(m *member) bool { return !m.known.Deployed })
 	switch {
 	case obstacle != "" && requested:
-		return outcome.Wait(v1.ReasonNeedsAllHosts, "Service %q runs on all its hosts at once, and %s: name all its Roles in a Deployment", service, obstacle)
+		return outcome.Wait(v1.ReasonNeedsAllHosts, "Service %q runs on all its hosts at once, and %s: %s", service, obstacle, remedy)
 	case obstacle != "" && joining && !g.spec.DryRun:
 		// The hosts may yet be adopted. If not, they stop at this service.
 		g.obstacles[service] = obstacle
@@ -75,6 +79,11 @@ func (g *gathering) gather(ctx context.Context, service string, named []*member)
 	case len(guests) > 0 && !lacking && !requested:
 		g.leaveOut(service, "it runs on all its hosts at once, and these have it already")
 	default:
+		for _, guest := range guests {
+			if err := g.load(ctx, guest, service); err != nil {
+				return fmt.Errorf("%w (needed by Node %q)", err, guest.node.Name)
+			}
+		}
 		for _, m := range party {
 			m.joined[service], m.inService = true, m.inService || m.mayServe(service)
 			if !slices.Contains(g.members, m) {
@@ -85,21 +94,47 @@ func (g *gathering) gather(ctx context.Context, service string, named []*member)
 	return nil
 }
 
+// load brings a guest's host and one service into the plan.
+func (g *gathering) load(ctx context.Context, guest *member, service string) (err error) {
+	if !slices.Contains(g.members, guest) {
+		if guest.host, err = g.loader.Host(ctx, guest.node); err != nil {
+			return err
+		}
+	}
+	steps, err := g.loader.Steps(ctx, guest.host, []string{service})
+	if err == nil && steps[0] != *guest.step(service) {
+		return fmt.Errorf("the inputs of service %q changed while they were read", service)
+	}
+	return err
+}
+
 // guests returns the other hosts that have a service, or why one of them cannot take part.
 func (g *gathering) guests(ctx context.Context, service string, named []*member) (guests []*member, obstacle string, err error) {
+	others := make([]*v1.OpenStackDataPlaneNode, len(g.all))
 	for i := range g.all {
-		node := &g.all[i]
+		others[i] = &g.all[i]
+	}
+	// The limit on inputs is for one Role, or one Node without a Role.
+	slices.SortStableFunc(others, func(a, b *v1.OpenStackDataPlaneNode) int { return cmp.Compare(a.Spec.Role, b.Spec.Role) })
+	var scratch *inputs.Loader
+	for i, node := range others {
+		if i == 0 || node.Spec.Role == "" || node.Spec.Role != others[i-1].Spec.Role {
+			scratch = g.newLoader()
+		}
 		is := func(m *member) bool { return m.node == node }
 		if slices.ContainsFunc(named, is) || !node.DeletionTimestamp.IsZero() {
 			continue
 		}
-		if has, err := g.loader.Has(ctx, node, service); err != nil {
+		known := record.Of(node, 0)
+		switch has, err := scratch.Has(ctx, node, service); {
+		case err != nil:
 			return nil, "", err
-		} else if !has {
+		case !has && known.Knows(service) && len(g.spec.ServicesOverride) > 0:
+			return nil, fmt.Sprintf("Node %q has run it without listing it", node.Name), nil
+		case !has:
 			continue
 		}
-		guest, err := newMember(ctx, g.loader, v1.OpenStackDataPlaneDeploymentSpec{}, node)
-		known := record.Of(node, 0)
+		guest, err := newMember(ctx, scratch, v1.OpenStackDataPlaneDeploymentSpec{}, node)
 		switch {
 		case outcome.Of(err).Kind == outcome.KindRetry:
 			return nil, "", err
@@ -112,6 +147,7 @@ func (g *gathering) guests(ctx context.Context, service string, named []*member)
 			return nil, fmt.Sprintf("Node %q %s", node.Name, why), nil
 		}
 		clear(guest.asked)
+		guest.host.Vars = nil // They count against no limit until load reads them again.
 		if at := slices.IndexFunc(g.members, is); at >= 0 {
 			guest = g.members[at] // It has come for another service.
 		}
@@ -137,21 +173,31 @@ func (g *gathering) refusal(guest *member, service string) string {
 		return "has a deployStrategy that allows no unasked run"
 	case !guest.step(service).AppliedIn(guest.known) && !guest.host.TakesChanges(guest.known):
 		return "would get changed inputs unasked"
+	case guest.host.Retypes(*guest.step(service), guest.known):
+		return "would get as text a Secret's value that it has as JSON (see format in ansibleVarsFrom)"
 	default:
 		return ""
 	}
 }
 
-// unfit says why hosts cannot share an inventory.
+// unfit says why hosts cannot share a Job.
 func unfit(party []*member) string {
 	nodes := map[string]string{}
 	for _, m := range party {
 		if other, taken := nodes[m.host.Name]; taken {
 			return fmt.Sprintf("Nodes %q and %q have the same short host name", other, m.node.Name)
 		}
+		if tagsOf(m) != tagsOf(party[0]) {
+			return fmt.Sprintf("Nodes %q and %q differ in ansibleTags or ansibleSkipTags", party[0].node.Name, m.node.Name)
+		}
 		nodes[m.host.Name] = m.node.Name
 	}
 	return ""
+}
+
+func tagsOf(m *member) [2]string {
+	strategy := m.host.Strategy()
+	return [2]string{inputs.TagList(strategy.AnsibleTags), inputs.TagList(strategy.AnsibleSkipTags)}
 }
 
 func (m *member) step(service string) *inputs.Step {

@@ -48,6 +48,8 @@ type plan struct {
 	Obstacles map[string]string `json:"obstacles,omitempty"`
 	// LeftOut says, by service, why the run goes without it.
 	LeftOut map[string]string `json:"leftOut,omitempty"`
+	// Closed says, by service, whether it last ran without the hosts that are yet to be adopted.
+	Closed map[string]bool `json:"closed,omitempty"`
 }
 
 type target struct {

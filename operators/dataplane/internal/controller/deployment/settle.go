@@ -25,6 +25,7 @@ const (
 
 // fate is what one Job did to one host.
 type fate struct {
+	target  target
 	host    *inputs.Host
 	step    inputs.Step
 	report  runner.HostReport
@@ -37,6 +38,9 @@ type fate struct {
 	untouched bool
 	// heldUp is true if a service for all hosts did not start.
 	heldUp bool
+	// party is set if the Job ran a service for all hosts, and unstarted if it was to but never began.
+	party     *record.Party
+	unstarted bool
 }
 
 // settle stores a Job's result: on each Node, and then in the status. After a
@@ -50,11 +54,16 @@ func (r *run) settle(ctx context.Context, result runner.Result) error {
 
 	fates := make([]fate, len(members))
 	var culprit string
-	if r.plan.kind(r.step(members[0])) == rollout.Joint {
+	joint := r.plan.kind(r.step(members[0])) == rollout.Joint
+	if joint {
 		culprit = result.StoppedBefore()
 	}
 	for n, i := range members {
 		fates[n] = r.fateOf(i, result, culprit, redactor)
+		fates[n].unstarted = joint && (culprit != "" || result.Untouched(fates[n].host.Name))
+		if joint && !fates[n].unstarted {
+			fates[n].party = &record.Party{Start: r.status.StartTime.Unix(), Hosts: len(members)}
+		}
 		fates[n].advance(&progress.Hosts[i])
 		if progress.Hosts[i].Phase == v1.HostRunning && progress.EndsBatch(i) {
 			progress.Hosts[i].Phase = v1.HostPending
@@ -89,7 +98,7 @@ func (r *run) settle(ctx context.Context, result runner.Result) error {
 
 // fateOf is told the host, if any, that kept a service for all hosts from starting.
 func (r *run) fateOf(i int, result runner.Result, culprit string, redactor runner.Redactor) fate {
-	f := fate{host: r.plan.host(i), step: r.step(i), identify: r.deployment.Spec.Identify, heldUp: culprit != ""}
+	f := fate{target: r.plan.Targets[i], host: r.plan.host(i), step: r.step(i), identify: r.deployment.Spec.Identify, heldUp: culprit != ""}
 	f.untouched = int(r.status.Hosts[i].RemainingSteps) == len(r.plan.Targets[i].Steps) && result.Untouched(f.host.Name)
 	f.report = result.Report[f.host.Name]
 	for n, task := range f.report.ChangedTasks {
@@ -148,13 +157,16 @@ func (r *run) store(node *v1.OpenStackDataPlaneNode, f fate, host *v1.HostResult
 		if len(r.plan.ExtraVars) == 0 {
 			f.noteDrift(&known)
 		}
-	case f.heldUp && f.step.AppliedIn(known):
-	case f.failure != nil:
-		known.Fail(*f.failure)
+	case f.unstarted && (f.target.Guest || f.step.AppliedIn(known)):
 	case adopted:
-		known.Adopt(marker, slices.DeleteFunc(slices.Clone(f.host.Services), func(s string) bool { return slices.Contains(f.host.Prerequisites, s) }))
+		f.host.Adopt(&known, marker, f.target.Steps)
+		for service, closed := range r.plan.Closed {
+			if closed && known.Knows(service) {
+				known.Applied[service] = ""
+			}
+		}
 	default:
-		f.noteSuccess(&known, host.Phase == v1.HostSucceeded)
+		f.noteRun(&known, host.Phase == v1.HostSucceeded)
 	}
 	known.Store(&node.ObjectMeta)
 	if host.Phase != v1.HostRunning {
@@ -180,7 +192,7 @@ func (f fate) noteMachine(known *record.Record) {
 // pin skips a machine that may be the wrong one, whose key would lock the right one out.
 func (f fate) pin(node *v1.OpenStackDataPlaneNode, known *record.Record) {
 	key, err := record.ParseHostKey(f.report.HostKey)
-	if err != nil || f.identify || f.failure != nil && f.failure.Reason == v1.ReasonWrongHost {
+	if err != nil || f.identify || f.heldUp || f.failure != nil && f.failure.Reason == v1.ReasonWrongHost {
 		return
 	}
 	if trusted, err := f.host.Trusted(node); err == nil && len(trusted) == 0 {
@@ -198,6 +210,23 @@ func (f fate) noteDrift(known *record.Record) {
 	case f.failure == nil && !f.partial:
 		delete(known.Drift, f.step.Name)
 	}
+}
+
+func (f fate) noteRun(known *record.Record, last bool) {
+	earlier := known.Failure
+	if f.failure != nil {
+		known.Fail(*f.failure)
+	} else {
+		f.noteSuccess(known, last)
+	}
+	// Nobody chose to run anything on a guest, so nobody has looked at its failure.
+	if f.target.Guest && earlier != nil && earlier.Service != f.step.Name {
+		known.Failure = earlier
+	}
+	if f.party != nil {
+		known.Parties[f.step.Name] = *f.party
+	}
+	f.host.NotePrerequisites(known)
 }
 
 func (f fate) noteSuccess(known *record.Record, last bool) {
