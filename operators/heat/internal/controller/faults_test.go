@@ -35,7 +35,6 @@ func TestInstallUpgradeAndRotationUnderFaults(t *testing.T) {
 	t.Parallel()
 	faults.Sweep(t, func(t *testing.T, run *faults.Run) endState {
 		w := newWorldIn(t, run).withDatabaseAdmin()
-		w.with(func() { w.accepted = "" }) // The operator has to create the database's user.
 		w.start().ready()
 		key := w.value("heat-generated", "HeatAuthEncryptionKey")
 		run.Secret(key, "rotated password")

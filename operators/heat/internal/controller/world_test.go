@@ -165,7 +165,7 @@ func (w *world) acceptedPassword() (password string) {
 }
 
 func (w *world) withDatabaseAdmin() *world {
-	w.with(func() { w.accepted = "" })
+	w.with(func() { w.accepted = "" }) // The operator has to create the database's user.
 	w.setSecret("root", "username", "root", "password", "root password")
 	w.run.Secret("root password")
 	w.heat.Spec.Database.AdminCredentialsRef = ref("root")

@@ -16,9 +16,9 @@ import (
 	"github.com/rackyard/rackyard/pkg/outbound"
 )
 
-// MaxReplyBytes bounds an HTTP reply, and all that a database or a broker may say on one connection.
+// maxReplyBytes bounds an HTTP reply, and all that a database or a broker may say on one connection.
 // The operator asks only for a few objects at a time, and a decoded reply takes many times its size.
-const MaxReplyBytes = 256 << 10
+const maxReplyBytes = 256 << 10
 
 // DialFunc opens a connection.
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
@@ -45,13 +45,13 @@ func (n Network) Dial(ctx context.Context, network, address string) (net.Conn, e
 	return n.Dialer(ctx, network, address)
 }
 
-// DialBounded is Dial for a short exchange. The connection ends after MaxReplyBytes.
+// DialBounded is Dial for a short exchange. The connection ends after maxReplyBytes.
 func (n Network) DialBounded(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := n.Dial(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	return boundedConn{Conn: conn, replies: io.LimitReader(conn, MaxReplyBytes)}, nil
+	return boundedConn{Conn: conn, replies: io.LimitReader(conn, maxReplyBytes)}, nil
 }
 
 type boundedConn struct {
@@ -77,11 +77,11 @@ func (n Network) HTTP(backend string, origin *url.URL, timeout time.Duration) *h
 		Backend:      backend,
 		Origin:       origin,
 		Timeout:      timeout,
-		MaxBodyBytes: MaxReplyBytes,
+		MaxBodyBytes: maxReplyBytes,
 		Base: &http.Transport{
 			DialContext:            n.Dial,
 			TLSClientConfig:        &tls.Config{RootCAs: n.Roots, MinVersion: tls.VersionTLS12},
-			MaxResponseHeaderBytes: MaxReplyBytes,
+			MaxResponseHeaderBytes: maxReplyBytes,
 			DisableKeepAlives:      true, // Clients are short-lived, and nobody closes them.
 		},
 	}}
